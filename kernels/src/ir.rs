@@ -1,0 +1,189 @@
+//! The typed intermediate form that every kernel is generated in.
+//!
+//! Values are assigned once, and are visible until the end of the block that defines them.
+
+use crate::pass::{Precision, Side};
+use crate::table::Table;
+use std::sync::Arc;
+
+/// A kernel over a one-dimensional grid of one-dimensional blocks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Kernel {
+    pub precision: Precision,
+    pub parameters: Vec<Parameter>,
+    /// Threads in a block.
+    pub threads: u32,
+    /// Blocks that the compiler should leave registers for on one compute unit; 0 leaves it free.
+    pub resident_blocks: u32,
+    /// Dynamic shared memory.
+    pub shared_bytes: u32,
+    /// The type of each value, indexed by [`Value`].
+    pub types: Vec<Type>,
+    pub body: Vec<Statement>,
+}
+
+/// A kernel argument, named for what the launcher must put there.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parameter {
+    /// Pointer to the first element that pass `pass` of the kernel loads or stores.
+    /// `plane` is 1 for the imaginary parts of planar data, else 0.
+    Data { pass: usize, side: Side, plane: usize },
+    /// Pointer to a read-only table, filled by [`Table::bytes`].
+    Table(Table),
+    /// Pointer to 32-bit counters, which are zero when the first block starts.
+    Counters,
+    /// The caller's pointer for the callback of that side, whose source this holds.
+    Callback { side: Side, source: Arc<str> },
+    /// `U64`: how often the passes repeat at their outer stride.
+    OuterCount,
+    /// `U64`: blocks in earlier launches, when one grid cannot hold them all.
+    FirstBlock,
+    /// `Real`: the factor on the result.
+    Scale,
+    /// `Real`: 1 forward, -1 inverse.
+    Sign,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Bool,
+    U32,
+    U64,
+    /// `float` or `double`, by the kernel's precision.
+    Real,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+/// Both operands have one type. Integer arithmetic wraps; `Divide` and `Remainder` are for integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Less,
+    Equal,
+    And,
+    Or,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Expression {
+    /// An integer, or a `Bool` as 0 or 1.
+    Integer(u64),
+    /// The bits of an `f64`, which is rounded to the kernel's precision.
+    Real(u64),
+    /// A scalar parameter, by its place in [`Kernel::parameters`].
+    Parameter(usize),
+    /// `U32`.
+    ThreadIndex,
+    /// `U32`.
+    BlockIndex,
+    /// From one integer type to the other.
+    Convert(Value),
+    /// Of a `Real`; logical "not" of a `Bool`.
+    Negate(Value),
+    Binary(Operator, Value, Value),
+    Select {
+        condition: Value,
+        then: Value,
+        otherwise: Value,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    Shared,
+    /// Behind a pointer, by its place in [`Kernel::parameters`].
+    Global(usize),
+}
+
+/// What an address counts, and what moves in one access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Element {
+    /// One `U32`.
+    Word,
+    /// One `Real`.
+    Real,
+    /// Two `Real`s, aligned as a whole.
+    Complex,
+    /// Two neighbouring `Real`s at an address that counts single reals, and need only be aligned
+    /// as one. They move together where the address allows it.
+    RealPair,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    Plain,
+    /// Never written while the kernel runs.
+    ReadOnly,
+    /// Not needed again soon.
+    Streaming,
+    /// Goes around the first-level cache, to see what other blocks of this launch wrote.
+    Coherent,
+    /// Through the user's function; holds the place of its [`Parameter::Callback`].
+    /// The element is `Real` or `Complex`.
+    Callback(usize),
+}
+
+/// Element `index + offset` of a memory. The offset is apart so that it becomes an immediate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub memory: Memory,
+    pub element: Element,
+    /// `U32` or `U64`.
+    pub index: Value,
+    pub offset: i64,
+}
+
+/// A statement with a `guard` touches memory only in threads where the guard holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Statement {
+    Define(Value, Expression),
+    /// Defines one or two values, which are zero where the guard fails.
+    Load {
+        values: Vec<Value>,
+        address: Address,
+        access: Access,
+        guard: Option<Value>,
+    },
+    Store {
+        values: Vec<Value>,
+        address: Address,
+        access: Access,
+        guard: Option<Value>,
+    },
+    /// A hint to bring the cache line at a valid address into the last-level cache.
+    Prefetch {
+        address: Address,
+        guard: Option<Value>,
+    },
+    /// Every thread of the block must reach it.
+    Barrier,
+    If {
+        condition: Value,
+        body: Vec<Statement>,
+    },
+    /// A loop that is not unrolled, with a `U32` counter from 0.
+    Repeat {
+        counter: Value,
+        count: u32,
+        body: Vec<Statement>,
+    },
+    /// Orders this thread's earlier global accesses, and those ordered before them by a barrier,
+    /// before its later ones, for the whole device.
+    Fence,
+    /// Atomically adds 1 to a global `Word`, and defines the value that it had.
+    Increment {
+        previous: Value,
+        address: Address,
+    },
+    /// Spins, with acquire loads, until a global `Word` is at least `target`.
+    Wait {
+        address: Address,
+        target: Value,
+    },
+}

@@ -1,0 +1,216 @@
+//! What one trip through memory computes, apart from how fast it does so.
+
+use std::sync::Arc;
+
+/// The floating-point type of a transform.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Precision {
+    /// Single precision.
+    F32,
+    /// Double precision.
+    F64,
+}
+
+impl Precision {
+    /// The size of one real number.
+    pub fn real_bytes(self) -> u64 {
+        match self {
+            Self::F32 => 4,
+            Self::F64 => 8,
+        }
+    }
+
+    /// The size of one complex number.
+    pub fn complex_bytes(self) -> u64 {
+        2 * self.real_bytes()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    Load,
+    Store,
+}
+
+/// One weight for each dimension of a pass. A point's *position* is the sum of weight times coordinate.
+pub type Weights = Vec<u64>;
+
+/// Loads every point of a box, takes the *forward* transform along its first `rank` dimensions,
+/// and stores it. The whole repeats a number of times that is given at launch.
+///
+/// Inverse transforms are forward ones between two conjugations.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pass {
+    pub precision: Precision,
+    /// The transformed dimensions, then the loops. Each combination of loop coordinates is a *line*.
+    pub lengths: Vec<u64>,
+    /// 0 for a transpose or a copy.
+    pub rank: usize,
+    pub load: Edge,
+    pub store: Edge,
+    /// With rank 1: after the transform, multiply by this, conjugate, and transform again.
+    pub convolution: Option<Spectrum>,
+}
+
+/// How points come from memory, or go to it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Edge {
+    pub format: Format,
+    pub strides: Weights,
+    pub outer_stride: u64,
+    /// Applied in order: after the read on a load, before the write on a store.
+    pub operations: Vec<Operation>,
+    /// Device source that defines `fftune_load` or `fftune_store`, which replaces the access.
+    pub callback: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Format {
+    /// Strides count complex numbers.
+    Interleaved,
+    /// Two arrays of reals; strides count reals.
+    Planar,
+    /// Two neighbouring reals make a complex number; strides count reals.
+    RealPairs,
+    /// Loads give a zero imaginary part, and stores drop it; strides count reals.
+    Real,
+}
+
+impl Format {
+    /// The bytes that a stride of 1 moves by.
+    pub fn stride_bytes(self, precision: Precision) -> u64 {
+        match self {
+            Self::Interleaved => precision.complex_bytes(),
+            _ => precision.real_bytes(),
+        }
+    }
+}
+
+/// Work on single points that rides on a load or a store. `w(n)` stands for `exp(-2 pi i / n)`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    Conjugate,
+    /// Conjugates when the launch is an inverse transform.
+    Direction,
+    /// Multiplies by the launch's scale.
+    Scale,
+    /// Multiplies by `w(order)^(first * second)`, of the point's two positions.
+    Twiddle {
+        order: u64,
+        first: Weights,
+        second: Weights,
+    },
+    /// Multiplies by `w(2 * length)^(position^2)`. A `Bound` keeps the position below `length`.
+    Chirp {
+        length: u64,
+        position: Weights,
+    },
+    Spectrum(Spectrum),
+    /// Points at or past `limit` do not exist, wherever this stands in the list: they load as zero
+    /// and are not stored. (Before a `SplitPairs`, it bounds what that step reads.)
+    Bound {
+        limit: u64,
+        position: Weights,
+    },
+    /// Load only, first after any `Conjugate`. Memory holds half of a Hermitian array: where the
+    /// position `k` on the first axis is over `length / 2`, reads the conjugate of the point with
+    /// every axis negated. Points that are their own mirror image lose their imaginary part.
+    Unfold {
+        axes: Vec<MirrorAxis>,
+    },
+    /// Load only, first after any `Conjugate`: the step before a half-length c2r transform.
+    /// With `h = axes[0].length`, `a = Y[k, j]` and `b = conj(Y[h - k, -j])`, gives
+    /// `(a + b) + i w(2h)^k (a - b)`. At `k = 0` the columns `Y[0, .]` and `Y[h, .]` count only
+    /// with their Hermitian part, `(Y[., j] + conj(Y[., -j])) / 2`.
+    JoinPairs {
+        axes: Vec<MirrorAxis>,
+    },
+    /// The step after a half-length r2c transform. With `h = axis.length`, `a = Z[k % h, j]` and
+    /// `b = conj(Z[(h - k) % h, -j])`, gives `((a + b) - i w(2h)^k (a - b)) / 2` for `k` in `0..=h`.
+    ///
+    /// On a load it comes first, the pass has rank 0 and runs over all `h + 1` positions, and there
+    /// is no `j`. On a store, `j` is the pass's other transformed dimensions, `axis.stride` is unused,
+    /// and position `h` is the point whose first coordinate is one past the last position below `h`.
+    /// The position is then either the first coordinate, or `line + P * first coordinate`, where
+    /// `line` runs over `0..P` in the leading loops and `h = P * lengths[0]`.
+    SplitPairs {
+        axis: MirrorAxis,
+    },
+}
+
+/// An axis of the whole transform, which a pass may see as several dimensions.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct MirrorAxis {
+    pub length: u64,
+    pub position: Weights,
+    /// How far apart neighbouring positions are in memory. The edge's strides lead to the point
+    /// itself, so position `m` lies `(m - position) * stride` from there.
+    pub stride: u64,
+}
+
+/// Multiplies by entry `position` of [`crate::table::chirp_spectrum`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Spectrum {
+    pub length: u64,
+    pub padded: u64,
+    pub position: Weights,
+}
+
+impl Edge {
+    /// Rewrites the strides and every position alike, when dimensions are split or reordered.
+    pub fn map_weights(&mut self, mut rewrite: impl FnMut(&mut Weights)) {
+        rewrite(&mut self.strides);
+        for operation in &mut self.operations {
+            match operation {
+                Operation::Conjugate | Operation::Direction | Operation::Scale => {}
+                Operation::Twiddle { first, second, .. } => {
+                    rewrite(first);
+                    rewrite(second);
+                }
+                Operation::Chirp { position, .. }
+                | Operation::Bound { position, .. }
+                | Operation::Spectrum(Spectrum { position, .. })
+                | Operation::SplitPairs { axis: MirrorAxis { position, .. } } => rewrite(position),
+                Operation::Unfold { axes } | Operation::JoinPairs { axes } => {
+                    axes.iter_mut().for_each(|axis| rewrite(&mut axis.position));
+                }
+            }
+        }
+    }
+
+    /// The axis of this edge's [`Operation::SplitPairs`], and its place among the operations.
+    pub fn split_pairs(&self) -> Option<(usize, &MirrorAxis)> {
+        self.operations.iter().enumerate().find_map(|(at, operation)| match operation {
+            Operation::SplitPairs { axis } => Some((at, axis)),
+            _ => None,
+        })
+    }
+}
+
+impl Pass {
+    /// Points in one line.
+    pub fn line_points(&self) -> u64 {
+        self.lengths[..self.rank].iter().product()
+    }
+
+    /// Lines for each outer index.
+    pub fn lines(&self) -> u64 {
+        self.lengths[self.rank..].iter().product()
+    }
+
+    pub fn edge(&self, side: Side) -> &Edge {
+        match side {
+            Side::Load => &self.load,
+            Side::Store => &self.store,
+        }
+    }
+
+    /// Rewrites every list of weights in the pass.
+    pub fn map_weights(&mut self, mut rewrite: impl FnMut(&mut Weights)) {
+        self.load.map_weights(&mut rewrite);
+        self.store.map_weights(&mut rewrite);
+        if let Some(spectrum) = &mut self.convolution {
+            rewrite(&mut spectrum.position);
+        }
+    }
+}

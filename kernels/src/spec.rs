@@ -1,0 +1,98 @@
+//! Everything that determines a kernel's code.
+
+use crate::pass::Pass;
+
+/// The largest butterfly held in registers. A larger radix is a prime, done by Rader's algorithm.
+pub const MAX_DIRECT_RADIX: u32 = 32;
+
+/// The tunable side of a pass. No setting changes what it computes, beyond rounding.
+///
+/// In a partial recipe, empty `radices` and zero `threads` or `width` are left to the planner.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Settings {
+    /// For each transformed dimension, its radices in the order of the stages.
+    pub radices: Vec<Vec<u32>>,
+    /// Threads in a block: `threads / width` work on one transform.
+    pub threads: u32,
+    /// Lines in a tile; the side of the tile for a transpose.
+    pub width: u32,
+    /// Blocks that the compiler must fit on a compute unit; 0 leaves it free.
+    pub resident_blocks: u32,
+    /// Pads shared memory against bank conflicts.
+    pub padding: bool,
+    /// Exchanges real and imaginary parts in turn, in half the shared memory.
+    pub half_exchange: bool,
+    /// Reads only power-of-two twiddles from the table, and multiplies out the rest.
+    pub twiddle_products: bool,
+    /// Copies the tile to shared memory before the first stage, for lines too short to coalesce.
+    pub staged_load: bool,
+    /// Likewise after the last stage.
+    pub staged_store: bool,
+    /// Marks global accesses as not needed again.
+    pub streaming: bool,
+    /// Asks the cache for the tile that this compute unit is likely to get next.
+    pub prefetch: bool,
+    /// Visits the tiles diagonally.
+    pub diagonal: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TunedPass {
+    pub pass: Pass,
+    pub settings: Settings,
+}
+
+/// Several passes in one launch, each a few items behind the one before, so that what one
+/// writes is still in the cache when the next reads it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pipeline {
+    /// The last loops of every pass, this many, are common to all. With the outer index they name an item.
+    pub item_loops: usize,
+    /// Items by which each pass trails the one before.
+    pub lag: u32,
+    /// When set, the data between two passes is a ring in which item `i` has slot `i % slots`.
+    pub ring: Option<Ring>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ring {
+    pub slots: u32,
+    /// In the units of the edges' strides.
+    pub slot_stride: u64,
+}
+
+/// What the generator needs to know of a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limits {
+    /// The most that one block may have.
+    pub shared_bytes: u32,
+    /// The most that one compute unit has.
+    pub unit_shared_bytes: u32,
+    pub threads: u32,
+    pub compute_units: u32,
+}
+
+/// One kernel: a single pass, or a pipeline of passes with equal thread counts.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KernelSpec {
+    pub passes: Vec<TunedPass>,
+    pub pipeline: Option<Pipeline>,
+    pub limits: Limits,
+}
+
+/// Why a specification has no kernel.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unfit(pub String);
+
+impl KernelSpec {
+    /// Blocks to launch.
+    pub fn blocks(&self, _outer_count: u64) -> u64 {
+        0
+    }
+
+    /// Generates the kernel.
+    pub fn generate(&self) -> Result<crate::ir::Kernel, Unfit> {
+        Err(Unfit("the generator is not written yet".into()))
+    }
+}

@@ -1,0 +1,25 @@
+//! GPU FFTs planned from measurements.
+
+mod description;
+mod error;
+mod planner;
+mod problem;
+mod recipe;
+mod schedule;
+
+pub use error::{Error, Result};
+pub use problem::{ArrayType, Direction, Kind, Layout, Placement, Precision, Problem};
+pub use recipe::Recipe;
+
+/// What the tuner, the C libraries and the tests need beyond the public interface.
+/// It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::description::{DeviceDescription, Family};
+    pub use crate::planner::{
+        Advice, Candidate, Effort, KernelKey, MeasuredKernel, NoAdvice, NodeFacts, Regime,
+        SearchSpace,
+    };
+    pub use crate::recipe::{Choices, Fuse, Node, OtherAxes, Rotation, Scheme};
+    pub use crate::schedule::{Demands, Home, Launch, Location, Route, Schedule};
+}
