@@ -1,7 +1,10 @@
 //! GPU FFTs planned from measurements.
 
+#[allow(dead_code)]
+mod backend;
 mod description;
 mod error;
+mod known_devices;
 mod planner;
 mod problem;
 mod recipe;

@@ -1,0 +1,84 @@
+//! What runs a schedule: a GPU through CUDA or HIP, the host, or the interpreter.
+
+use crate::description::DeviceDescription;
+use crate::error::{Error, Result};
+use fftune_kernels::ir::Kernel;
+use fftune_kernels::spec::TunedPass;
+
+/// An address in a device's memory. On the `cpu` back end it is a host address.
+pub type DevicePointer = u64;
+
+/// A `CUstream` or `hipStream_t`. 0 is the default stream, and the only one on the host.
+pub type RawStream = usize;
+
+/// One open device. Host back ends finish each call before they return, and ignore streams.
+///
+/// The unsafe methods require that each range lies within live memory of this device, and that
+/// nothing else writes it meanwhile. No method is called with a length of zero.
+pub trait Backend: Send + Sync {
+    fn description(&self) -> &DeviceDescription;
+
+    /// Memory aligned to at least 16 bytes. Safe code may read it without writing it first.
+    fn allocate(&self, bytes: u64) -> Result<DevicePointer>;
+
+    /// Takes what [`Backend::allocate`] returned, and the size that it was given.
+    unsafe fn free(&self, pointer: DevicePointer, bytes: u64);
+
+    /// Returns once the data has arrived.
+    unsafe fn upload(&self, to: DevicePointer, from: &[u8]) -> Result<()>;
+
+    /// Returns once the data has arrived.
+    unsafe fn download(&self, to: &mut [u8], from: DevicePointer) -> Result<()>;
+
+    /// The ranges do not overlap.
+    unsafe fn copy(
+        &self,
+        to: DevicePointer,
+        from: DevicePointer,
+        bytes: u64,
+        stream: RawStream,
+    ) -> Result<()>;
+
+    unsafe fn fill(&self, to: DevicePointer, byte: u8, bytes: u64, stream: RawStream)
+    -> Result<()>;
+
+    /// Prepares a pass to run without generated code. Only for [`crate::description::Family::Cpu`].
+    fn load_pass(&self, _pass: &TunedPass) -> Result<Box<dyn HostPass>> {
+        Err(Error::Unsupported("this back end runs generated kernels only".into()))
+    }
+
+    /// Prepares a kernel to run without being compiled. Only the interpreter can.
+    fn load_kernel(&self, _kernel: &Kernel) -> Result<Box<dyn Function>> {
+        Err(Error::Unsupported("this back end does not run generated kernels".into()))
+    }
+}
+
+/// A kernel that is ready to launch.
+pub trait Function: Send + Sync {
+    /// Takes one word for each parameter: a pointer, a `U64`, or the bits of a `Real`, which for
+    /// `f32` are the low half. `blocks` is at least 1 and at most the device's `grid_blocks`.
+    ///
+    /// # Safety
+    /// The kernel must stay within live memory when given these arguments.
+    unsafe fn launch(&self, blocks: u64, arguments: &[u64], stream: RawStream) -> Result<()>;
+}
+
+/// A pass that the host runs directly.
+pub trait HostPass: Send + Sync {
+    /// # Safety
+    /// Every element that the pass addresses must be live, and used by nothing else meanwhile.
+    unsafe fn run(&self, arguments: &PassArguments) -> Result<()>;
+}
+
+/// What a pass learns only when it runs.
+#[derive(Clone, Copy, Debug)]
+pub struct PassArguments {
+    /// The first element of each plane, offsets applied. The second is for planar data only.
+    pub load: [DevicePointer; 2],
+    /// May be the same memory as `load`.
+    pub store: [DevicePointer; 2],
+    pub outer_count: u64,
+    pub scale: f64,
+    /// Whether `Operation::Direction` conjugates.
+    pub inverse: bool,
+}
