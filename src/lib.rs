@@ -11,7 +11,7 @@ mod recipe;
 mod schedule;
 
 pub use error::{Error, Result};
-pub use problem::{ArrayType, Direction, Kind, Layout, Placement, Precision, Problem};
+pub use problem::{ArrayType, Direction, Kind, Layout, Placement, Precision, Problem, ProblemBuilder};
 pub use recipe::Recipe;
 
 /// What the tuner, the C libraries and the tests need beyond the public interface.
@@ -23,6 +23,7 @@ pub mod internal {
         Advice, Candidate, Effort, KernelKey, MeasuredKernel, NoAdvice, NodeFacts, Regime,
         SearchSpace,
     };
+    pub use crate::problem::Named;
     pub use crate::recipe::{Choices, Fuse, Node, OtherAxes, Rotation, Scheme};
     pub use crate::schedule::{Demands, Home, Launch, Location, Route, Schedule};
 }

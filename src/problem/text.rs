@@ -1,0 +1,263 @@
+//! The text form of a problem: `KIND:PRECISION:LENGTHS:batch=N:PLACEMENT`, then whatever is not a default.
+
+use super::builder::{ProblemBuilder, SideRequest};
+use super::validate::{Fields, INPUT, OUTPUT};
+use super::{ArrayType, Direction, Kind, Placement, Precision, Problem};
+use crate::error::{Error, Result};
+use std::fmt;
+use std::str::FromStr;
+
+/// A choice that is written as a word.
+pub trait Named: Copy + PartialEq + 'static {
+    /// What the choice is called in errors.
+    const FIELD: &'static str;
+    /// Each value with its spellings. The first is printed.
+    const NAMES: &'static [(Self, &'static [&'static str])];
+
+    fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(value, _)| *value == self).map_or("", |(_, names)| names[0])
+    }
+
+    /// Takes any spelling, in any letter case, with or without spaces, hyphens and underscores.
+    fn from_name(text: &str) -> Result<Self> {
+        let word = text.replace([' ', '-', '_'], "");
+        let is_word = |name: &&str| name.eq_ignore_ascii_case(&word);
+        let found = Self::NAMES.iter().find(|(_, names)| names.iter().any(is_word));
+        found.map(|(value, _)| *value).ok_or_else(|| {
+            let names = join(Self::NAMES.iter().map(|(_, names)| names[0]), ", ");
+            Error::invalid(Self::FIELD, format!("{} is not one of {names}", excerpt(text)))
+        })
+    }
+}
+
+impl Named for Kind {
+    const FIELD: &'static str = "kind";
+    const NAMES: &'static [(Self, &'static [&'static str])] = &[
+        (Self::C2c, &["c2c", "complextocomplex"]),
+        (Self::R2c, &["r2c", "realtocomplex"]),
+        (Self::C2r, &["c2r", "complextoreal"]),
+    ];
+}
+
+impl Named for Precision {
+    const FIELD: &'static str = "precision";
+    const NAMES: &'static [(Self, &'static [&'static str])] = &[
+        (Self::F32, &["f32", "single", "sp", "float", "float32", "fp32"]),
+        (Self::F64, &["f64", "double", "dp", "float64", "fp64"]),
+    ];
+}
+
+impl Named for Direction {
+    const FIELD: &'static str = "direction";
+    const NAMES: &'static [(Self, &'static [&'static str])] = &[
+        (Self::Forward, &["forward", "fwd"]),
+        (Self::Inverse, &["inverse", "inv", "backward", "bwd"]),
+    ];
+}
+
+impl Named for Placement {
+    const FIELD: &'static str = "placement";
+    const NAMES: &'static [(Self, &'static [&'static str])] = &[
+        (Self::OutOfPlace, &["out", "outofplace", "notinplace", "op"]),
+        (Self::InPlace, &["in", "inplace", "ip"]),
+    ];
+}
+
+impl Named for ArrayType {
+    const FIELD: &'static str = "array type";
+    const NAMES: &'static [(Self, &'static [&'static str])] = &[
+        (Self::ComplexInterleaved, &["CI", "complexinterleaved"]),
+        (Self::ComplexPlanar, &["CP", "complexplanar"]),
+        (Self::Real, &["R", "real"]),
+        (Self::HermitianInterleaved, &["HI", "hermitianinterleaved"]),
+        (Self::HermitianPlanar, &["HP", "hermitianplanar"]),
+    ];
+}
+
+macro_rules! print_and_parse_by_name {
+    ($($choice:ty),*) => {$(
+        impl fmt::Display for $choice {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl FromStr for $choice {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                Self::from_name(text)
+            }
+        }
+    )*};
+}
+
+print_and_parse_by_name!(Kind, Direction, Placement, ArrayType);
+
+pub(super) fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// Quotes the start of some text, which may be of any size.
+fn excerpt(text: &str) -> String {
+    format!("{:?}", text.chars().take(40).collect::<String>())
+}
+
+impl Problem {
+    /// The text form without the offsets, the scale and the direction, which do not affect the
+    /// choice of a plan. Tuning files are keyed by it, and it parses as a problem.
+    pub fn key(&self) -> String {
+        let mut keyed = self.clone();
+        keyed.input.offsets = [0, 0];
+        keyed.output.offsets = [0, 0];
+        keyed.scale = 1.0;
+        keyed.direction = Direction::Forward;
+        keyed.to_string()
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (precision, lengths) = (self.precision.name(), join(&self.lengths, "x"));
+        let mut words = vec![format!(
+            "{}:{precision}:{lengths}:batch={}:{}",
+            self.kind, self.batch, self.placement
+        )];
+        if self.kind == Kind::C2c && self.direction == Direction::Inverse {
+            words.push("inverse".into());
+        }
+        let packed = self.shape().layouts();
+        let strided = self
+            .shape()
+            .input_strides(&self.input.strides)
+            .output_strides(&self.output.strides)
+            .layouts();
+        for (side, packed, strided, fields) in
+            [(&self.input, packed.0, strided.0, INPUT), (&self.output, packed.1, strided.1, OUTPUT)]
+        {
+            if side.array_type != packed.array_type {
+                words.push(format!("{}={}", fields.array_type, side.array_type));
+            }
+            if side.strides != packed.strides {
+                words.push(format!("{}={}", fields.strides, join(&side.strides, "x")));
+            }
+            if side.distance != strided.distance {
+                words.push(format!("{}={}", fields.distance, side.distance));
+            }
+            if side.offsets != [0, 0] {
+                words.push(format!("{}={}", fields.offsets, join(side.offsets(), "/")));
+            }
+        }
+        if self.scale != 1.0 {
+            words.push(format!("scale={:?}", self.scale));
+        }
+        if self.overwrite_input {
+            words.push("overwrite-input".into());
+        }
+        f.pad(&words.join(":"))
+    }
+}
+
+fn number(field: &'static str, text: &str) -> Result<u64> {
+    text.trim().parse().map_err(|_| {
+        Error::invalid(field, format!("{} is not a whole number below 2^64", excerpt(text)))
+    })
+}
+
+fn numbers(field: &'static str, text: &str, separators: &[char]) -> Result<Vec<u64>> {
+    text.split(separators).map(|part| number(field, part)).collect()
+}
+
+const TIMES: &[char] = &['x', '×'];
+
+/// Returns whether `key` is one of this side's.
+fn set_side(side: &mut SideRequest, fields: &Fields, key: &str, value: &str) -> Result<bool> {
+    if key == fields.array_type {
+        let misspelt = |_| {
+            let reason = format!("{} is not one of CI, CP, R, HI, HP", excerpt(value));
+            Error::invalid(fields.array_type, reason)
+        };
+        side.array_type = Some(value.parse().map_err(misspelt)?);
+    } else if key == fields.strides {
+        side.strides = Some(numbers(fields.strides, value, TIMES)?);
+    } else if key == fields.distance {
+        side.distance = Some(number(fields.distance, value)?);
+    } else if key == fields.offsets {
+        side.offsets = Some(numbers(fields.offsets, value, &['/', ','])?);
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
+}
+
+/// Applies one word, and returns the name of the field that it set.
+fn set<'a>(builder: &mut ProblemBuilder, word: &'a str) -> Result<&'a str> {
+    let unknown = || Error::invalid("problem", format!("unknown part {}", excerpt(word)));
+    let Some((key, value)) = word.split_once('=') else {
+        return if word == "overwrite-input" {
+            builder.overwrite_input = true;
+            Ok(word)
+        } else if let Ok(placement) = word.parse() {
+            builder.placement = placement;
+            Ok(Placement::FIELD)
+        } else {
+            builder.direction = word.parse().map_err(|_| unknown())?;
+            Ok(Direction::FIELD)
+        };
+    };
+    let (key, value) = (key.trim(), value.trim());
+    match key {
+        "batch" => builder.batch = number("batch", value)?,
+        "scale" => {
+            let reason = || format!("{} is not a number", excerpt(value));
+            builder.scale = value.parse().map_err(|_| Error::invalid("scale", reason()))?;
+        }
+        _ if set_side(&mut builder.input, &INPUT, key, value)? => {}
+        _ if set_side(&mut builder.output, &OUTPUT, key, value)? => {}
+        _ => return Err(unknown()),
+    }
+    Ok(key)
+}
+
+impl FromStr for Problem {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let lower_case = text.to_lowercase();
+        let mut words = lower_case.split(':').map(str::trim);
+        let (Some(kind), Some(precision), Some(lengths)) =
+            (words.next(), words.next(), words.next())
+        else {
+            let reason = format!("{} is not like c2c:f32:256x128:batch=4:out", excerpt(text));
+            return Err(Error::invalid("problem", reason));
+        };
+        let mut builder = Self::builder(kind.parse()?, numbers("lengths", lengths, TIMES)?)
+            .precision(Precision::from_name(precision)?);
+        let mut seen = Vec::new();
+        for word in words {
+            let field = set(&mut builder, word)?;
+            if seen.contains(&field) {
+                return Err(Error::invalid("problem", format!("{field} is given twice")));
+            }
+            seen.push(field);
+        }
+        builder.build()
+    }
+}
+
+impl serde::Serialize for Problem {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Problem {
+    fn deserialize<D: serde::Deserializer<'de>>(
+        deserializer: D,
+    ) -> std::result::Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
