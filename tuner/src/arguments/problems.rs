@@ -1,0 +1,145 @@
+//! The options that say which problems a command is about.
+
+use crate::failure::{Failure, Result};
+use crate::list::numbers::{self, Origin};
+use crate::list::{self, Entry, List, Options, Request};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Problems", allow_negative_numbers = true)]
+pub struct ProblemArguments {
+    /// Lengths, fastest dimension first: 8192 256x128 96x96x80
+    #[arg(long, num_args = 1.., value_name = "LENGTHS")]
+    pub lengths: Vec<String>,
+    /// The same, slowest first, as NumPy, FFTW and cuFFT write it
+    #[arg(long, num_args = 1.., value_name = "SHAPE")]
+    pub shapes: Vec<String>,
+    /// A problem as fftune prints it, or a rocfft-bench token
+    #[arg(long, num_args = 1.., value_name = "TEXT")]
+    pub problem: Vec<String>,
+    /// A table with these options as columns, or one problem a line; - is standard input
+    #[arg(long, num_args = 1.., value_name = "FILE")]
+    pub problems: Vec<PathBuf>,
+    /// c2c, r2c or c2r, or a comma list; lengths are those of the real side [default: c2c]
+    #[arg(long)]
+    pub kind: Vec<String>,
+    /// f32 or f64, or a comma list [default: f32]
+    #[arg(long)]
+    pub precision: Vec<String>,
+    /// The number of transforms, or a comma list [default: 1]
+    #[arg(long, num_args = 1.., value_name = "N")]
+    pub batch: Vec<String>,
+    /// out or in, or a comma list [default: out]
+    #[arg(long)]
+    pub placement: Vec<String>,
+    /// The inverse c2c transform, which is not normalised
+    #[arg(long)]
+    pub inverse: bool,
+    /// A factor on every output, such as 0.5 or 1/1024
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub scale: Option<String>,
+    /// Lets plans use an out-of-place input as scratch space
+    #[arg(long)]
+    pub overwrite_input: bool,
+    /// Input strides in elements, fastest first: 1x64
+    #[arg(long, value_name = "STRIDES")]
+    pub istride: Option<String>,
+    /// Output strides
+    #[arg(long, value_name = "STRIDES")]
+    pub ostride: Option<String>,
+    /// Input elements from one transform to the next [default: the largest stride times its length]
+    #[arg(long, value_name = "N")]
+    pub idist: Option<String>,
+    /// Output elements from one transform to the next
+    #[arg(long, value_name = "N")]
+    pub odist: Option<String>,
+    /// The index of the first input, in each plane
+    #[arg(long, value_name = "N[,N]")]
+    pub ioffset: Option<String>,
+    /// The index of the first output, in each plane
+    #[arg(long, value_name = "N[,N]")]
+    pub ooffset: Option<String>,
+    /// The input's array type: CI, CP, R, HI or HP (complex, real or Hermitian; interleaved or planar)
+    #[arg(long, value_name = "TYPE")]
+    pub itype: Option<String>,
+    /// The output's array type
+    #[arg(long, value_name = "TYPE")]
+    pub otype: Option<String>,
+}
+
+impl ProblemArguments {
+    /// Whether nothing names a problem.
+    pub fn is_empty(&self) -> bool {
+        self.lengths.is_empty()
+            && self.shapes.is_empty()
+            && self.problem.is_empty()
+            && self.problems.is_empty()
+    }
+
+    /// Every problem, checked. There is at least one.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let options = self.options()?;
+        let lengths = numbers::items("lengths", &self.lengths.join(" "), Origin::CommandLine)?;
+        let shapes = numbers::items("shapes", &self.shapes.join(" "), Origin::CommandLine)?;
+        let counts = options.iter().map(|(_, values)| values.len());
+        list::check_count(counts.fold(lengths.len() + shapes.len(), usize::saturating_mul))?;
+
+        let (mut list, nothing) = (List::new(&options), Request::new());
+        for text in lengths {
+            list.add_lengths(&numbers::dimensions("lengths", &text)?, &nothing, None)?;
+        }
+        for text in shapes {
+            list.add_shape(numbers::dimensions("shapes", &text)?, &nothing, None)?;
+        }
+        for text in &self.problem {
+            list.add_complete(text.trim(), &nothing, None)?;
+        }
+        for path in &self.problems {
+            list.add_file(path)?;
+        }
+        let entries = list.finish();
+        match (entries.is_empty(), self.problems.first()) {
+            (false, _) => Ok(entries),
+            (true, Some(path)) => {
+                Err(Failure::bad_input("there are no problems in it").about(path.display()))
+            }
+            (true, None) => Err(Failure::bad_input(
+                "no problems: give --lengths, --shapes, --problem or --problems",
+            )),
+        }
+    }
+
+    fn options(&self) -> Result<Options> {
+        let words = |lists: &[String]| {
+            lists
+                .iter()
+                .flat_map(|list| list.split(','))
+                .map(|word| word.trim().to_owned())
+                .collect()
+        };
+        let batches = numbers::items("batch", &self.batch.join(" "), Origin::CommandLine)?;
+        if batches.is_empty() && !self.batch.is_empty() {
+            return Err(Failure::bad_input("invalid batch: it is empty"));
+        }
+        let single = |value: &Option<String>| value.iter().cloned().collect();
+        let mut options: Options = vec![
+            ("kind", words(&self.kind)),
+            ("precision", words(&self.precision)),
+            ("batch", batches),
+            ("placement", words(&self.placement)),
+            ("direction", single(&self.inverse.then(|| "inverse".into()))),
+            ("scale", single(&self.scale)),
+            ("overwrite-input", single(&self.overwrite_input.then(|| "yes".into()))),
+            ("istride", single(&self.istride)),
+            ("ostride", single(&self.ostride)),
+            ("idist", single(&self.idist)),
+            ("odist", single(&self.odist)),
+            ("ioffset", single(&self.ioffset)),
+            ("ooffset", single(&self.ooffset)),
+            ("itype", single(&self.itype)),
+            ("otype", single(&self.otype)),
+        ];
+        options.retain(|(_, values)| !values.is_empty());
+        Ok(options)
+    }
+}

@@ -1,0 +1,80 @@
+//! One problem's fields, from options or from a row of a table.
+
+use super::numbers;
+use crate::failure::{Failure, Result};
+use crate::output::excerpt;
+use fftune::internal::Named;
+use fftune::{ArrayType, Direction, Kind, Placement, Precision, Problem, ProblemBuilder};
+use std::collections::BTreeMap;
+
+/// The fields that say more about a problem than its lengths, named as the options are.
+pub const FIELDS: [&str; 16] = [
+    "kind",
+    "precision",
+    "batch",
+    "placement",
+    "direction",
+    "inverse",
+    "scale",
+    "overwrite-input",
+    "istride",
+    "ostride",
+    "idist",
+    "odist",
+    "ioffset",
+    "ooffset",
+    "itype",
+    "otype",
+];
+
+/// The fields that leave the layout alone, and so can be added to a problem that is complete.
+pub const MODIFIERS: [&str; 3] = ["direction", "scale", "overwrite-input"];
+
+/// The text of each field that was given.
+pub type Request<'a> = BTreeMap<&'static str, &'a str>;
+
+pub fn build(lengths: &[u64], request: &Request) -> Result<Problem> {
+    let kind = request.get("kind").map_or(Ok(Kind::C2c), |text| text.parse())?;
+    finish(Problem::builder(kind, lengths), request)
+}
+
+pub fn finish(builder: ProblemBuilder, request: &Request) -> Result<Problem> {
+    let builder =
+        request.iter().try_fold(builder, |builder, (field, text)| set(builder, field, text))?;
+    Ok(builder.build()?)
+}
+
+fn set(builder: ProblemBuilder, field: &str, text: &str) -> Result<ProblemBuilder> {
+    let array_type = || {
+        let reason = format!("invalid {field}: {} is not one of CI, CP, R, HI, HP", excerpt(text));
+        text.parse::<ArrayType>().map_err(|_| Failure::BadInput(reason))
+    };
+    Ok(match field {
+        "precision" => builder.precision(Precision::from_name(text)?),
+        "batch" => builder.batch(numbers::count(field, text)?),
+        "placement" => builder.placement(text.parse::<Placement>()?),
+        "direction" => builder.direction(text.parse()?),
+        "inverse" if switch(field, text)? => builder.direction(Direction::Inverse),
+        "scale" => builder.scale(numbers::scale(text)?),
+        "overwrite-input" => builder.overwrite_input(switch(field, text)?),
+        "istride" => builder.input_strides(numbers::dimensions(field, text)?),
+        "ostride" => builder.output_strides(numbers::dimensions(field, text)?),
+        "idist" => builder.input_distance(numbers::count(field, text)?),
+        "odist" => builder.output_distance(numbers::count(field, text)?),
+        "ioffset" => builder.input_offsets(numbers::offsets(field, text)?),
+        "ooffset" => builder.output_offsets(numbers::offsets(field, text)?),
+        "itype" => builder.input_type(array_type()?),
+        "otype" => builder.output_type(array_type()?),
+        _ => builder,
+    })
+}
+
+fn switch(field: &str, text: &str) -> Result<bool> {
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "y" | "on" | "1" => Ok(true),
+        "false" | "no" | "n" | "off" | "0" => Ok(false),
+        _ => {
+            Err(Failure::bad_input(format!("invalid {field}: {} is not yes or no", excerpt(text))))
+        }
+    }
+}
