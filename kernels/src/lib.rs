@@ -3,9 +3,11 @@
 
 #![forbid(unsafe_code)]
 
+pub mod interpreter;
 pub mod ir;
 pub mod numbers;
 pub mod pass;
+pub mod print;
 pub mod spec;
 pub mod table;
 

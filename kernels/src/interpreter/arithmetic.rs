@@ -1,0 +1,71 @@
+//! Expressions, over all lanes of a block at once. A lane holds the bits of its value.
+
+use crate::ir::{Operator, Type};
+use crate::pass::Precision;
+
+pub(super) fn real_bits(real: f64, precision: Precision) -> u64 {
+    match precision {
+        Precision::F32 => (real as f32).to_bits().into(),
+        Precision::F64 => real.to_bits(),
+    }
+}
+
+/// The bits that an integer of this type has.
+pub(super) fn width_mask(integer: Type) -> u64 {
+    if integer == Type::U64 { u64::MAX } else { u32::MAX.into() }
+}
+
+pub(super) fn map(result: &mut [u64], operand: &[u64], function: impl Fn(u64) -> u64) {
+    for (result, operand) in result.iter_mut().zip(operand) {
+        *result = function(*operand);
+    }
+}
+
+fn combine(result: &mut [u64], [left, right]: [&[u64]; 2], function: impl Fn(u64, u64) -> u64) {
+    for ((result, left), right) in result.iter_mut().zip(left).zip(right) {
+        *result = function(*left, *right);
+    }
+}
+
+/// Dividing by zero gives zero; the caller reports it if the lane is active.
+pub(super) fn integers(operator: Operator, of: Type, result: &mut [u64], operands: [&[u64]; 2]) {
+    let mask = width_mask(of);
+    match operator {
+        Operator::Add => combine(result, operands, |a, b| a.wrapping_add(b) & mask),
+        Operator::Subtract => combine(result, operands, |a, b| a.wrapping_sub(b) & mask),
+        Operator::Multiply => combine(result, operands, |a, b| a.wrapping_mul(b) & mask),
+        Operator::Divide => combine(result, operands, |a, b| a.checked_div(b).unwrap_or(0)),
+        Operator::Remainder => combine(result, operands, |a, b| a.checked_rem(b).unwrap_or(0)),
+        Operator::Less => combine(result, operands, |a, b| (a < b).into()),
+        Operator::Equal => combine(result, operands, |a, b| (a == b).into()),
+        Operator::And => combine(result, operands, |a, b| a & b),
+        Operator::Or => combine(result, operands, |a, b| a | b),
+    }
+}
+
+pub(super) fn reals(operator: Operator, of: Precision, result: &mut [u64], operands: [&[u64]; 2]) {
+    match of {
+        Precision::F32 => {
+            let decode = |bits| f32::from_bits(bits as u32);
+            floats(operator, result, operands, decode, |real| real.to_bits().into());
+        }
+        Precision::F64 => floats(operator, result, operands, f64::from_bits, f64::to_bits),
+    }
+}
+
+fn floats<T: rustfft::FftNum + PartialOrd>(
+    operator: Operator,
+    result: &mut [u64],
+    operands: [&[u64]; 2],
+    decode: impl Fn(u64) -> T,
+    encode: impl Fn(T) -> u64,
+) {
+    match operator {
+        Operator::Add => combine(result, operands, |a, b| encode(decode(a) + decode(b))),
+        Operator::Subtract => combine(result, operands, |a, b| encode(decode(a) - decode(b))),
+        Operator::Multiply => combine(result, operands, |a, b| encode(decode(a) * decode(b))),
+        Operator::Less => combine(result, operands, |a, b| (decode(a) < decode(b)).into()),
+        Operator::Equal => combine(result, operands, |a, b| (decode(a) == decode(b)).into()),
+        _ => unreachable!("the program was type-checked"),
+    }
+}

@@ -1,0 +1,144 @@
+//! What differs between CUDA and HIP source.
+
+use crate::ir::{Access, Kernel};
+use crate::pass::Precision;
+
+/// The language of printed source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    Cuda,
+    Hip,
+}
+
+const WAVEFRONT_THREADS: u32 = 64;
+const EXECUTION_UNITS_PER_COMPUTE_UNIT: u32 = 4;
+const MAX_WAVEFRONTS_PER_EXECUTION_UNIT: u32 = 8;
+
+// Volatile, with a memory clobber, so that the compiler cannot move these above a wait.
+const CUDA_COHERENT: &str = r#"
+static __device__ __forceinline__ unsigned fftune_coherent(const unsigned *at) {
+  unsigned value;
+  asm volatile("ld.global.cg.u32 %0, [%1];" : "=r"(value) : "l"(at) : "memory");
+  return value;
+}
+static __device__ __forceinline__ REAL fftune_coherent(const REAL *at) {
+  REAL value;
+  asm volatile("ld.global.cg.PTX %0, [%1];" : "=REGISTER"(value) : "l"(at) : "memory");
+  return value;
+}
+static __device__ __forceinline__ REAL2 fftune_coherent(const REAL2 *at) {
+  REAL2 value;
+  asm volatile("ld.global.cg.v2.PTX {%0, %1}, [%2];" : "=REGISTER"(value.x), "=REGISTER"(value.y) : "l"(at) : "memory");
+  return value;
+}
+"#;
+
+const CUDA_ACQUIRE: &str = r#"
+static __device__ __forceinline__ unsigned fftune_acquire(const unsigned *at) {
+  unsigned value;
+  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(at) : "memory");
+  return value;
+}
+"#;
+
+const HIP_ACQUIRE: &str = r#"
+static __device__ inline unsigned fftune_acquire(const unsigned *at) {
+  return __hip_atomic_load(at, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT);
+}
+"#;
+
+// The builtins take scalars and native vectors, but not HIP's vector classes.
+const HIP_STREAMING: &str = r#"
+typedef REAL fftune_pair __attribute__((ext_vector_type(2), may_alias));
+template <class T> static __device__ inline T fftune_stream_in(const T *at) {
+  return __builtin_nontemporal_load(at);
+}
+template <class T> static __device__ inline void fftune_stream_out(T *at, T value) {
+  __builtin_nontemporal_store(value, at);
+}
+static __device__ inline REAL2 fftune_stream_in(const REAL2 *at) {
+  fftune_pair pair = __builtin_nontemporal_load((const fftune_pair *)at);
+  return make_REAL2(pair.x, pair.y);
+}
+static __device__ inline void fftune_stream_out(REAL2 *at, REAL2 value) {
+  fftune_pair pair = {value.x, value.y};
+  __builtin_nontemporal_store(pair, (fftune_pair *)at);
+}
+"#;
+
+/// The helper functions that a kernel's body calls.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Helpers {
+    pub coherent: bool,
+    pub streaming: bool,
+    pub acquire: bool,
+}
+
+impl Dialect {
+    pub(super) fn prelude(self, helpers: Helpers, precision: Precision) -> String {
+        let parts = match self {
+            Self::Cuda => [(helpers.coherent, CUDA_COHERENT), (helpers.acquire, CUDA_ACQUIRE)],
+            Self::Hip => [(helpers.streaming, HIP_STREAMING), (helpers.acquire, HIP_ACQUIRE)],
+        };
+        let (real, ptx, register) = match precision {
+            Precision::F32 => ("float", "f32", "f"),
+            Precision::F64 => ("double", "f64", "d"),
+        };
+        let text: String = parts.iter().filter(|part| part.0).map(|part| part.1).collect();
+        text.replace("REAL", real).replace("PTX", ptx).replace("REGISTER", register)
+    }
+
+    /// The arguments of `__launch_bounds__`. HIP's second one counts wavefronts on each execution
+    /// unit, where CUDA's counts blocks on a multiprocessor.
+    pub(super) fn launch_bounds(self, kernel: &Kernel) -> String {
+        let occupancy = match self {
+            Self::Cuda => kernel.resident_blocks,
+            Self::Hip => (kernel.resident_blocks)
+                .saturating_mul(kernel.threads.div_ceil(WAVEFRONT_THREADS))
+                .div_ceil(EXECUTION_UNITS_PER_COMPUTE_UNIT)
+                .min(MAX_WAVEFRONTS_PER_EXECUTION_UNIT),
+        };
+        match occupancy {
+            0 => kernel.threads.to_string(),
+            _ => format!("{}, {occupancy}", kernel.threads),
+        }
+    }
+
+    /// The function that loads through a pointer; `None` for a plain read.
+    pub(super) fn load_function(self, access: Access) -> Option<&'static str> {
+        match (self, access) {
+            (Self::Cuda, Access::ReadOnly) => Some("__ldg"),
+            (Self::Cuda, Access::Streaming) => Some("__ldcs"),
+            (Self::Cuda, Access::Coherent) => Some("fftune_coherent"),
+            (Self::Hip, Access::Streaming) => Some("fftune_stream_in"),
+            // On AMD devices the acquire in a wait invalidates the caches, so that plain loads
+            // after the next barrier are coherent.
+            _ => None,
+        }
+    }
+
+    /// The function that stores through a pointer; `None` for an assignment.
+    pub(super) fn store_function(self, access: Access) -> Option<&'static str> {
+        match (self, access) {
+            (Self::Cuda, Access::Streaming) => Some("__stcs"),
+            (Self::Hip, Access::Streaming) => Some("fftune_stream_out"),
+            _ => None,
+        }
+    }
+
+    pub(super) fn fence(self) -> &'static str {
+        match self {
+            // Lighter than __threadfence, which is sequentially consistent.
+            Self::Cuda => r#"asm volatile("fence.acq_rel.gpu;" ::: "memory");"#,
+            Self::Hip => "__threadfence();",
+        }
+    }
+
+    /// The text before and after the pointer, where the device has such a hint.
+    pub(super) fn prefetch(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Self::Cuda => Some((r#"asm volatile("prefetch.global.L2 [%0];" :: "l"("#, "));")),
+            Self::Hip => None,
+        }
+    }
+}

@@ -1,0 +1,337 @@
+//! Prints a kernel as CUDA or HIP source that needs no header.
+
+mod dialect;
+
+pub use dialect::Dialect;
+
+use crate::ir::{
+    Access, Address, Element, Expression, Kernel, Memory, Operator, Parameter, Statement, Type,
+    Value,
+};
+use crate::pass::Precision;
+use dialect::Helpers;
+use std::fmt::{self, Display, Write};
+
+/// The name of the `extern "C"` function in every printed kernel.
+pub const ENTRY_NAME: &str = "fftune_kernel";
+
+/// The kernel's source. Its arguments are [`Kernel::parameters`] in order: pointers, 64-bit
+/// counts, and reals of the kernel's precision.
+pub fn source(kernel: &Kernel, dialect: Dialect) -> String {
+    let (real, complex) = match kernel.precision {
+        Precision::F32 => ("float", "float2"),
+        Precision::F64 => ("double", "double2"),
+    };
+    let text = String::with_capacity(32 * kernel.types.len());
+    let mut printer = Printer { kernel, dialect, real, complex, helpers: Helpers::default(), text };
+    printer.function().expect("writing to a string cannot fail");
+
+    let mut source = dialect.prelude(printer.helpers, kernel.precision);
+    let mut callbacks = Vec::new();
+    for parameter in &kernel.parameters {
+        // One text may define both callbacks.
+        if let Parameter::Callback { source: callback, .. } = parameter
+            && !callbacks.contains(&callback)
+        {
+            callbacks.push(callback);
+            source.extend(["#line 1 \"callback\"\n", callback, "\n\n#line 1 \"kernel\"\n"]);
+        }
+    }
+    source + &printer.text
+}
+
+impl Display for Value {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "v{}", self.0)
+    }
+}
+
+/// Prints as a typed pointer. The offset is added last, so that it becomes an immediate.
+#[derive(Clone, Copy)]
+struct Pointer {
+    pointee: &'static str,
+    address: Address,
+}
+
+impl Pointer {
+    fn shifted(mut self, elements: i64) -> Self {
+        self.address.offset += elements;
+        self
+    }
+}
+
+impl Display for Pointer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Address { memory, index, offset, .. } = self.address;
+        match memory {
+            Memory::Shared => write!(formatter, "(({} *)fftune_shared + {index}", self.pointee)?,
+            Memory::Global(place) => write!(formatter, "(({} *)p{place} + {index}", self.pointee)?,
+        }
+        if offset == 0 { formatter.write_str(")") } else { write!(formatter, " + {offset})") }
+    }
+}
+
+struct Printer<'a> {
+    kernel: &'a Kernel,
+    dialect: Dialect,
+    real: &'static str,
+    complex: &'static str,
+    helpers: Helpers,
+    text: String,
+}
+
+impl Printer<'_> {
+    fn function(&mut self) -> fmt::Result {
+        let bounds = self.dialect.launch_bounds(self.kernel);
+        write!(
+            self.text,
+            "extern \"C\" __global__ void __launch_bounds__({bounds}) {ENTRY_NAME}("
+        )?;
+        for (place, parameter) in self.kernel.parameters.iter().enumerate() {
+            let declared = match parameter {
+                // Not restrict: input and output may be the same memory.
+                Parameter::Data { .. } | Parameter::Counters | Parameter::Callback { .. } => {
+                    "void *"
+                }
+                Parameter::Table(_) => "const void *__restrict__",
+                Parameter::OuterCount | Parameter::FirstBlock => "unsigned long long",
+                Parameter::Scale | Parameter::Sign => self.real,
+            };
+            write!(self.text, "{}{declared} p{place}", if place == 0 { "" } else { ", " })?;
+        }
+        self.text.push_str(") {\n");
+        if self.kernel.shared_bytes > 0 {
+            self.text.push_str("  extern __shared__ double2 fftune_shared[];\n");
+        }
+        self.block(&self.kernel.body, 1)
+    }
+
+    /// Prints the statements and the closing brace.
+    fn block(&mut self, statements: &[Statement], depth: usize) -> fmt::Result {
+        for statement in statements {
+            self.text.extend(std::iter::repeat_n("  ", depth));
+            self.statement(statement, depth)?;
+            self.text.push('\n');
+        }
+        self.text.extend(std::iter::repeat_n("  ", depth - 1));
+        self.text.write_str(if depth == 1 { "}\n" } else { "}" })
+    }
+
+    fn statement(&mut self, statement: &Statement, depth: usize) -> fmt::Result {
+        match statement {
+            Statement::Define(value, expression) => {
+                write!(self.text, "{} {value} = ", self.type_name(*value))?;
+                self.expression(*value, *expression)?;
+                self.text.write_char(';')
+            }
+            Statement::Load { values, address, access, guard } => {
+                for value in values {
+                    write!(self.text, "{} {value} = 0; ", self.type_name(*value))?;
+                }
+                self.guarded(*guard, |printer| printer.load(values, *address, *access))
+            }
+            Statement::Store { values, address, access, guard } => {
+                self.guarded(*guard, |printer| printer.store(values, *address, *access))
+            }
+            Statement::Prefetch { address, guard } => match self.dialect.prefetch() {
+                Some((before, after)) => self.guarded(*guard, |printer| {
+                    write!(printer.text, "{before}{}{after}", printer.pointer(*address))
+                }),
+                None => Ok(()),
+            },
+            Statement::Barrier => self.text.write_str("__syncthreads();"),
+            Statement::If { condition, body } => {
+                writeln!(self.text, "if ({condition}) {{")?;
+                self.block(body, depth + 1)
+            }
+            Statement::Repeat { counter, count, body } => {
+                self.text.push_str("#pragma unroll 1\n");
+                self.text.extend(std::iter::repeat_n("  ", depth));
+                writeln!(
+                    self.text,
+                    "for (unsigned {counter} = 0; {counter} < {count}u; ++{counter}) {{"
+                )?;
+                self.block(body, depth + 1)
+            }
+            Statement::Fence => self.text.write_str(self.dialect.fence()),
+            Statement::Increment { previous, address } => {
+                write!(
+                    self.text,
+                    "unsigned {previous} = atomicAdd({}, 1u);",
+                    self.pointer(*address)
+                )
+            }
+            Statement::Wait { address, target } => {
+                self.helpers.acquire = true;
+                write!(
+                    self.text,
+                    "while (fftune_acquire({}) < {target}) {{}}",
+                    self.pointer(*address)
+                )
+            }
+        }
+    }
+
+    fn expression(&mut self, value: Value, expression: Expression) -> fmt::Result {
+        let (name, result) = (self.type_name(value), self.kernel.types[value.0 as usize]);
+        let text = &mut self.text;
+        match expression {
+            Expression::Integer(number) => match result {
+                Type::Bool => write!(text, "{}", number != 0),
+                Type::U32 => write!(text, "{}u", number as u32),
+                _ => write!(text, "{number}ull"),
+            },
+            // Rust prints the shortest decimal that reads back as the same number.
+            Expression::Real(bits) => match (self.kernel.precision, f64::from_bits(bits)) {
+                (Precision::F32, real) if (real as f32).is_finite() => {
+                    write!(text, "{:e}f", real as f32)
+                }
+                (Precision::F64, real) if real.is_finite() => write!(text, "{real:e}"),
+                _ => write!(text, "({name})__longlong_as_double((long long){bits}ull)"),
+            },
+            Expression::Parameter(place) => write!(text, "p{place}"),
+            Expression::ThreadIndex => text.write_str("threadIdx.x"),
+            Expression::BlockIndex => text.write_str("blockIdx.x"),
+            Expression::Convert(operand) => write!(text, "({name}){operand}"),
+            Expression::Negate(operand) if result == Type::Bool => write!(text, "!{operand}"),
+            Expression::Negate(operand) => write!(text, "-{operand}"),
+            Expression::Binary(operator, left, right) => {
+                write!(text, "{left} {} {right}", symbol(operator))
+            }
+            Expression::Select { condition, then, otherwise } => {
+                write!(text, "{condition} ? {then} : {otherwise}")
+            }
+        }
+    }
+
+    fn guarded(
+        &mut self,
+        guard: Option<Value>,
+        body: impl FnOnce(&mut Self) -> fmt::Result,
+    ) -> fmt::Result {
+        if let Some(guard) = guard {
+            write!(self.text, "if ({guard}) ")?;
+        }
+        self.text.push_str("{ ");
+        body(self)?;
+        self.text.write_str(" }")
+    }
+
+    fn load(&mut self, values: &[Value], address: Address, access: Access) -> fmt::Result {
+        let (pointer, complex) = (self.pointer(address), self.complex);
+        let function = self.dialect.load_function(access).unwrap_or("*");
+        self.note(access);
+        match values {
+            [value] => write!(self.text, "{value} = ")?,
+            _ if address.element == Element::Complex => write!(self.text, "{complex} pair = ")?,
+            _ => {
+                write!(self.text, "{complex} pair; ")?;
+                self.if_aligned(pointer)?;
+                write!(self.text, "pair = {function}(({complex} *){pointer}); else pair = ")?;
+            }
+        }
+        match (access, address.element) {
+            (Access::Callback(user), _) => {
+                self.callback("fftune_load((const ", pointer)?;
+                write!(self.text, ", p{user});")?;
+            }
+            (_, Element::RealPair) => {
+                let next = pointer.shifted(1);
+                write!(self.text, "make_{complex}({function}{pointer}, {function}{next});")?;
+            }
+            _ => write!(self.text, "{function}{pointer};")?,
+        }
+        match values {
+            [first, second] => write!(self.text, " {first} = pair.x; {second} = pair.y;"),
+            _ => Ok(()),
+        }
+    }
+
+    fn store(&mut self, values: &[Value], address: Address, access: Access) -> fmt::Result {
+        let (pointer, complex) = (self.pointer(address), self.complex);
+        self.note(access);
+        let whole = fmt::from_fn(|formatter| match values {
+            [first, second] => write!(formatter, "make_{complex}({first}, {second})"),
+            _ => values[0].fmt(formatter),
+        });
+        if let Access::Callback(user) = access {
+            self.callback("fftune_store((", pointer)?;
+            return write!(self.text, ", {whole}, p{user});");
+        }
+        if address.element != Element::RealPair {
+            return self.assign(access, pointer, whole);
+        }
+        self.if_aligned(pointer)?;
+        self.assign(access, format_args!("({complex} *){pointer}"), whole)?;
+        self.text.push_str(" else { ");
+        self.assign(access, pointer, values[0])?;
+        self.assign(access, pointer.shifted(1), values[1])?;
+        self.text.write_str(" }")
+    }
+
+    fn assign(
+        &mut self,
+        access: Access,
+        pointer: impl Display,
+        value: impl Display,
+    ) -> fmt::Result {
+        match self.dialect.store_function(access) {
+            Some(function) => write!(self.text, "{function}({pointer}, {value});"),
+            None => write!(self.text, "*{pointer} = {value};"),
+        }
+    }
+
+    /// Only the offset's parity enters the test, so that the accesses from one index share it.
+    fn if_aligned(&mut self, mut pointer: Pointer) -> fmt::Result {
+        pointer.address.offset &= 1;
+        let mask = self.kernel.precision.complex_bytes() - 1;
+        write!(self.text, "if (((unsigned long long){pointer} & {mask}) == 0) ")
+    }
+
+    /// Prints a call up to its index.
+    fn callback(&mut self, opening: &str, pointer: Pointer) -> fmt::Result {
+        let Address { memory, index, offset, .. } = pointer.address;
+        let Memory::Global(data) = memory else {
+            unreachable!("callbacks replace global accesses")
+        };
+        let pointee = pointer.pointee;
+        write!(self.text, "{opening}{pointee} *)p{data}, (unsigned long long){index} + {offset}ll")
+    }
+
+    fn note(&mut self, access: Access) {
+        self.helpers.coherent |= access == Access::Coherent;
+        self.helpers.streaming |= access == Access::Streaming;
+    }
+
+    fn pointer(&self, address: Address) -> Pointer {
+        let pointee = match address.element {
+            Element::Word => "unsigned",
+            Element::Real | Element::RealPair => self.real,
+            Element::Complex => self.complex,
+        };
+        Pointer { pointee, address }
+    }
+
+    fn type_name(&self, value: Value) -> &'static str {
+        match self.kernel.types[value.0 as usize] {
+            Type::Bool => "bool",
+            Type::U32 => "unsigned",
+            Type::U64 => "unsigned long long",
+            Type::Real => self.real,
+        }
+    }
+}
+
+fn symbol(operator: Operator) -> &'static str {
+    match operator {
+        Operator::Add => "+",
+        Operator::Subtract => "-",
+        Operator::Multiply => "*",
+        Operator::Divide => "/",
+        Operator::Remainder => "%",
+        Operator::Less => "<",
+        Operator::Equal => "==",
+        Operator::And => "&",
+        Operator::Or => "|",
+    }
+}
