@@ -2,6 +2,7 @@
 
 #[allow(dead_code)]
 mod backend;
+mod database;
 mod description;
 mod error;
 mod known_devices;
@@ -10,6 +11,7 @@ mod problem;
 mod recipe;
 mod schedule;
 
+pub use database::{Database, DatabaseBuilder, Source, Warning};
 pub use error::{Error, Result};
 pub use problem::{ArrayType, Direction, Kind, Layout, Placement, Precision, Problem, ProblemBuilder};
 pub use recipe::Recipe;
@@ -18,6 +20,10 @@ pub use recipe::Recipe;
 /// It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::database::{
+        Advisor, Checked, Contents, Imported, KernelTiming, Measurement, Origin, Rule, Store,
+        Tuned, Winner, choose, log_problem,
+    };
     pub use crate::description::{DeviceDescription, Family};
     pub use crate::planner::{
         Advice, Candidate, Effort, KernelKey, MeasuredKernel, NoAdvice, NodeFacts, Regime,

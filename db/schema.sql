@@ -1,0 +1,104 @@
+-- A tuning file, format 1. docs/database.md explains each column.
+-- Nothing here needs a recent SQLite, so that the `sqlite3` of an old login node can read the file.
+
+PRAGMA application_id = 1717990517; -- "fftu"
+PRAGMA user_version = 1;
+
+-- The recipe to use for a problem on a device model.
+CREATE TABLE winners (
+    arch          TEXT    NOT NULL CHECK (arch <> ''),
+    model         TEXT    NOT NULL CHECK (model <> ''),
+    compute_units INTEGER NOT NULL CHECK (compute_units > 0),
+    driver        TEXT    NOT NULL,
+    compiler      TEXT    NOT NULL,
+    generator     INTEGER NOT NULL CHECK (generator > 0),
+    date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
+    problem       TEXT    NOT NULL,
+    transform     TEXT    NOT NULL, -- the problem's kind, precision and lengths
+    batch         INTEGER NOT NULL,
+    regime        TEXT    NOT NULL,
+    time_us       REAL    NOT NULL CHECK (time_us > 0),
+    default_us    REAL             CHECK (default_us > 0), -- the plan that was in use before
+    spread        REAL    NOT NULL CHECK (spread >= 0),    -- as a fraction of time_us
+    effort        TEXT    NOT NULL CHECK (effort IN ('rapid', 'normal', 'exhaustive')),
+    recipe        TEXT    NOT NULL,
+    PRIMARY KEY (arch, problem, model)
+) WITHOUT ROWID;
+CREATE INDEX winners_nearby ON winners (arch, transform, regime, batch);
+
+-- The time of one launch, which carries over to every problem that needs a launch of that shape.
+CREATE TABLE kernels (
+    arch          TEXT    NOT NULL CHECK (arch <> ''),
+    model         TEXT    NOT NULL CHECK (model <> ''),
+    compute_units INTEGER NOT NULL CHECK (compute_units > 0),
+    driver        TEXT    NOT NULL,
+    compiler      TEXT    NOT NULL,
+    generator     INTEGER NOT NULL CHECK (generator > 0),
+    date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
+    shape         TEXT    NOT NULL,
+    regime        TEXT    NOT NULL,
+    bytes         INTEGER NOT NULL CHECK (bytes > 0),
+    time_us       REAL    NOT NULL CHECK (time_us > 0),
+    spread        REAL    NOT NULL CHECK (spread >= 0),
+    leaves        TEXT    NOT NULL, -- the settings of each pass, with " | " between passes
+    PRIMARY KEY (arch, shape, regime, model, leaves)
+) WITHOUT ROWID;
+
+-- Every candidate that was tried, whatever became of it.
+CREATE TABLE measurements (
+    arch          TEXT    NOT NULL CHECK (arch <> ''),
+    model         TEXT    NOT NULL CHECK (model <> ''),
+    compute_units INTEGER NOT NULL CHECK (compute_units > 0),
+    driver        TEXT    NOT NULL,
+    compiler      TEXT    NOT NULL,
+    generator     INTEGER NOT NULL CHECK (generator > 0),
+    date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
+    problem       TEXT    NOT NULL,
+    status        TEXT    NOT NULL CHECK (status <> ''), -- 'ok', or how the candidate failed
+    time_us       REAL             CHECK (time_us > 0),
+    spread        REAL             CHECK (spread >= 0),
+    samples       INTEGER NOT NULL CHECK (samples >= 0),
+    detail        TEXT    NOT NULL,
+    recipe        TEXT    NOT NULL
+);
+CREATE INDEX measurements_of_problem ON measurements (problem, time_us);
+
+-- Recipes from another library's tuning files. They have no time of ours.
+CREATE TABLE imported (
+    arch      TEXT    NOT NULL CHECK (arch <> ''),
+    problem   TEXT    NOT NULL,
+    transform TEXT    NOT NULL,
+    batch     INTEGER NOT NULL,
+    note      TEXT    NOT NULL,
+    recipe    TEXT    NOT NULL,
+    PRIMARY KEY (arch, problem)
+) WITHOUT ROWID;
+CREATE INDEX imported_by_transform ON imported (arch, transform);
+
+-- Partial recipes for any node that meets a condition, tried from the lowest position up.
+CREATE TABLE rules (
+    arch      TEXT    NOT NULL CHECK (arch <> ''), -- a GLOB pattern
+    position  INTEGER NOT NULL,
+    condition TEXT    NOT NULL,
+    recipe    TEXT    NOT NULL,
+    note      TEXT    NOT NULL,
+    PRIMARY KEY (arch, position, condition, recipe)
+) WITHOUT ROWID;
+
+-- Compiled kernels. The device runs them as they are, so trust this table like a library.
+CREATE TABLE code (
+    key      TEXT NOT NULL PRIMARY KEY, -- a hash of the source, the compiler and its options
+    compiler TEXT NOT NULL,
+    checksum TEXT NOT NULL,             -- SHA-256 of bytes
+    bytes    BLOB NOT NULL
+);
+
+-- The code that each winner needs.
+CREATE TABLE winner_code (
+    arch    TEXT NOT NULL,
+    problem TEXT NOT NULL,
+    model   TEXT NOT NULL,
+    recipe  TEXT NOT NULL,
+    key     TEXT NOT NULL,
+    PRIMARY KEY (arch, problem, model, recipe, key)
+) WITHOUT ROWID;

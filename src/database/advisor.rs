@@ -1,0 +1,136 @@
+//! Answers the planner's questions about kernels and rules from the layers.
+
+use super::layer::{Layer, lock};
+use super::rules::Rules;
+use super::stored::rows::{KernelTiming, Origin, REGIME_WORDS};
+use super::stored::select;
+use crate::description::DeviceDescription;
+use crate::planner::{Advice, KernelKey, MeasuredKernel, NodeFacts, Regime};
+use crate::recipe::{Node, Recipe};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+const MAX_CACHED_KERNELS: usize = 1 << 14;
+
+/// What has been read so far for one device model.
+#[derive(Default)]
+pub(super) struct Knowledge {
+    rules: OnceLock<Rules>,
+    /// The layers that have any kernel timing for the architecture.
+    timed_layers: OnceLock<Vec<usize>>,
+    kernels: Mutex<HashMap<KernelKey, Option<MeasuredKernel>>>,
+}
+
+/// A database's [`Advice`] for one device.
+#[derive(Clone)]
+pub struct Advisor<'a> {
+    layers: &'a [Layer],
+    device: &'a DeviceDescription,
+    knowledge: Arc<Knowledge>,
+    with_rules: bool,
+}
+
+/// As it is stored, such as `memory full unit`.
+pub(super) fn regime_text(regime: Regime) -> String {
+    let answers = [regime.fits_cache, regime.fills_device, regime.unit_stride];
+    [0, 1, 2].map(|index| REGIME_WORDS[index][usize::from(answers[index])]).join(" ")
+}
+
+impl<'a> Advisor<'a> {
+    pub(super) fn new(
+        layers: &'a [Layer],
+        device: &'a DeviceDescription,
+        knowledge: Arc<Knowledge>,
+    ) -> Self {
+        Self { layers, device, knowledge, with_rules: true }
+    }
+
+    /// The same timings, and no rules.
+    pub fn without_rules(&self) -> Self {
+        Self { with_rules: false, ..self.clone() }
+    }
+
+    pub(super) fn has_rules(&self) -> bool {
+        !self.loaded_rules().is_empty()
+    }
+
+    pub(super) fn has_timings(&self) -> bool {
+        !self.timed_layers().is_empty()
+    }
+
+    fn loaded_rules(&self) -> &Rules {
+        self.knowledge.rules.get_or_init(|| Rules::load(self.layers, &self.device.arch))
+    }
+
+    fn timed_layers(&self) -> &[usize] {
+        let is_timed = |index: &usize| {
+            self.layers[*index].ask(|connection| {
+                connection
+                    .prepare("SELECT 1 FROM kernels WHERE arch = ?")?
+                    .exists([&self.device.arch])
+            })
+        };
+        self.knowledge
+            .timed_layers
+            .get_or_init(|| (0..self.layers.len()).filter(is_timed).collect())
+    }
+
+    /// This model beats another, then an earlier layer a later one, then the newer generator, then speed.
+    fn look_up(&self, key: &KernelKey) -> Option<MeasuredKernel> {
+        const BEST: &str = "WHERE arch = ? AND shape = ? AND regime = ?
+            ORDER BY model <> ?, generator DESC, time_us / bytes, model, leaves LIMIT 1";
+        let DeviceDescription { arch, model, .. } = self.device;
+        let regime = regime_text(key.regime);
+        let mut on_another_model = None;
+        for layer in self.timed_layers().iter().map(|index| &self.layers[*index]) {
+            let best: Vec<(Origin, KernelTiming)> = layer
+                .ask(|connection| select(connection, BEST, [arch, &key.shape, &regime, model]));
+            let Some((origin, timing)) = best.first() else { continue };
+            match timing.measured() {
+                Ok(kernel) if origin.model == *model => return Some(kernel),
+                Ok(kernel) => on_another_model = on_another_model.or(Some(kernel)),
+                Err(error) => {
+                    layer.warn(format!("the timing of {} is not used: {error}", key.shape))
+                }
+            }
+        }
+        on_another_model
+    }
+}
+
+impl KernelTiming {
+    /// The row as the planner takes it.
+    pub fn measured(&self) -> crate::Result<MeasuredKernel> {
+        let leaves = self.leaves.split('|').map(|leaf| leaf.parse().map(|Recipe(node)| node));
+        Ok(MeasuredKernel {
+            leaves: leaves.collect::<crate::Result<_>>()?,
+            time_us: self.time_us,
+            bytes: self.bytes.max(1).unsigned_abs(),
+        })
+    }
+}
+
+impl Advice for Advisor<'_> {
+    fn rules(&self, facts: &NodeFacts) -> Vec<Node> {
+        if !self.with_rules {
+            return Vec::new();
+        }
+        self.loaded_rules().matching(facts, self.device).cloned().collect()
+    }
+
+    fn measured(&self, key: &KernelKey) -> Option<MeasuredKernel> {
+        if !self.has_timings() {
+            return None;
+        }
+        if let Some(known) = lock(&self.knowledge.kernels).get(key) {
+            return known.clone();
+        }
+        let found = self.look_up(key);
+        let mut kernels = lock(&self.knowledge.kernels);
+        if kernels.len() == MAX_CACHED_KERNELS {
+            kernels.clear();
+        }
+        kernels.insert(key.clone(), found.clone());
+        found
+    }
+}

@@ -1,0 +1,94 @@
+//! Compiled kernels, stored with the winners that need them.
+
+use super::layer::Layer;
+use rusqlite::{Connection, OptionalExtension, params};
+use sha2::{Digest, Sha256};
+
+fn checksum(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+pub(super) fn find(layer: &Layer, key: &str) -> Option<Vec<u8>> {
+    let (stored_checksum, bytes): (String, Vec<u8>) = layer.ask(|connection| {
+        let mut query =
+            connection.prepare_cached("SELECT checksum, bytes FROM code WHERE key = ?")?;
+        query.query_row([key], |row| row.try_into()).optional()
+    })?;
+    if checksum(&bytes) != stored_checksum {
+        layer.warn(format!("the compiled code {key:.12} fails its checksum and is not used"));
+        return None;
+    }
+    Some(bytes)
+}
+
+/// Fresh code replaces what has its key, which may be damaged.
+pub(super) fn add(
+    connection: &Connection,
+    key: &str,
+    compiler: &str,
+    bytes: &[u8],
+) -> rusqlite::Result<()> {
+    let mut insert = connection.prepare_cached("REPLACE INTO code VALUES (?, ?, ?, ?)")?;
+    insert.execute(params![key, compiler, checksum(bytes), bytes]).map(drop)
+}
+
+/// Calls `visit` with the key, the compiler and, if its checksum holds, the code of each row.
+fn each(
+    connection: &Connection,
+    mut visit: impl FnMut(&str, &str, Option<&[u8]>) -> rusqlite::Result<()>,
+) -> rusqlite::Result<()> {
+    let mut query = connection.prepare("SELECT key, compiler, checksum, bytes FROM code")?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        let text = |column| row.get::<_, String>(column);
+        let stored_checksum = text(2)?;
+        let bytes = row.get_ref(3)?.as_blob().ok();
+        visit(&text(0)?, &text(1)?, bytes.filter(|bytes| checksum(bytes) == stored_checksum))?;
+    }
+    Ok(())
+}
+
+pub(super) fn damaged(connection: &Connection) -> rusqlite::Result<Vec<String>> {
+    let mut keys = Vec::new();
+    each(connection, |key, _, bytes| {
+        keys.extend(bytes.is_none().then(|| key.to_owned()));
+        Ok(())
+    })?;
+    Ok(keys)
+}
+
+/// Copies the sound code. Of two builds with one key, the lower checksum stays, whichever came first.
+pub(super) fn merge(from: &Connection, into: &Connection) -> rusqlite::Result<()> {
+    let mut beaten = into.prepare("SELECT 1 FROM code WHERE key = ? AND checksum <= ?")?;
+    each(from, |key, compiler, bytes| match bytes {
+        Some(bytes) if !beaten.exists([key, &checksum(bytes)])? => add(into, key, compiler, bytes),
+        _ => Ok(()),
+    })?;
+    let mut link = into.prepare("INSERT OR IGNORE INTO winner_code VALUES (?, ?, ?, ?, ?)")?;
+    let mut links = from.prepare("SELECT arch, problem, model, recipe, key FROM winner_code")?;
+    for row in
+        links.query_map([], |row| <(String, String, String, String, String)>::try_from(row))?
+    {
+        link.execute(row?)?;
+    }
+    Ok(())
+}
+
+pub(super) fn remove_damaged(connection: &Connection) -> rusqlite::Result<usize> {
+    let remove = |key| connection.execute("DELETE FROM code WHERE key = ?", [key]);
+    damaged(connection)?.into_iter().map(remove).sum()
+}
+
+/// Removes the code that no winner needs.
+pub(super) fn remove_unused(connection: &Connection) -> rusqlite::Result<usize> {
+    connection.execute(
+        "DELETE FROM winner_code AS link WHERE NOT EXISTS (SELECT 1 FROM winners WHERE
+            (arch, problem, model, recipe) = (link.arch, link.problem, link.model, link.recipe))",
+        [],
+    )?;
+    remove_unlinked(connection)
+}
+
+pub(super) fn remove_unlinked(connection: &Connection) -> rusqlite::Result<usize> {
+    connection.execute("DELETE FROM code WHERE key NOT IN (SELECT key FROM winner_code)", [])
+}

@@ -1,0 +1,217 @@
+//! Tuning files: layers of them for planning, and one at a time for writing.
+
+mod advisor;
+mod choose;
+mod code;
+mod file;
+mod layer;
+mod log;
+mod rules;
+mod store;
+mod stored;
+mod syntax;
+
+pub use advisor::Advisor;
+pub use choose::{Source, choose};
+pub use layer::Warning;
+pub use log::log_problem;
+pub use store::{Store, Tuned};
+pub use stored::Contents;
+pub use stored::rows::{Checked, Imported, KernelTiming, Measurement, Origin, Rule, Winner};
+
+use crate::description::DeviceDescription;
+use advisor::Knowledge;
+use layer::{Layer, lock};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{env, fmt};
+
+/// The tuning files that a planner consults, in order.
+///
+/// A database is advice. Opening one cannot fail and writes nothing: a file that is missing, locked,
+/// damaged or too new costs a [`Warning`] and perhaps a slower plan. Clones are cheap and share their
+/// caches, so open it again to be sure of seeing what was tuned since.
+///
+/// A file may hold compiled kernels, which the device will run. Trust it as you would a library.
+///
+/// ```
+/// let database = fftune::Database::builder().file("no-such.db").open();
+/// assert_eq!(database.warnings()[0].cause, "there is no such file; it is not used");
+/// ```
+#[derive(Clone)]
+pub struct Database {
+    shared: Arc<Shared>,
+    strict: bool,
+}
+
+struct Shared {
+    layers: Vec<Layer>,
+    /// By architecture and model.
+    devices: Mutex<HashMap<(String, String), Arc<Knowledge>>>,
+}
+
+/// Says which files make up a [`Database`].
+///
+/// Given no file and no bytes, it takes the paths in `FFTUNE_DB` and then the user's own file.
+/// The defaults that are embedded in the library come last.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DatabaseBuilder<'a> {
+    inputs: Vec<Input<'a>>,
+    no_defaults: bool,
+    strict: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Input<'a> {
+    File(PathBuf),
+    Bytes(&'a [u8]),
+}
+
+impl<'a> DatabaseBuilder<'a> {
+    /// Adds a file, after those added so far.
+    pub fn file(self, path: impl AsRef<Path>) -> Self {
+        self.files([path])
+    }
+
+    /// Adds several files.
+    pub fn files(mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        self.inputs.extend(paths.into_iter().map(|path| Input::File(path.as_ref().to_owned())));
+        self
+    }
+
+    /// Adds the bytes of a file, such as one rank has read and broadcast. They are copied.
+    pub fn bytes(mut self, bytes: &'a [u8]) -> Self {
+        self.inputs.push(Input::Bytes(bytes));
+        self
+    }
+
+    /// Whether to end with the embedded defaults. On unless changed.
+    pub fn defaults(mut self, wanted: bool) -> Self {
+        self.no_defaults = !wanted;
+        self
+    }
+
+    /// Whether planning fails with [`Error::NotMeasured`](crate::Error::NotMeasured) unless the
+    /// problem itself was tuned on this device model. Off unless changed.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.strict = strict;
+        self
+    }
+
+    /// Opens the files.
+    pub fn open(self) -> Database {
+        let open = |input: &Input| match input {
+            Input::File(path) => Layer::of_file(path),
+            Input::Bytes(bytes) => Layer::of_bytes(bytes),
+        };
+        let mut layers: Vec<_> = self.inputs.iter().map(open).collect();
+        if layers.is_empty() {
+            layers.extend(Database::environment_files().iter().map(|path| Layer::of_file(path)));
+        }
+        layers.extend((!self.no_defaults).then(Layer::of_defaults));
+        Database::of_layers(layers, self.strict)
+    }
+}
+
+fn listed_files() -> Vec<PathBuf> {
+    let list = env::var_os("FFTUNE_DB").unwrap_or_default();
+    env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect()
+}
+
+fn user_file() -> Option<PathBuf> {
+    let directory = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let data = directory("XDG_DATA_HOME").or_else(|| Some(directory("HOME")?.join(".local/share")));
+    Some(data?.join("fftune/tuning.db"))
+}
+
+impl Database {
+    /// Starts a list of files.
+    pub fn builder<'a>() -> DatabaseBuilder<'a> {
+        DatabaseBuilder::default()
+    }
+
+    /// One file, and then the embedded defaults.
+    pub fn open(path: impl AsRef<Path>) -> Self {
+        Self::builder().file(path).open()
+    }
+
+    /// The bytes of one file, and then the embedded defaults.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self::builder().bytes(bytes).open()
+    }
+
+    /// The embedded defaults alone. No file is touched, whatever the environment says.
+    pub fn embedded() -> Self {
+        Self::of_layers(vec![Layer::of_defaults()], false)
+    }
+
+    /// No advice at all: the cost model plans everything.
+    pub fn empty() -> Self {
+        Self::of_layers(Vec::new(), false)
+    }
+
+    /// What could not be used so far, by file. Each was also logged once through `tracing`.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.layers().iter().flat_map(Layer::warnings).collect()
+    }
+
+    /// The files in `FFTUNE_DB`, and the user's own if there is one.
+    #[doc(hidden)]
+    pub fn environment_files() -> Vec<PathBuf> {
+        let mut files = listed_files();
+        let own = user_file().filter(|path| path.exists() && !files.contains(path));
+        files.extend(own);
+        files
+    }
+
+    /// The file that tuning writes when none is named. `None` without `FFTUNE_DB` and a home.
+    #[doc(hidden)]
+    pub fn default_target() -> Option<PathBuf> {
+        listed_files().into_iter().next().or_else(user_file)
+    }
+
+    /// The compiled kernel with this key, if one is stored and its checksum holds.
+    #[doc(hidden)]
+    pub fn code(&self, key: &str) -> Option<Vec<u8>> {
+        self.layers().iter().find_map(|layer| code::find(layer, key))
+    }
+
+    /// The kernel timings and the rules for a device.
+    #[doc(hidden)]
+    pub fn advice<'a>(&'a self, device: &'a DeviceDescription) -> Advisor<'a> {
+        let key = (device.arch.clone(), device.model.clone());
+        let knowledge = lock(&self.shared.devices).entry(key).or_default().clone();
+        Advisor::new(self.layers(), device, knowledge)
+    }
+
+    /// The rows of each layer, with its name.
+    #[doc(hidden)]
+    pub fn contents(&self) -> Vec<(PathBuf, Contents)> {
+        self.layers().iter().map(|layer| (layer.name.clone(), layer.ask(Contents::read))).collect()
+    }
+
+    fn of_layers(layers: Vec<Layer>, strict: bool) -> Self {
+        Self { shared: Arc::new(Shared { layers, devices: Mutex::default() }), strict }
+    }
+
+    fn layers(&self) -> &[Layer] {
+        &self.shared.layers
+    }
+}
+
+/// The paths in `FFTUNE_DB`, then `fftune/tuning.db` in `$XDG_DATA_HOME` or `~/.local/share`, then
+/// the embedded defaults.
+impl Default for Database {
+    fn default() -> Self {
+        Self::builder().open()
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let layers: Vec<_> = self.layers().iter().map(|layer| &layer.name).collect();
+        f.debug_struct("Database").field("layers", &layers).field("strict", &self.strict).finish()
+    }
+}

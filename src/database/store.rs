@@ -1,0 +1,300 @@
+//! One tuning file, opened to be changed. Each change is one transaction, on disk when it returns.
+
+use super::advisor::regime_text;
+use super::code;
+use super::file::{self, Access};
+use super::layer::lock;
+use super::stored::rows::{Checked, KernelTiming, LEAF_SEPARATOR, Measurement, Origin, Winner};
+use super::stored::{Contents, select};
+use crate::description::DeviceDescription;
+use crate::error::{Error, Result};
+use crate::planner::{Effort, KernelKey, MeasuredKernel, Regime};
+use crate::problem::Problem;
+use crate::recipe::Recipe;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Many tuners may share one file, on a slow disk.
+const PATIENCE_TO_WRITE: Duration = Duration::from_secs(60);
+const PATIENCE_TO_READ: Duration = Duration::from_secs(5);
+/// Enough of a compiler's log to see the cause.
+const MAX_DETAIL: usize = 1000;
+
+/// What tuning one problem, or sweeping some kernels, has found.
+#[derive(Clone, Debug, Default)]
+pub struct Tuned {
+    /// It replaces the file's winner for its problem, even a faster one. `None` leaves that alone.
+    pub winner: Option<Winner>,
+    /// The key, the compiler and the bytes of each of the winner's kernels.
+    pub code: Vec<(String, String, Arc<[u8]>)>,
+    pub kernels: Vec<KernelTiming>,
+    pub measurements: Vec<Measurement>,
+}
+
+/// To keep the text form short. No timer resolves a nanosecond.
+fn rounded_time(time_us: f64) -> f64 {
+    ((time_us * 1e3).round() / 1e3).max(1e-3)
+}
+
+fn rounded_spread(spread: f64) -> f64 {
+    if spread.is_finite() { (spread.abs() * 1e4).round() / 1e4 } else { 0.0 }
+}
+
+impl Winner {
+    pub fn new(
+        problem: &Problem,
+        device: &DeviceDescription,
+        recipe: &Recipe,
+        time_us: f64,
+        default_us: Option<f64>,
+        spread: f64,
+        effort: Effort,
+    ) -> Self {
+        Self {
+            problem: problem.key(),
+            regime: regime_text(Regime::of(problem, device)),
+            time_us: rounded_time(time_us),
+            default_us: default_us.filter(|time| time.is_finite()).map(rounded_time),
+            spread: rounded_spread(spread),
+            effort: format!("{effort:?}").to_lowercase(),
+            recipe: recipe.to_string(),
+            ..Self::default()
+        }
+    }
+}
+
+impl KernelTiming {
+    pub fn new(key: &KernelKey, kernel: &MeasuredKernel, spread: f64) -> Self {
+        let leaves: Vec<_> = kernel.leaves.iter().map(ToString::to_string).collect();
+        Self {
+            shape: key.shape.clone(),
+            regime: regime_text(key.regime),
+            bytes: kernel.bytes.max(1) as i64,
+            time_us: rounded_time(kernel.time_us),
+            spread: rounded_spread(spread),
+            leaves: leaves.join(LEAF_SEPARATOR),
+        }
+    }
+}
+
+impl Measurement {
+    /// The status of a candidate that ran.
+    pub const OK: &str = "ok";
+
+    pub fn timed(
+        problem: &Problem,
+        recipe: &Recipe,
+        time_us: f64,
+        spread: f64,
+        samples: usize,
+    ) -> Self {
+        Self {
+            time_us: Some(rounded_time(time_us)),
+            spread: Some(rounded_spread(spread)),
+            samples: samples as i64,
+            ..Self::failed(problem, recipe, Self::OK, "")
+        }
+    }
+
+    /// `status` is a word such as `compile`, `fault`, `hang` or `wrong`.
+    pub fn failed(problem: &Problem, recipe: &Recipe, status: &str, detail: &str) -> Self {
+        Self {
+            problem: problem.key(),
+            status: status.to_owned(),
+            detail: detail
+                .chars()
+                .filter(|character| *character != '\0')
+                .take(MAX_DETAIL)
+                .collect(),
+            recipe: recipe.to_string(),
+            ..Self::default()
+        }
+    }
+}
+
+/// A tuning file that is known to be ours, of our format and undamaged. No other is ever written.
+#[derive(Debug)]
+pub struct Store {
+    path: PathBuf,
+    connection: Connection,
+}
+
+impl Store {
+    /// Opens a file, or makes it and its directory. Fails at once if it cannot be written.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        if let Some(directory) = path.parent() {
+            std::fs::create_dir_all(directory).map_err(|error| failure(path, error))?;
+        }
+        let store = Self::connect(path, Access::Create, PATIENCE_TO_WRITE)?;
+        store.try_writing()?;
+        Ok(store)
+    }
+
+    /// Opens a file that exists, and may be read-only. A write that was interrupted is undone.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::connect(path.as_ref(), Access::Change, PATIENCE_TO_READ)
+    }
+
+    fn connect(path: &Path, access: Access, patience: Duration) -> Result<Self> {
+        let connection =
+            file::open(path, access, patience).map_err(|cause| failure(path, cause))?;
+        let store = Self { path: path.to_owned(), connection };
+        let verdict: String = store.read(|connection| {
+            // Only `EXTRA` syncs the removal of the journal, which is what commits.
+            connection.pragma_update(None, "synchronous", "EXTRA")?;
+            // A value out of range spoils only its row, and `tune db prune` must be able to reach it.
+            connection.pragma_update(None, "ignore_check_constraints", true)?;
+            let verdict = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+            connection.pragma_update(None, "ignore_check_constraints", false)?;
+            Ok(verdict)
+        })?;
+        if verdict != "ok" {
+            let detail = verdict.lines().last().unwrap_or_default();
+            return Err(failure(path, format!("the file is damaged ({detail})")));
+        }
+        Ok(store)
+    }
+
+    /// Starts a write and takes it back, so that nobody tunes for an hour with nowhere to store it.
+    fn try_writing(&self) -> Result<()> {
+        self.write(|connection| {
+            connection.execute_batch(
+                "SAVEPOINT trial; INSERT INTO winner_code VALUES ('', '', '', '', '');
+                 ROLLBACK TO trial; RELEASE trial",
+            )
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        query(&self.connection).map_err(|error| failure(&self.path, file::cause(error)))
+    }
+
+    pub(super) fn write<T>(
+        &self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let _writing = lock(&file::WRITING);
+        self.read(|connection| {
+            let transaction =
+                Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+            let outcome = change(&transaction)?;
+            transaction.commit()?;
+            Ok(outcome)
+        })
+    }
+
+    /// The origin of what is measured today on this device.
+    pub fn origin(
+        &self,
+        device: &DeviceDescription,
+        driver: &str,
+        compiler: &str,
+    ) -> Result<Origin> {
+        Ok(Origin {
+            arch: device.arch.clone(),
+            model: device.model.clone(),
+            compute_units: device.compute_units.into(),
+            driver: driver.to_owned(),
+            compiler: compiler.to_owned(),
+            generator: fftune_kernels::GENERATOR_VERSION.into(),
+            date: self
+                .read(|connection| connection.query_row("SELECT date()", [], |row| row.get(0)))?,
+        })
+    }
+
+    /// What this file holds for the problem on this device model. Its recipe is not checked.
+    pub fn winner(
+        &self,
+        problem: &Problem,
+        device: &DeviceDescription,
+    ) -> Result<Option<(Origin, Winner)>> {
+        const EXACT: &str = "WHERE arch = ? AND problem = ? AND model = ?";
+        let key = [&device.arch, &problem.key(), &device.model];
+        Ok(self.read(|connection| select(connection, EXACT, key))?.pop())
+    }
+
+    /// Stores all of it, or nothing.
+    pub fn commit(&self, origin: &Origin, tuned: &Tuned) -> Result<()> {
+        let contents = Contents {
+            winners: self.checked(origin, tuned.winner.as_slice())?,
+            kernels: self.checked(origin, &tuned.kernels)?,
+            measurements: self.checked(origin, &tuned.measurements)?,
+            ..Contents::default()
+        };
+        self.write(|connection| {
+            for (Origin { arch, model, .. }, Winner { problem, recipe, .. }) in &contents.winners {
+                let of_problem = "WHERE arch = ? AND problem = ? AND model = ?";
+                let delete = |table| {
+                    connection.execute(
+                        &format!("DELETE FROM {table} {of_problem}"),
+                        [arch, problem, model],
+                    )
+                };
+                delete("winners")?;
+                let had_code = delete("winner_code")? > 0;
+                for (key, compiler, bytes) in &tuned.code {
+                    code::add(connection, key, compiler, bytes)?;
+                    let link = "INSERT OR IGNORE INTO winner_code VALUES (?, ?, ?, ?, ?)";
+                    connection.execute(link, [arch, problem, model, recipe, key])?;
+                }
+                if had_code {
+                    code::remove_unlinked(connection)?;
+                }
+            }
+            contents.merge_into(connection)
+        })
+    }
+
+    fn checked<T: Checked + Clone>(&self, origin: &Origin, rows: &[T]) -> Result<Vec<(Origin, T)>> {
+        let rows = rows.iter().map(|row| Ok((origin.clone().checked()?, row.clone().checked()?)));
+        let rows: std::result::Result<_, String> = rows.collect();
+        rows.map_err(|reason| failure(&self.path, format!("a row cannot be stored: {reason}")))
+    }
+
+    /// Every row but the code, as of one moment.
+    pub fn contents(&self) -> Result<Contents> {
+        self.read(|connection| Contents::read(&*connection.unchecked_transaction()?))
+    }
+
+    /// Adds rows, and the code of some other files: all or nothing, with the same outcome in any order.
+    pub fn merge(&self, contents: &[Contents], code_from: &[Store]) -> Result<()> {
+        self.write(|connection| {
+            contents.iter().try_for_each(|contents| contents.merge_into(connection))?;
+            code_from.iter().try_for_each(|other| code::merge(&other.connection, connection))
+        })
+    }
+
+    /// The keys of the code that fails its checksum.
+    pub fn damaged_code(&self) -> Result<Vec<String>> {
+        self.read(code::damaged)
+    }
+
+    /// Removes some rows, and then the code that is damaged or that no winner needs, or else all code.
+    /// Returns how many compiled kernels went.
+    pub fn prune(&self, rows: &Contents, all_code: bool) -> Result<usize> {
+        let removed = self.write(|connection| {
+            rows.remove_from(connection)?;
+            if all_code {
+                connection.execute("DELETE FROM winner_code", [])?;
+            }
+            Ok(code::remove_unused(connection)? + code::remove_damaged(connection)?)
+        })?;
+        let _writing = lock(&file::WRITING);
+        self.read(|connection| connection.execute_batch("VACUUM"))?;
+        Ok(removed)
+    }
+}
+
+fn failure(path: &Path, reason: impl ToString) -> Error {
+    Error::Database { path: path.to_owned(), reason: reason.to_string() }
+}

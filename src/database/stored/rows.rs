@@ -1,0 +1,230 @@
+//! The rows of each table. `db/schema.sql` explains the columns.
+
+use super::super::syntax;
+use super::condition::Condition;
+use super::record::{Record, columns};
+
+/// Between the leaves of a launch that has several passes.
+pub const LEAF_SEPARATOR: &str = " | ";
+
+/// The words of a regime: fits the cache, fills the device, has unit stride; each for no and for yes.
+pub const REGIME_WORDS: [[&str; 2]; 3] =
+    [["memory", "cache"], ["sparse", "full"], ["strided", "unit"]];
+
+columns! {
+    /// Where and when something was timed.
+    Origin {
+        arch: String,
+        model: String,
+        compute_units: i64,
+        driver: String,
+        compiler: String,
+        /// The version of the kernel generator.
+        generator: i64,
+        /// In UTC, as `2026-12-25`.
+        date: String,
+    }
+}
+
+columns! {
+    /// The recipe to use for a problem.
+    Winner {
+        problem: String,
+        regime: String,
+        time_us: f64,
+        default_us: Option<f64>,
+        /// As a fraction of the time.
+        spread: f64,
+        effort: String,
+        recipe: String,
+    } derived {
+        transform: String,
+        batch: i64,
+    }
+}
+
+columns! {
+    /// The time of one launch with certain settings.
+    KernelTiming {
+        shape: String,
+        regime: String,
+        bytes: i64,
+        time_us: f64,
+        spread: f64,
+        leaves: String,
+    }
+}
+
+columns! {
+    /// What became of one candidate.
+    Measurement {
+        problem: String,
+        /// `ok`, or a word for how it failed.
+        status: String,
+        time_us: Option<f64>,
+        spread: Option<f64>,
+        samples: i64,
+        detail: String,
+        recipe: String,
+    }
+}
+
+columns! {
+    /// A recipe from another library's tuning file.
+    Imported {
+        arch: String,
+        problem: String,
+        recipe: String,
+        note: String,
+    } derived {
+        transform: String,
+        batch: i64,
+    }
+}
+
+columns! {
+    /// A partial recipe for the nodes that meet a condition.
+    Rule {
+        position: i64,
+        /// A pattern, such as `gfx*`.
+        arch: String,
+        condition: String,
+        recipe: String,
+        note: String,
+    }
+}
+
+impl Record for (Origin, Winner) {
+    const TABLE: &str = "winners";
+    const KEY: Option<&str> = Some("arch, problem, model");
+    const PREFERENCE: &[&str] = &["-@.generator", "@.time_us"];
+}
+
+impl Record for (Origin, KernelTiming) {
+    const TABLE: &str = "kernels";
+    const KEY: Option<&str> = Some("arch, shape, regime, model, leaves");
+    const PREFERENCE: &[&str] = &["-@.generator", "@.time_us / @.bytes"];
+}
+
+impl Record for (Origin, Measurement) {
+    const TABLE: &str = "measurements";
+    const KEY: Option<&str> = None;
+}
+
+impl Record for Imported {
+    const TABLE: &str = "imported";
+    const KEY: Option<&str> = Some("arch, problem");
+}
+
+impl Record for Rule {
+    const TABLE: &str = "rules";
+    const KEY: Option<&str> = Some("arch, position, condition, recipe");
+}
+
+/// A row that can be checked without a planner.
+pub trait Checked: Sized {
+    /// The row in its usual spelling and with its derived columns, or what is wrong with it.
+    fn checked(self) -> Result<Self, String>;
+}
+
+fn require(holds: bool, otherwise: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise.to_owned()) }
+}
+
+fn check_timing(time_us: Option<f64>, spread: Option<f64>) -> Result<(), String> {
+    require(time_us.is_none_or(|time| time > 0.0 && time.is_finite()), "a time must be above 0")?;
+    require(
+        spread.is_none_or(|spread| spread >= 0.0 && spread.is_finite()),
+        "a spread must be 0 or more",
+    )
+}
+
+fn check_regime(regime: &str) -> Result<(), String> {
+    let words: Vec<_> = regime.split(' ').collect();
+    let known = words.iter().zip(REGIME_WORDS).all(|(word, known)| known.contains(word));
+    require(known && words.len() == 3, "a regime is memory|cache, sparse|full and strided|unit")
+}
+
+/// The key of a problem, its kind, precision and lengths, and its batch.
+fn index(problem: &str) -> Result<(String, String, i64), String> {
+    let key = syntax::problem_key(problem)?;
+    let (transform, batch) = transform_and_batch(&key).ok_or("the problem lacks its batch")?;
+    let transform = transform.to_owned();
+    Ok((key, transform, batch))
+}
+
+/// Splits the key of a problem.
+pub fn transform_and_batch(key: &str) -> Option<(&str, i64)> {
+    let (transform, rest) = key.split_once(":batch=")?;
+    Some((transform, rest.split(':').next()?.parse().ok()?))
+}
+
+pub(super) fn scheme_name(word: &str) -> Result<String, String> {
+    require(!word.contains(['(', '[']), "it is the bare name of a scheme")?;
+    syntax::recipe(word)
+}
+
+impl Checked for Origin {
+    fn checked(self) -> Result<Self, String> {
+        require(
+            !self.arch.is_empty() && !self.model.is_empty(),
+            "the device needs arch and model",
+        )?;
+        require(self.compute_units > 0, "compute_units must be above 0")?;
+        require(self.generator > 0, "generator must be above 0")?;
+        let limits = b"9999-19-39";
+        let fits = |(byte, limit): (u8, &u8)| (b'0'.min(*limit)..=*limit).contains(&byte);
+        let is_date = self.date.len() == limits.len() && self.date.bytes().zip(limits).all(fits);
+        require(is_date, "a date is written as 2026-12-25")?;
+        Ok(self)
+    }
+}
+
+impl Checked for Winner {
+    fn checked(self) -> Result<Self, String> {
+        let (problem, transform, batch) = index(&self.problem)?;
+        check_regime(&self.regime)?;
+        check_timing(Some(self.time_us), Some(self.spread))?;
+        check_timing(self.default_us, None)?;
+        let known = ["rapid", "normal", "exhaustive"].contains(&self.effort.as_str());
+        require(known, "effort is rapid, normal or exhaustive")?;
+        Ok(Self { problem, transform, batch, recipe: syntax::recipe(&self.recipe)?, ..self })
+    }
+}
+
+impl Checked for KernelTiming {
+    fn checked(self) -> Result<Self, String> {
+        check_regime(&self.regime)?;
+        check_timing(Some(self.time_us), Some(self.spread))?;
+        require(self.bytes > 0, "bytes must be above 0")?;
+        let leaves: Result<Vec<_>, _> = self.leaves.split('|').map(syntax::recipe).collect();
+        Ok(Self { leaves: leaves?.join(LEAF_SEPARATOR), ..self })
+    }
+}
+
+// A measurement is a record of the past, which stays even if its recipe has lost its meaning.
+impl Checked for Measurement {
+    fn checked(self) -> Result<Self, String> {
+        check_timing(self.time_us, self.spread)?;
+        require(self.samples >= 0, "samples must be 0 or more")?;
+        let texts = [&self.problem, &self.status, &self.recipe];
+        require(texts.iter().all(|text| !text.is_empty()), "it needs problem, status and recipe")?;
+        Ok(self)
+    }
+}
+
+impl Checked for Imported {
+    fn checked(self) -> Result<Self, String> {
+        require(!self.arch.is_empty(), "arch is empty")?;
+        let (problem, transform, batch) = index(&self.problem)?;
+        Ok(Self { problem, transform, batch, recipe: syntax::recipe(&self.recipe)?, ..self })
+    }
+}
+
+impl Checked for Rule {
+    fn checked(self) -> Result<Self, String> {
+        require(!self.arch.is_empty(), "arch is empty")?;
+        self.condition.parse::<Condition>()?;
+        Ok(Self { recipe: syntax::recipe(&self.recipe)?, ..self })
+    }
+}

@@ -1,0 +1,12 @@
+//! The usual spelling of the text in a row.
+
+use crate::problem::Problem;
+use crate::recipe::Recipe;
+
+pub fn problem_key(text: &str) -> Result<String, String> {
+    text.parse::<Problem>().map(|problem| problem.key()).map_err(|error| error.to_string())
+}
+
+pub fn recipe(text: &str) -> Result<String, String> {
+    text.parse::<Recipe>().map(|recipe| recipe.to_string()).map_err(|error| error.to_string())
+}
