@@ -1,30 +1,44 @@
 //! GPU FFTs planned from measurements.
 
-#[allow(dead_code)]
 mod backend;
+mod compiler;
 mod database;
 mod description;
+mod device;
 mod error;
 mod known_devices;
+mod plan;
 mod planner;
 mod problem;
 mod recipe;
 mod schedule;
 
+pub use backend::DevicePointer;
 pub use database::{Database, DatabaseBuilder, Source, Warning};
+pub use device::{BackendKind, Buffer, Device, Selection, Stream};
 pub use error::{Error, Result};
-pub use problem::{ArrayType, Direction, Kind, Layout, Placement, Precision, Problem, ProblemBuilder};
+pub use num_complex::Complex;
+pub use plan::{Element, Input, Output, Plan, Planner, Pointers, Runner};
+pub use problem::{
+    ArrayType, Direction, Kind, Layout, Placement, Precision, Problem, ProblemBuilder,
+};
 pub use recipe::Recipe;
 
 /// What the tuner, the C libraries and the tests need beyond the public interface.
 /// It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::compiler::{
+        CompiledCode, KernelSource, compile_in_child_processes, compiler_version,
+    };
     pub use crate::database::{
         Advisor, Checked, Contents, Imported, KernelTiming, Measurement, Origin, Rule, Store,
         Tuned, Winner, choose, log_problem,
     };
     pub use crate::description::{DeviceDescription, Family};
+    pub use crate::device::{
+        Event, FoundDevice, FoundLibrary, Graph, LoadedKernel, Survey, survey,
+    };
     pub use crate::planner::{
         Advice, Candidate, Effort, KernelKey, MeasuredKernel, NoAdvice, NodeFacts, Regime,
         SearchSpace,

@@ -1,5 +1,8 @@
 //! What runs a schedule: a GPU through CUDA or HIP, the host, or the interpreter.
 
+pub mod gpu;
+pub mod libraries;
+
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
 use fftune_kernels::ir::Kernel;
@@ -10,6 +13,9 @@ pub type DevicePointer = u64;
 
 /// A `CUstream` or `hipStream_t`. 0 is the default stream, and the only one on the host.
 pub type RawStream = usize;
+
+/// The most parameters of a kernel. Their values are gathered on the stack.
+pub const MAX_ARGUMENTS: usize = 64;
 
 /// One open device. Host back ends finish each call before they return, and ignore streams.
 ///

@@ -1,0 +1,211 @@
+//! The `cuda` and `hip` back ends, which are one implementation over two drivers.
+
+pub mod cuda;
+mod driver;
+pub mod hip;
+mod objects;
+
+pub use driver::{Context, Driver};
+pub use objects::{GpuEvent, GpuGraph, GpuStream, Module};
+
+use super::{Backend, DevicePointer, RawStream};
+use crate::description::DeviceDescription;
+use crate::error::{Error, Result};
+use driver::{CAPTURE_RELAXED, Calls, OUT_OF_MEMORY, STREAM_NON_BLOCKING, Status};
+use std::ffi::c_int;
+
+pub struct Gpu {
+    pub driver: &'static dyn Driver,
+    pub context: Context,
+    retained: bool,
+    description: DeviceDescription,
+    /// Transfers have their own stream, so that they neither wait for nor join the application's.
+    transfers: RawStream,
+}
+
+/// Gives the thread its previous context back, also when unwinding.
+struct Entered(&'static dyn Driver, Option<Context>);
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        if let Some(previous) = self.1 {
+            self.0.leave(previous);
+        }
+    }
+}
+
+impl Gpu {
+    pub fn open(driver: &'static dyn Driver, device: c_int) -> Result<Self> {
+        let description = driver.describe(device)?;
+        let context = driver.retain(device)?;
+        Self { driver, context, retained: true, description, transfers: 0 }.with_transfer_stream()
+    }
+
+    /// In the calling thread's context, or else on the first device.
+    pub fn current(driver: &'static dyn Driver) -> Result<Self> {
+        let Some(context) = driver.current()? else {
+            let first = driver.devices()?.first().copied();
+            return Self::open(driver, first.ok_or(Error::Unavailable("no GPU".into()))?);
+        };
+        let description = driver.describe(context.device)?;
+        Self { driver, context, retained: false, description, transfers: 0 }.with_transfer_stream()
+    }
+
+    fn with_transfer_stream(mut self) -> Result<Self> {
+        self.transfers = self.create_stream()?;
+        Ok(self)
+    }
+
+    pub fn with_context<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
+        let _entered = Entered(self.driver, self.driver.enter(self.context)?);
+        Ok(work())
+    }
+
+    fn call(&self, action: &str, call: impl FnOnce(&Calls) -> Status) -> Result<()> {
+        self.with_context(|| self.driver.check(action, call(self.driver.calls())))?
+    }
+
+    /// For calls that would otherwise spoil a graph that the application is capturing meanwhile.
+    fn call_beside_capture(&self, action: &str, call: impl FnOnce(&Calls) -> Status) -> Result<()> {
+        self.call(action, |calls| {
+            let mut mode = CAPTURE_RELAXED;
+            // SAFETY: the pointer is to a live integer.
+            let mut exchange = || unsafe { (calls.exchange_capture_mode)(&mut mode) };
+            let exchanged = exchange() == 0;
+            let status = call(calls);
+            if exchanged {
+                exchange();
+            }
+            status
+        })
+    }
+
+    /// Destructors have nobody to report to, and fail as a matter of course after a fault.
+    fn dispose(&self, action: &str, call: impl FnOnce(&Calls) -> Status) {
+        if let Err(error) = self.call_beside_capture(action, call) {
+            tracing::debug!("{error}");
+        }
+    }
+
+    fn create_stream(&self) -> Result<RawStream> {
+        let mut stream = 0;
+        // SAFETY: the pointer is to a live handle.
+        self.call_beside_capture("creating a stream", |calls| unsafe {
+            (calls.create_stream)(&mut stream, STREAM_NON_BLOCKING)
+        })?;
+        Ok(stream)
+    }
+
+    /// Enqueues something on the stream for transfers, and waits for it.
+    fn transfer(&self, action: &str, call: impl FnOnce(&Calls) -> Status) -> Result<()> {
+        self.call_beside_capture(action, |calls| match call(calls) {
+            // SAFETY: the stream lives as long as `self`.
+            0 => unsafe { (calls.synchronize_stream)(self.transfers) },
+            status => status,
+        })
+    }
+
+    /// Zeroes memory, and waits for that alone.
+    ///
+    /// # Safety
+    /// As for [`Backend::fill`].
+    pub unsafe fn zero(&self, to: DevicePointer, bytes: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        self.transfer("zeroing", |calls| unsafe {
+            (calls.fill)(to, 0, bytes as usize, self.transfers)
+        })
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: it takes no argument.
+        self.call("waiting for the device", |calls| unsafe { (calls.synchronize)() })
+    }
+
+    pub fn synchronize_stream(&self, stream: RawStream) -> Result<()> {
+        // SAFETY: a `Stream` keeps its handle alive.
+        self.call("waiting for a stream", |calls| unsafe { (calls.synchronize_stream)(stream) })
+    }
+
+    pub fn free_bytes(&self) -> Result<u64> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the pointers are to live integers.
+        self.call("asking for free memory", |calls| unsafe {
+            (calls.memory)(&mut free, &mut total)
+        })?;
+        Ok(free as u64)
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if self.transfers != 0 {
+            // SAFETY: the stream is ours, and nothing uses it again.
+            self.dispose("closing", |calls| unsafe { (calls.destroy_stream)(self.transfers) });
+        }
+        if self.retained {
+            self.driver.release(self.context);
+        }
+    }
+}
+
+impl Backend for Gpu {
+    fn description(&self) -> &DeviceDescription {
+        &self.description
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<DevicePointer> {
+        let (mut pointer, mut status) = (0, 0);
+        let result = self.call_beside_capture("allocating", |calls| {
+            // SAFETY: the pointer is to a live address.
+            status = unsafe { (calls.allocate)(&mut pointer, bytes as usize) };
+            status
+        });
+        match status {
+            OUT_OF_MEMORY => Err(Error::OutOfMemory { bytes }),
+            _ => result.map(|()| pointer),
+        }
+    }
+
+    unsafe fn free(&self, pointer: DevicePointer, _: u64) {
+        // SAFETY: the caller allocated it here. Both drivers wait for work that still uses it.
+        self.dispose("freeing", |calls| unsafe { (calls.free)(pointer) });
+    }
+
+    unsafe fn upload(&self, to: DevicePointer, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the range, and the slice outlives the wait.
+        self.transfer("uploading", |calls| unsafe {
+            (calls.upload)(to, from.as_ptr(), from.len(), self.transfers)
+        })
+    }
+
+    unsafe fn download(&self, to: &mut [u8], from: DevicePointer) -> Result<()> {
+        // SAFETY: the caller vouches for the range, and the slice outlives the wait.
+        self.transfer("downloading", |calls| unsafe {
+            (calls.download)(to.as_mut_ptr(), from, to.len(), self.transfers)
+        })
+    }
+
+    unsafe fn copy(
+        &self,
+        to: DevicePointer,
+        from: DevicePointer,
+        bytes: u64,
+        stream: RawStream,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the ranges.
+        self.call("copying", |calls| unsafe { (calls.copy)(to, from, bytes as usize, stream) })
+    }
+
+    unsafe fn fill(
+        &self,
+        to: DevicePointer,
+        byte: u8,
+        bytes: u64,
+        stream: RawStream,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        self.call("filling", |calls| unsafe {
+            (calls.fill)(to, byte.into(), bytes as usize, stream)
+        })
+    }
+}

@@ -1,0 +1,216 @@
+//! The driver's objects, each destroyed when it is dropped.
+
+use super::Gpu;
+use super::driver::{CAPTURE_THREAD_LOCAL, Handle, NOT_READY};
+use crate::backend::{Function, MAX_ARGUMENTS, RawStream};
+use crate::description::Family;
+use crate::error::{Error, Result};
+use fftune_kernels::print::ENTRY_NAME;
+use std::ffi::CString;
+use std::sync::Arc;
+
+pub struct GpuStream {
+    gpu: Arc<Gpu>,
+    pub handle: RawStream,
+}
+
+impl GpuStream {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        Ok(Self { handle: gpu.create_stream()?, gpu: gpu.clone() })
+    }
+}
+
+impl Drop for GpuStream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours. Work that is on it still finishes.
+        self.gpu
+            .dispose("destroying a stream", |calls| unsafe { (calls.destroy_stream)(self.handle) });
+    }
+}
+
+pub struct GpuEvent {
+    gpu: Arc<Gpu>,
+    handle: Handle,
+}
+
+impl GpuEvent {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        let mut handle = 0;
+        // SAFETY: the pointer is to a live handle.
+        gpu.call("creating an event", |calls| unsafe { (calls.create_event)(&mut handle, 0) })?;
+        Ok(Self { gpu: gpu.clone(), handle })
+    }
+
+    pub fn record(&self, stream: RawStream) -> Result<()> {
+        // SAFETY: both handles are alive.
+        self.gpu.call("recording an event", |calls| unsafe {
+            (calls.record_event)(self.handle, stream)
+        })
+    }
+
+    pub fn is_done(&self) -> Result<bool> {
+        let mut status = 0;
+        self.gpu.call("asking after an event", |calls| {
+            // SAFETY: the handle is alive.
+            status = unsafe { (calls.query_event)(self.handle) };
+            if status == NOT_READY { 0 } else { status }
+        })?;
+        Ok(status == 0)
+    }
+
+    pub fn microseconds_since(&self, start: &Self) -> Result<f64> {
+        let mut milliseconds = 0.0;
+        // SAFETY: both handles are alive, and the pointer is to a live number.
+        self.gpu.call("waiting for an event", |calls| unsafe {
+            match (calls.synchronize_event)(self.handle) {
+                0 => (calls.elapsed_time)(&mut milliseconds, start.handle, self.handle),
+                status => status,
+            }
+        })?;
+        Ok(1e3 * f64::from(milliseconds))
+    }
+}
+
+impl Drop for GpuEvent {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours.
+        self.gpu
+            .dispose("destroying an event", |calls| unsafe { (calls.destroy_event)(self.handle) });
+    }
+}
+
+pub struct GpuGraph {
+    gpu: Arc<Gpu>,
+    // Kept as long as the instance, which refers to it in some releases of HIP.
+    graph: Handle,
+    instance: Handle,
+}
+
+impl GpuGraph {
+    pub fn capture(
+        gpu: &Arc<Gpu>,
+        stream: RawStream,
+        enqueue: impl FnOnce() -> Result<()>,
+    ) -> Result<Self> {
+        let mut this = Self { gpu: gpu.clone(), graph: 0, instance: 0 };
+        // SAFETY: the stream is alive.
+        gpu.call("starting a capture", |calls| unsafe {
+            (calls.begin_capture)(stream, CAPTURE_THREAD_LOCAL)
+        })?;
+        let enqueued = enqueue();
+        // SAFETY: likewise. The capture must end whatever happened in it.
+        let ended = gpu.call("ending a capture", |calls| unsafe {
+            (calls.end_capture)(stream, &mut this.graph)
+        });
+        enqueued.and(ended)?;
+        // SAFETY: the graph was just made.
+        gpu.call("instantiating a graph", |calls| unsafe {
+            (calls.instantiate_graph)(&mut this.instance, this.graph, 0)
+        })?;
+        Ok(this)
+    }
+
+    pub fn launch(&self, stream: RawStream) -> Result<()> {
+        // SAFETY: both handles are alive.
+        self.gpu.call("launching a graph", |calls| unsafe {
+            (calls.launch_graph)(self.instance, stream)
+        })
+    }
+}
+
+impl Drop for GpuGraph {
+    fn drop(&mut self) {
+        if self.instance != 0 {
+            self.gpu.wait_before_destroying();
+            // SAFETY: the instance is ours.
+            self.gpu.dispose("destroying a graph", |calls| unsafe {
+                (calls.destroy_graph_instance)(self.instance)
+            });
+        }
+        if self.graph != 0 {
+            // SAFETY: the graph is ours.
+            self.gpu.dispose("destroying a graph", |calls| unsafe {
+                (calls.destroy_graph)(self.graph)
+            });
+        }
+    }
+}
+
+/// Compiled code on the device, and its one kernel.
+pub struct Module {
+    gpu: Arc<Gpu>,
+    module: Handle,
+    function: Handle,
+    threads: u32,
+    shared_bytes: u32,
+    // HIP may read the image after the call that loads it.
+    _image: Arc<[u8]>,
+}
+
+impl Module {
+    pub fn load(
+        gpu: &Arc<Gpu>,
+        image: &Arc<[u8]>,
+        threads: u32,
+        shared_bytes: u32,
+    ) -> Result<Self> {
+        // The drivers take no length, and would read anything else as text up to a NUL.
+        if !image.starts_with(b"\x7fELF") && !image.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") {
+            return Err(Error::invalid("code", "it is not a code object"));
+        }
+        let mut module = 0;
+        // SAFETY: the image is a compiler's output, and outlives the module.
+        gpu.call_beside_capture("loading a kernel", |calls| unsafe {
+            (calls.load_module)(&mut module, image.as_ptr())
+        })?;
+        let _image = image.clone();
+        let mut this =
+            Self { gpu: gpu.clone(), module, function: 0, threads, shared_bytes, _image };
+        let name = CString::new(ENTRY_NAME).unwrap_or_default();
+        // SAFETY: the module was just loaded, and the name ends in a NUL.
+        gpu.call_beside_capture("finding a kernel", |calls| unsafe {
+            (calls.function)(&mut this.function, module, name.as_ptr())
+        })?;
+        gpu.with_context(|| gpu.driver.allow_shared_bytes(this.function, shared_bytes))??;
+        Ok(this)
+    }
+}
+
+impl Function for Module {
+    unsafe fn launch(&self, blocks: u64, arguments: &[u64], stream: RawStream) -> Result<()> {
+        const { assert!(cfg!(target_endian = "little"), "an f32 must be the start of its word") };
+        let blocks = u32::try_from(blocks).map_err(|_| Error::invalid("blocks", "too many"))?;
+        if arguments.len() > MAX_ARGUMENTS {
+            return Err(Error::invalid("arguments", format!("more than {MAX_ARGUMENTS}")));
+        }
+        let mut pointers = [std::ptr::null(); MAX_ARGUMENTS];
+        for (pointer, argument) in pointers.iter_mut().zip(arguments) {
+            *pointer = std::ptr::from_ref(argument);
+        }
+        let Self { function, threads, shared_bytes, .. } = *self;
+        let (list, extra) = (pointers.as_mut_ptr(), std::ptr::null_mut());
+        // SAFETY: the driver copies the arguments before it returns; the caller vouches for them.
+        self.gpu.call("launching a kernel", |calls| unsafe {
+            (calls.launch)(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, list, extra)
+        })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        self.gpu.wait_before_destroying();
+        // SAFETY: the module is ours, and no plan refers to it any more.
+        self.gpu
+            .dispose("unloading a kernel", |calls| unsafe { (calls.unload_module)(self.module) });
+    }
+}
+
+impl Gpu {
+    /// CUDA keeps code and graphs until their launches end. HIP does not promise that.
+    fn wait_before_destroying(&self) {
+        if self.driver.family() == Family::Hip {
+            // SAFETY: it takes no argument.
+            self.dispose("waiting for the device", |calls| unsafe { (calls.synchronize)() });
+        }
+    }
+}

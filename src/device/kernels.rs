@@ -1,0 +1,168 @@
+//! Gets kernels and tables onto a device, compiling only what cannot be found.
+
+use super::cache::Cache;
+use super::{Allocation, Device, Stream};
+use crate::backend::gpu::Module;
+use crate::backend::{Function, MAX_ARGUMENTS};
+use crate::compiler::{CompiledCode, DiskCache, KernelSource};
+use crate::error::{Error, Result};
+use fftune_kernels::ir::{Kernel, Parameter};
+use fftune_kernels::pass::Precision;
+use fftune_kernels::spec::KernelSpec;
+use fftune_kernels::table::Table;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const MEBIBYTE: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Caches {
+    kernels: Cache<KernelSpec, LoadedKernel, 1024, { 128 * MEBIBYTE }>,
+    /// By [`KernelSource::key`]. Different specifications can give the same source.
+    code: Cache<String, CompiledCode, 8192, { 256 * MEBIBYTE }>,
+    tables: Cache<(Table, Precision), Arc<Allocation>, 4096, { 64 * MEBIBYTE }>,
+    compilations: AtomicU64,
+}
+
+/// Where compiled code may be found, beyond the device's own memory of it.
+#[derive(Clone, Copy, Default)]
+pub struct CodeStores<'a> {
+    pub database: Option<&'a crate::Database>,
+    pub disk: Option<&'a DiskCache>,
+}
+
+/// A kernel on a device.
+#[derive(Clone)]
+pub struct LoadedKernel {
+    pub(crate) function: Arc<dyn Function>,
+    pub(crate) parameters: Arc<[Parameter]>,
+    pub(crate) code: Option<CompiledCode>,
+}
+
+impl LoadedKernel {
+    pub fn of_kernel(device: &Device, kernel: &Kernel) -> Result<Self> {
+        device.load_kernel(kernel, CodeStores::default())
+    }
+
+    /// `text` defines an `extern "C"` kernel named [`fftune_kernels::print::ENTRY_NAME`].
+    pub fn of_text(device: &Device, text: &str, threads: u32, shared_bytes: u32) -> Result<Self> {
+        let source = KernelSource::of_text(text.into(), device.description())?;
+        device.load_source(&source, threads, shared_bytes, CodeStores::default())
+    }
+
+    /// Takes one word for each parameter; an `f32` is the low half of its word.
+    ///
+    /// # Safety
+    /// The stream must be of the kernel's device, and the arguments must suit the kernel.
+    pub unsafe fn launch(&self, blocks: u64, arguments: &[u64], stream: &Stream) -> Result<()> {
+        let most = stream.device().description().grid_blocks;
+        match blocks {
+            0 => Ok(()),
+            _ if blocks > most => Err(Error::invalid("blocks", format!("{blocks} is over {most}"))),
+            // SAFETY: the caller vouches for the arguments.
+            _ => unsafe { self.function.launch(blocks, arguments, stream.handle()) },
+        }
+    }
+}
+
+impl Device {
+    /// How many kernels this device has had compiled. The interpreter counts those it was given.
+    #[doc(hidden)]
+    pub fn compilations(&self) -> u64 {
+        self.0.caches.compilations.load(Ordering::Relaxed)
+    }
+
+    /// Offers code that was compiled elsewhere to later plans.
+    #[doc(hidden)]
+    pub fn add_code(&self, code: CompiledCode) {
+        let bytes = code.bytes.len() as u64;
+        self.0.caches.code.insert(code.key.clone(), code, bytes);
+    }
+
+    pub(crate) fn cached_kernel(&self, spec: &KernelSpec) -> Option<LoadedKernel> {
+        self.0.caches.kernels.get(spec)
+    }
+
+    pub(crate) fn load_spec(&self, spec: &KernelSpec, stores: CodeStores) -> Result<LoadedKernel> {
+        let kernel = spec.generate().map_err(|unfit| Error::illegal(unfit.0))?;
+        let loaded = self.load_kernel(&kernel, stores)?;
+        // The interpreter keeps the kernel itself, at about this much for each value.
+        let bytes = loaded.code.as_ref().map_or(64 * kernel.types.len(), |code| code.bytes.len());
+        self.0.caches.kernels.insert(spec.clone(), loaded.clone(), bytes as u64);
+        Ok(loaded)
+    }
+
+    fn load_kernel(&self, kernel: &Kernel, stores: CodeStores) -> Result<LoadedKernel> {
+        if kernel.parameters.len() > MAX_ARGUMENTS {
+            return Err(Error::illegal(format!("a kernel has over {MAX_ARGUMENTS} parameters")));
+        }
+        let parameters = kernel.parameters.as_slice().into();
+        if self.gpu().is_none() {
+            let function = self.raw().load_kernel(kernel)?.into();
+            self.0.caches.compilations.fetch_add(1, Ordering::Relaxed);
+            return Ok(LoadedKernel { function, parameters, code: None });
+        }
+        let source = KernelSource::of_kernel(kernel, self.description())?;
+        let loaded = self.load_source(&source, kernel.threads, kernel.shared_bytes, stores)?;
+        Ok(LoadedKernel { parameters, ..loaded })
+    }
+
+    fn load_source(
+        &self,
+        source: &KernelSource,
+        threads: u32,
+        shared_bytes: u32,
+        stores: CodeStores,
+    ) -> Result<LoadedKernel> {
+        let no_gpu = || Error::Unsupported(format!("{} runs no device source", self.backend()));
+        let gpu = self.gpu().ok_or_else(no_gpu)?;
+        let load = |code: CompiledCode| -> Result<_> {
+            let function = Arc::new(Module::load(gpu, &code.bytes, threads, shared_bytes)?);
+            Ok(LoadedKernel { function, parameters: Arc::new([]), code: Some(code) })
+        };
+        let key = source.key();
+        if let Some(code) = self.0.caches.code.get(&key) {
+            return load(code);
+        }
+        let from_database = || stores.database?.code(&key);
+        let from_disk = || stores.disk?.read(&key);
+        let lookups: [&dyn Fn() -> Option<Vec<u8>>; 2] = [&from_database, &from_disk];
+        for bytes in lookups.iter().filter_map(|lookup| lookup()) {
+            match load(CompiledCode::stored(&key, bytes.into())) {
+                Ok(loaded) => return Ok(loaded),
+                // Most likely it came from a compiler that is newer than this driver.
+                Err(error) => tracing::warn!("stored code was not used: {error}"),
+            }
+        }
+        let code = source.compile()?;
+        self.0.caches.compilations.fetch_add(1, Ordering::Relaxed);
+        if let Some(disk) = stores.disk {
+            disk.write(&code);
+        }
+        self.add_code(code.clone());
+        load(code)
+    }
+
+    pub(crate) fn load_table(
+        &self,
+        table: &Table,
+        precision: Precision,
+    ) -> Result<Arc<Allocation>> {
+        let key = (table.clone(), precision);
+        if let Some(memory) = self.0.caches.tables.get(&key) {
+            return Ok(memory);
+        }
+        let bytes = table.byte_length(precision);
+        let mut memory = Allocation::new(self, bytes)?;
+        // A table is computed on the host in f64, with a transform's scratch space beside it.
+        // Asking first turns what would abort the process into an error.
+        let host_bytes = table.byte_length(Precision::F64).saturating_mul(4);
+        Vec::<u8>::new()
+            .try_reserve_exact(host_bytes as usize)
+            .map_err(|_| Error::OutOfMemory { bytes: host_bytes })?;
+        memory.initialize(&table.bytes(precision))?;
+        let memory = Arc::new(memory);
+        self.0.caches.tables.insert(key, memory.clone(), bytes);
+        Ok(memory)
+    }
+}

@@ -1,0 +1,149 @@
+//! An open device, with its memory, streams and kernels.
+
+mod buffer;
+mod cache;
+mod kernels;
+mod open;
+mod stream;
+mod survey;
+
+pub use buffer::Buffer;
+pub use kernels::{CodeStores, LoadedKernel};
+pub use open::{BackendKind, Selection};
+pub use stream::{Event, Graph, Stream};
+pub use survey::{FoundDevice, FoundLibrary, Survey, survey};
+
+pub(crate) use buffer::Allocation;
+
+use crate::backend::Backend;
+use crate::backend::gpu::Gpu;
+use crate::compiler::compiler_version;
+use crate::description::DeviceDescription;
+use crate::error::{Error, Result};
+use std::sync::Arc;
+
+/// A GPU, or the host's processors.
+///
+/// A device remembers the kernels and tables of recent plans. Clones share that memory, so open
+/// a device once and clone it. Any thread may use it, and keeps its own current context.
+///
+/// ```
+/// let device = fftune::Device::open_default()?;
+/// println!("{} ({})", device.model(), device.arch());
+/// let buffer = device.upload(&[1.0f32, 2.0, 3.0])?;
+/// assert_eq!(buffer.to_vec()?, [1.0, 2.0, 3.0]);
+/// # Ok::<(), fftune::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    kind: BackendKind,
+    backend: Arc<dyn Backend>,
+    /// The same as `backend`, for what only a GPU has.
+    gpu: Option<Arc<Gpu>>,
+    caches: kernels::Caches,
+}
+
+impl Device {
+    /// For a back end on the host.
+    pub(crate) fn from_backend(kind: BackendKind, backend: impl Backend + 'static) -> Self {
+        let caches = Default::default();
+        Self(Arc::new(Shared { kind, backend: Arc::new(backend), gpu: None, caches }))
+    }
+
+    fn from_gpu(kind: BackendKind, gpu: Gpu) -> Self {
+        let (gpu, caches) = (Arc::new(gpu), Default::default());
+        Self(Arc::new(Shared { kind, backend: gpu.clone(), gpu: Some(gpu), caches }))
+    }
+
+    /// What drives the device.
+    pub fn backend(&self) -> BackendKind {
+        self.0.kind
+    }
+
+    /// Such as `sm_90`, `gfx90a` or `cpu`.
+    pub fn arch(&self) -> &str {
+        &self.description().arch
+    }
+
+    /// The product name.
+    pub fn model(&self) -> &str {
+        &self.description().model
+    }
+
+    /// Multiprocessors, compute units or host threads.
+    pub fn compute_units(&self) -> u32 {
+        self.description().compute_units
+    }
+
+    /// The driver and its version, such as `CUDA 13.0`; `host` where there is none.
+    pub fn driver(&self) -> &str {
+        self.gpu().map_or("host", |gpu| gpu.driver.version())
+    }
+
+    /// The run-time compiler and its version, such as `NVRTC 13.0`; `none` on the host.
+    pub fn compiler(&self) -> Result<String> {
+        self.gpu().map_or(Ok("none".into()), |gpu| compiler_version(gpu.driver.family()))
+    }
+
+    /// A GPU's free memory.
+    pub fn free_bytes(&self) -> Result<Option<u64>> {
+        self.gpu().map(|gpu| gpu.free_bytes()).transpose()
+    }
+
+    /// Waits for the work on every stream. No stream may be capturing a graph.
+    pub fn synchronize(&self) -> Result<()> {
+        self.gpu().map_or(Ok(()), |gpu| gpu.synchronize())
+    }
+
+    #[doc(hidden)]
+    pub fn description(&self) -> &DeviceDescription {
+        self.0.backend.description()
+    }
+
+    /// Runs `work` with the device's context current, as other GPU libraries expect.
+    #[doc(hidden)]
+    pub fn with_context<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
+        match self.gpu() {
+            Some(gpu) => gpu.with_context(work),
+            None => Ok(work()),
+        }
+    }
+
+    /// Whether [`Device::current`] would give this device's context.
+    #[doc(hidden)]
+    pub fn is_current(&self) -> bool {
+        self.gpu().is_none_or(|gpu| match gpu.driver.current() {
+            Ok(None) => gpu.context.device == 0,
+            current => current == Ok(Some(gpu.context)),
+        })
+    }
+
+    pub(crate) fn raw(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
+    fn gpu(&self) -> Option<&Arc<Gpu>> {
+        self.0.gpu.as_ref()
+    }
+
+    /// Checks that a buffer or a stream of `owner` can be used on this device.
+    pub(crate) fn expect_own(&self, field: &'static str, owner: &Self) -> Result<()> {
+        let context = |device: &Self| device.gpu().map(|gpu| gpu.context);
+        let same_memory = Arc::ptr_eq(&self.0, &owner.0)
+            || (self.0.kind == owner.0.kind
+                && self.0.kind != BackendKind::Interpreter
+                && context(self) == context(owner));
+        if same_memory {
+            return Ok(());
+        }
+        Err(Error::invalid(field, format!("it belongs to another device: {owner:?}")))
+    }
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "Device({}, {}, {})", self.backend(), self.arch(), self.model())
+    }
+}

@@ -1,0 +1,142 @@
+//! Streams, and the events and graphs that time them.
+
+use super::Device;
+use crate::backend::gpu::{GpuEvent, GpuGraph, GpuStream};
+use crate::backend::{DevicePointer, RawStream};
+use crate::error::{Error, Result};
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+/// A queue of work that a GPU does in order. On the host, work is done when the call returns.
+///
+/// Clones are the same stream.
+#[derive(Clone)]
+pub struct Stream {
+    device: Device,
+    handle: RawStream,
+    _owned: Option<Arc<GpuStream>>,
+}
+
+impl Stream {
+    /// A new stream, which does not wait for the default one.
+    pub fn new(device: &Device) -> Result<Self> {
+        let owned = device.gpu().map(GpuStream::new).transpose()?.map(Arc::new);
+        let handle = owned.as_ref().map_or(0, |stream| stream.handle);
+        Ok(Self { device: device.clone(), handle, _owned: owned })
+    }
+
+    /// The device's default stream.
+    pub fn default_of(device: &Device) -> Self {
+        Self { device: device.clone(), handle: 0, _owned: None }
+    }
+
+    /// Borrows the application's `cudaStream_t`, `CUstream` or `hipStream_t`.
+    ///
+    /// # Safety
+    /// The stream must belong to the device's context, and outlive every use of the result.
+    pub unsafe fn from_raw(device: &Device, stream: *mut c_void) -> Self {
+        Self { device: device.clone(), handle: stream as RawStream, _owned: None }
+    }
+
+    /// The driver's handle, for other GPU code.
+    pub fn raw(&self) -> *mut c_void {
+        self.handle as *mut c_void
+    }
+
+    /// The device that it feeds.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Waits for everything that was enqueued.
+    pub fn synchronize(&self) -> Result<()> {
+        self.device.gpu().map_or(Ok(()), |gpu| gpu.synchronize_stream(self.handle))
+    }
+
+    /// # Safety
+    /// Both ranges must be live memory of the device, and must not overlap.
+    #[doc(hidden)]
+    pub unsafe fn copy(&self, to: DevicePointer, from: DevicePointer, bytes: u64) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the ranges.
+        unsafe { self.device.raw().copy(to, from, bytes, self.handle) }
+    }
+
+    /// # Safety
+    /// The range must be live memory of the device.
+    #[doc(hidden)]
+    pub unsafe fn fill(&self, to: DevicePointer, byte: u8, bytes: u64) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the range.
+        unsafe { self.device.raw().fill(to, byte, bytes, self.handle) }
+    }
+
+    /// Records what `enqueue` puts on this stream, which must not be the default one.
+    /// The host has no graphs: there `enqueue` is not called.
+    #[doc(hidden)]
+    pub fn capture(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Option<Graph>> {
+        let capture = |gpu| GpuGraph::capture(gpu, self.handle, enqueue).map(Graph);
+        self.device.gpu().map(capture).transpose()
+    }
+
+    pub(crate) fn handle(&self) -> RawStream {
+        self.handle
+    }
+}
+
+impl std::fmt::Debug for Stream {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "Stream({:#x} on {:?})", self.handle, self.device)
+    }
+}
+
+/// Captured work. The plans and buffers in it must be kept as long as it is launched.
+pub struct Graph(GpuGraph);
+
+impl Graph {
+    pub fn launch(&self, stream: &Stream) -> Result<()> {
+        self.0.launch(stream.handle)
+    }
+}
+
+/// A point in a stream, with the time at which it was reached. It can be recorded again.
+pub struct Event {
+    on_gpu: Option<GpuEvent>,
+    on_host: Mutex<Option<Instant>>,
+}
+
+impl Event {
+    pub fn new(device: &Device) -> Result<Self> {
+        Ok(Self { on_gpu: device.gpu().map(GpuEvent::new).transpose()?, on_host: Mutex::new(None) })
+    }
+
+    pub fn record(&self, stream: &Stream) -> Result<()> {
+        if let Some(event) = &self.on_gpu {
+            return event.record(stream.handle);
+        }
+        *self.on_host.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        Ok(())
+    }
+
+    /// Whether the stream has reached it. This does not wait.
+    pub fn is_done(&self) -> Result<bool> {
+        self.on_gpu.as_ref().map_or(Ok(true), GpuEvent::is_done)
+    }
+
+    /// Waits until the stream has reached it.
+    pub fn microseconds_since(&self, start: &Self) -> Result<f64> {
+        if let (Some(end), Some(start)) = (&self.on_gpu, &start.on_gpu) {
+            return end.microseconds_since(start);
+        }
+        let time = |event: &Self| {
+            let time = *event.on_host.lock().unwrap_or_else(PoisonError::into_inner);
+            time.ok_or_else(|| Error::invalid("event", "it was not recorded"))
+        };
+        Ok(1e6 * time(self)?.saturating_duration_since(time(start)?).as_secs_f64())
+    }
+}

@@ -1,0 +1,136 @@
+//! From a problem to a plan.
+
+use super::Plan;
+use crate::compiler::DiskCache;
+use crate::database::{Database, Source, choose, log_problem};
+use crate::device::{BackendKind, CodeStores, Device};
+use crate::error::{Error, Result};
+use crate::planner::{Candidate, SearchSpace};
+use crate::problem::Problem;
+use crate::recipe::Recipe;
+use crate::schedule::Demands;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+/// Makes plans for one device. Keep it: it reads its tuning files once.
+///
+/// ```
+/// use fftune::{Database, Device, Planner, Problem};
+///
+/// let device = Device::open_default()?;
+/// let planner = Planner::new(&device).database(Database::embedded()).max_work_bytes(1 << 20);
+/// let plan = planner.plan(&Problem::c2c([4096]).batch(8).build()?)?;
+/// assert!(plan.work_bytes() <= 1 << 20);
+/// # Ok::<(), fftune::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Planner {
+    device: Device,
+    database: OnceLock<Database>,
+    recipe: Option<Recipe>,
+    demands: Demands,
+    disk: Option<DiskCache>,
+}
+
+impl Planner {
+    /// A planner with the default [`Database`].
+    pub fn new(device: &Device) -> Self {
+        let folder = std::env::var_os("FFTUNE_KERNEL_CACHE").filter(|folder| !folder.is_empty());
+        Self {
+            device: device.clone(),
+            database: OnceLock::new(),
+            recipe: None,
+            demands: Demands::default(),
+            disk: folder.map(|folder| DiskCache(folder.into())),
+        }
+    }
+
+    /// Takes measurements and compiled code from here.
+    pub fn database(mut self, database: Database) -> Self {
+        self.database = database.into();
+        self
+    }
+
+    /// Uses this recipe, or fails. The planner chooses only what the recipe leaves open.
+    pub fn recipe(mut self, recipe: Recipe) -> Self {
+        self.recipe = Some(recipe);
+        self
+    }
+
+    /// Makes only plans whose work buffer is no larger than this.
+    pub fn max_work_bytes(mut self, bytes: u64) -> Self {
+        self.demands.max_work_bytes = Some(bytes);
+        self
+    }
+
+    /// Reads the input through a function in device source, which must define
+    ///
+    /// ```c
+    /// __device__ T fftune_load(const T *data, unsigned long long index, void *user)
+    /// ```
+    ///
+    /// `T` is `float`, `double`, `float2` or `double2`, and `index` counts from the input's offset.
+    /// `user` is [`crate::Pointers::load_data`]. The plan runs with [`Plan::execute_raw`], on a GPU.
+    pub fn load_callback(mut self, source: &str) -> Self {
+        self.demands.load_callback = Some(source.into());
+        self
+    }
+
+    /// As [`Planner::load_callback`], for the output and [`crate::Pointers::store_data`]:
+    ///
+    /// ```c
+    /// __device__ void fftune_store(T *data, unsigned long long index, T value, void *user)
+    /// ```
+    pub fn store_callback(mut self, source: &str) -> Self {
+        self.demands.store_callback = Some(source.into());
+        self
+    }
+
+    /// Keeps compiled kernels in a folder for later processes, as `FFTUNE_KERNEL_CACHE` does.
+    /// What is found there is executed, so the folder must be trusted like a library.
+    pub fn kernel_cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.disk = Some(DiskCache(folder.into()));
+        self
+    }
+
+    /// Chooses a recipe, and compiles and loads its kernels.
+    pub fn plan(&self, problem: &Problem) -> Result<Plan> {
+        log_problem(problem);
+        self.plan_unlogged(problem)
+    }
+
+    /// For callers that make plans ahead, and log only those that are executed.
+    #[doc(hidden)]
+    pub fn plan_unlogged(&self, problem: &Problem) -> Result<Plan> {
+        let (candidate, source) = self.choose(problem)?;
+        let stores = CodeStores { database: Some(self.open_database()), disk: self.disk.as_ref() };
+        Plan::load(&self.device, problem, candidate, source, stores)
+    }
+
+    /// What [`Plan::work_bytes`] would be. This compiles and allocates nothing.
+    pub fn work_bytes(&self, problem: &Problem) -> Result<u64> {
+        Ok(self.choose(problem)?.0.schedule.work_bytes)
+    }
+
+    fn open_database(&self) -> &Database {
+        self.database.get_or_init(|| Database::builder().open())
+    }
+
+    fn choose(&self, problem: &Problem) -> Result<(Candidate, Option<Source>)> {
+        let (device, demands) = (self.device.description(), &self.demands);
+        let backend = self.device.backend();
+        let has_callback = demands.load_callback.is_some() || demands.store_callback.is_some();
+        if has_callback && matches!(backend, BackendKind::Cpu | BackendKind::Interpreter) {
+            let reason =
+                format!("callbacks are device source, which the {backend} back end cannot run");
+            return Err(Error::Unsupported(reason));
+        }
+        let database = self.open_database();
+        let Some(recipe) = &self.recipe else {
+            let (candidate, source) = choose(database, problem, device, demands)?;
+            return Ok((candidate, Some(source)));
+        };
+        let space = SearchSpace { problem, device, demands, advice: &database.advice(device) };
+        Ok((space.complete(recipe)?, None))
+    }
+}

@@ -1,0 +1,224 @@
+//! A schedule that is compiled and loaded on a device.
+
+mod builder;
+mod operands;
+mod runner;
+mod step;
+
+pub use builder::Planner;
+pub use operands::{Element, Input, Output, Pointers};
+pub use runner::Runner;
+
+use crate::compiler::CompiledCode;
+use crate::database::Source;
+use crate::device::{Buffer, CodeStores, Device, Stream};
+use crate::error::{Error, Result};
+use crate::planner::Candidate;
+use crate::problem::{Placement, Problem};
+use crate::recipe::Recipe;
+use crate::schedule::Schedule;
+use operands::Sides;
+use std::sync::Arc;
+use step::Step;
+
+/// A transform that is ready to run, made by a [`Planner`].
+///
+/// Executing only enqueues: it does not allocate, compile, wait or read a file, so it can be
+/// captured in a graph. A plan never changes. Threads and streams may share one, if each execution
+/// that can overlap another has its own work buffer. [`Plan::runner`] looks after that buffer.
+///
+/// ```
+/// use fftune::{Complex, Device, Planner, Problem, Stream};
+///
+/// let device = Device::open_default()?;
+/// let plan = Planner::new(&device).plan(&Problem::r2c([8]).build()?)?;
+/// let input = device.upload(&[1.0f32; 8])?;
+/// let mut output = device.zeros::<Complex<f32>>(5)?;
+/// let (mut work, stream) = (plan.work_buffer()?, Stream::new(&device)?);
+///
+/// plan.execute(&input, &mut output, &mut work, &stream)?;
+/// assert_eq!(output.to_vec()?[0], Complex::new(8.0, 0.0));
+/// # Ok::<(), fftune::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Plan(Arc<Loaded>);
+
+struct Loaded {
+    steps: Vec<Step>,
+    sides: Sides,
+    problem: Problem,
+    candidate: Candidate,
+    source: Option<Source>,
+    device: Device,
+}
+
+impl Plan {
+    #[doc(hidden)]
+    pub fn from_candidate(
+        device: &Device,
+        problem: &Problem,
+        candidate: &Candidate,
+    ) -> Result<Self> {
+        Self::load(device, problem, candidate.clone(), None, CodeStores::default())
+    }
+
+    fn load(
+        device: &Device,
+        problem: &Problem,
+        candidate: Candidate,
+        source: Option<Source>,
+        stores: CodeStores,
+    ) -> Result<Self> {
+        let steps = step::load_all(device, problem, &candidate.schedule.launches, stores)?;
+        let (sides, problem, device) = (Sides::of(problem), problem.clone(), device.clone());
+        Ok(Self(Arc::new(Loaded { steps, sides, problem, candidate, source, device })))
+    }
+
+    /// What it computes.
+    pub fn problem(&self) -> &Problem {
+        &self.0.problem
+    }
+
+    /// How it computes it.
+    pub fn recipe(&self) -> &Recipe {
+        &self.0.candidate.recipe
+    }
+
+    /// Where the recipe came from; `None` if the caller gave it.
+    pub fn source(&self) -> Option<Source> {
+        self.0.source
+    }
+
+    /// Where it runs.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// The size of the work buffer that an execution needs. It is often 0.
+    pub fn work_bytes(&self) -> u64 {
+        self.schedule().work_bytes
+    }
+
+    /// Allocates a work buffer. Its contents never matter, so plans may take turns with one.
+    pub fn work_buffer(&self) -> Result<Buffer<u8>> {
+        self.device().uninitialized(self.work_bytes() as usize)
+    }
+
+    /// Enqueues an out-of-place transform.
+    ///
+    /// Planar data is given as `[&real, &imaginary]`. A problem that may overwrite its input
+    /// takes that as `&mut`.
+    pub fn execute<'a>(
+        &self,
+        input: impl Into<Input<'a>>,
+        output: impl Into<Output<'a>>,
+        work: &mut Buffer<u8>,
+        stream: &Stream,
+    ) -> Result<()> {
+        self.expect_placement(Placement::OutOfPlace, "execute_in_place")?;
+        let (input, output) = (input.into(), output.into());
+        if self.problem().overwrite_input() && !input.writable {
+            return Err(Error::invalid(
+                "input",
+                "the problem may overwrite it, so pass it as &mut",
+            ));
+        }
+        let sides = &self.0.sides;
+        let input = sides.input.check(self.device(), &input.planes, false)?;
+        let output = sides.output.check(self.device(), &output.planes, false)?;
+        self.execute_checked(Pointers { input, output, ..Default::default() }, work, stream)
+    }
+
+    /// Enqueues an in-place transform. A real transform takes a real or a complex buffer.
+    pub fn execute_in_place<'a>(
+        &self,
+        data: impl Into<Output<'a>>,
+        work: &mut Buffer<u8>,
+        stream: &Stream,
+    ) -> Result<()> {
+        self.expect_placement(Placement::InPlace, "execute")?;
+        let sides = &self.0.sides;
+        let either_type = sides.input.is_complex() != sides.output.is_complex();
+        let data = sides.input.check(self.device(), &data.into().planes, either_type)?;
+        self.execute_checked(Pointers::in_place(data), work, stream)
+    }
+
+    /// Enqueues a transform of the caller's own memory. The plan adds the problem's offsets.
+    ///
+    /// # Safety
+    /// Each pointer must lead to as much memory of the plan's device as [`Problem::input_bytes`],
+    /// [`Problem::output_bytes`] and [`Plan::work_bytes`] say. Until the transform has finished,
+    /// that memory must stay allocated, and nothing else may write it or read what the plan writes.
+    /// Callbacks must stay within their own memory.
+    pub unsafe fn execute_raw(&self, pointers: &Pointers, stream: &Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { self.enqueue(&self.0.steps, pointers, stream) }
+    }
+
+    #[doc(hidden)]
+    pub fn schedule(&self) -> &Schedule {
+        &self.0.candidate.schedule
+    }
+
+    /// The code of each launch. There is none on the host.
+    #[doc(hidden)]
+    pub fn code(&self) -> Vec<CompiledCode> {
+        self.0.steps.iter().filter_map(Step::code).cloned().collect()
+    }
+
+    /// Enqueues one launch of the schedule.
+    ///
+    /// # Safety
+    /// As for [`Plan::execute_raw`].
+    #[doc(hidden)]
+    pub unsafe fn enqueue_launch(
+        &self,
+        index: usize,
+        pointers: &Pointers,
+        stream: &Stream,
+    ) -> Result<()> {
+        let missing = || Error::invalid("launch", format!("there is none numbered {index}"));
+        let step = self.0.steps.get(index).ok_or_else(missing)?;
+        // SAFETY: the caller vouches for the memory.
+        unsafe { self.enqueue(std::slice::from_ref(step), pointers, stream) }
+    }
+
+    fn expect_placement(&self, placement: Placement, instead: &str) -> Result<()> {
+        if self.problem().placement() == placement {
+            return Ok(());
+        }
+        Err(Error::invalid("placement", format!("{} needs {instead}", self.problem())))
+    }
+
+    fn execute_checked(
+        &self,
+        data: Pointers,
+        work: &mut Buffer<u8>,
+        stream: &Stream,
+    ) -> Result<()> {
+        if self.0.steps.iter().any(Step::has_callback) {
+            return Err(Error::invalid("callback", "a plan with callbacks needs execute_raw"));
+        }
+        self.device().expect_own("work", work.device())?;
+        if work.bytes() < self.work_bytes() {
+            let reason = format!("it has {} bytes, and needs {}", work.bytes(), self.work_bytes());
+            return Err(Error::invalid("work", reason));
+        }
+        // SAFETY: every buffer was checked and is borrowed, and freeing one waits for the device.
+        unsafe { self.execute_raw(&Pointers { work: work.pointer(), ..data }, stream) }
+    }
+
+    unsafe fn enqueue(&self, steps: &[Step], pointers: &Pointers, stream: &Stream) -> Result<()> {
+        self.device().expect_own("stream", stream.device())?;
+        let starts = self.0.sides.starts(pointers, self.work_bytes())?;
+        // SAFETY: the caller vouches for the memory, and the schedule stays within it.
+        let enqueue = |step: &Step| unsafe { step.enqueue(&starts, stream) };
+        self.device().with_context(|| steps.iter().try_for_each(enqueue))?
+    }
+}
+
+impl std::fmt::Debug for Plan {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "Plan({} as {} on {:?})", self.problem(), self.recipe(), self.device())
+    }
+}

@@ -1,0 +1,241 @@
+//! The memory that a plan is executed on, and its checks.
+
+use crate::backend::DevicePointer;
+use crate::device::{Buffer, Device};
+use crate::error::{Error, Result};
+use crate::problem::{Layout, Placement, Precision, Problem};
+use num_complex::Complex;
+
+/// What a transform can read and write: `f32`, `f64`, and [`Complex`] numbers of them.
+pub trait Element: bytemuck::Pod + sealed::Described {}
+
+mod sealed {
+    pub trait Described {
+        const PRECISION: super::Precision;
+        const COMPLEX: bool;
+    }
+}
+
+macro_rules! elements {
+    ($($element:ty: $precision:ident, $complex:literal;)*) => {$(
+        impl Element for $element {}
+
+        impl sealed::Described for $element {
+            const PRECISION: Precision = Precision::$precision;
+            const COMPLEX: bool = $complex;
+        }
+    )*};
+}
+
+elements! {
+    f32: F32, false;
+    f64: F64, false;
+    Complex<f32>: F32, true;
+    Complex<f64>: F64, true;
+}
+
+/// The caller's own memory, for [`crate::Plan::execute_raw`].
+///
+/// Each pointer is the start of a buffer, and need only be aligned to its element.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pointers {
+    /// The second is for the imaginary parts of planar data, and is otherwise ignored.
+    pub input: [DevicePointer; 2],
+    /// Likewise. In place, the same as `input`.
+    pub output: [DevicePointer; 2],
+    /// Aligned as a complex number. Ignored if the plan needs no work buffer.
+    pub work: DevicePointer,
+    /// Handed to the load callback.
+    pub load_data: DevicePointer,
+    /// Handed to the store callback.
+    pub store_data: DevicePointer,
+}
+
+impl Pointers {
+    /// For real or interleaved data. In place, give the same pointer twice.
+    pub fn new(input: DevicePointer, output: DevicePointer, work: DevicePointer) -> Self {
+        Self { input: [input, 0], output: [output, 0], work, ..Default::default() }
+    }
+
+    pub(super) fn in_place(data: [DevicePointer; 2]) -> Self {
+        Self { input: data, output: data, ..Default::default() }
+    }
+}
+
+/// What a plan reads: a reference to a [`Buffer`], or an array of two for planar data.
+pub struct Input<'a> {
+    pub(super) planes: Planes<'a>,
+    pub(super) writable: bool,
+}
+
+/// What a plan writes: a mutable reference to a [`Buffer`], or an array of two for planar data.
+pub struct Output<'a> {
+    pub(super) planes: Planes<'a>,
+}
+
+pub(super) type Planes<'a> = [Option<Plane<'a>>; 2];
+
+pub(super) struct Plane<'a> {
+    device: &'a Device,
+    pointer: DevicePointer,
+    bytes: u64,
+    element: (Precision, bool),
+}
+
+fn plane<T: Element>(buffer: &Buffer<T>) -> Option<Plane<'_>> {
+    let (device, pointer, bytes) = (buffer.device(), buffer.pointer(), buffer.bytes());
+    Some(Plane { device, pointer, bytes, element: (T::PRECISION, T::COMPLEX) })
+}
+
+impl<'a, T: Element> From<&'a Buffer<T>> for Input<'a> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        Self { planes: [plane(buffer), None], writable: false }
+    }
+}
+
+impl<'a, T: Element> From<[&'a Buffer<T>; 2]> for Input<'a> {
+    fn from(buffers: [&'a Buffer<T>; 2]) -> Self {
+        Self { planes: buffers.map(plane), writable: false }
+    }
+}
+
+impl<'a, T: Element> From<&'a mut Buffer<T>> for Input<'a> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        Self { planes: Output::from(buffer).planes, writable: true }
+    }
+}
+
+impl<'a, T: Element> From<[&'a mut Buffer<T>; 2]> for Input<'a> {
+    fn from(buffers: [&'a mut Buffer<T>; 2]) -> Self {
+        Self { planes: Output::from(buffers).planes, writable: true }
+    }
+}
+
+impl<'a, T: Element> From<&'a mut Buffer<T>> for Output<'a> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        Self { planes: [plane(buffer), None] }
+    }
+}
+
+impl<'a, T: Element> From<[&'a mut Buffer<T>; 2]> for Output<'a> {
+    fn from([real, imaginary]: [&'a mut Buffer<T>; 2]) -> Self {
+        Self { planes: [plane(real), plane(imaginary)] }
+    }
+}
+
+/// What a problem asks of its memory, worked out once so that executing need not allocate.
+pub(super) struct Sides {
+    pub input: Needs,
+    pub output: Needs,
+    in_place: bool,
+}
+
+pub(super) struct Needs {
+    name: &'static str,
+    precision: Precision,
+    element_bytes: u64,
+    planes: usize,
+    bytes: [u64; 2],
+    offset_bytes: [u64; 2],
+}
+
+impl Sides {
+    pub fn of(problem: &Problem) -> Self {
+        let in_place = problem.placement() == Placement::InPlace;
+        let needs = |name, layout: &Layout, bytes: fn(&Problem, usize) -> u64| {
+            let element_bytes = layout.array_type().element_bytes(problem.precision());
+            Needs {
+                name: if in_place { "data" } else { name },
+                precision: problem.precision(),
+                element_bytes,
+                planes: layout.array_type().planes(),
+                bytes: [0, 1].map(|plane| bytes(problem, plane)),
+                offset_bytes: layout.offsets.map(|offset| offset * element_bytes),
+            }
+        };
+        Self {
+            input: needs("input", problem.input(), Problem::input_bytes),
+            output: needs("output", problem.output(), Problem::output_bytes),
+            in_place,
+        }
+    }
+
+    /// Checks the pointers, and moves them to the first elements.
+    pub fn starts(&self, pointers: &Pointers, work_bytes: u64) -> Result<Pointers> {
+        let input = self.input.starts(pointers.input)?;
+        let output = self.output.starts(pointers.output)?;
+        let planes = self.input.planes;
+        if self.in_place && pointers.input[..planes] != pointers.output[..planes] {
+            return Err(Error::invalid("output", "in place, it must be the same as the input"));
+        }
+        if !self.in_place && input[..planes].iter().any(|start| output.contains(start)) {
+            return Err(Error::invalid("output", "out of place, it must differ from the input"));
+        }
+        if work_bytes > 0 {
+            check_pointer("work", pointers.work, self.input.precision.complex_bytes())?;
+        }
+        Ok(Pointers { input, output, ..*pointers })
+    }
+}
+
+impl Needs {
+    pub fn is_complex(&self) -> bool {
+        self.element_bytes == self.precision.complex_bytes()
+    }
+
+    pub fn check(
+        &self,
+        device: &Device,
+        planes: &Planes,
+        either_type: bool,
+    ) -> Result<[DevicePointer; 2]> {
+        let refuse = |reason| Err(Error::invalid(self.name, reason));
+        let given = planes.iter().flatten().count();
+        if given != self.planes {
+            return refuse(format!("the problem has {} plane(s) here, not {given}", self.planes));
+        }
+        let mut pointers = [0; 2];
+        for (index, plane) in planes.iter().flatten().enumerate() {
+            device.expect_own(self.name, plane.device)?;
+            let wanted =
+                (self.precision, if either_type { plane.element.1 } else { self.is_complex() });
+            if plane.element != wanted {
+                let (given, wanted) = (element_name(plane.element), element_name(wanted));
+                return refuse(format!("its elements are {given}, and the problem's are {wanted}"));
+            }
+            if plane.bytes < self.bytes[index] {
+                let size = self.precision.real_bytes() << u8::from(plane.element.1);
+                let (has, needs) = (plane.bytes / size, self.bytes[index].div_ceil(size));
+                return refuse(format!("it has {has} elements, and the problem needs {needs}"));
+            }
+            pointers[index] = plane.pointer;
+        }
+        Ok(pointers)
+    }
+
+    fn starts(&self, pointers: [DevicePointer; 2]) -> Result<[DevicePointer; 2]> {
+        let mut starts = [0; 2];
+        for plane in 0..self.planes {
+            check_pointer(self.name, pointers[plane], self.element_bytes)?;
+            starts[plane] = pointers[plane].wrapping_add(self.offset_bytes[plane]);
+        }
+        Ok(starts)
+    }
+}
+
+fn element_name(element: (Precision, bool)) -> &'static str {
+    match element {
+        (Precision::F32, false) => "f32",
+        (Precision::F64, false) => "f64",
+        (Precision::F32, true) => "Complex<f32>",
+        (Precision::F64, true) => "Complex<f64>",
+    }
+}
+
+fn check_pointer(name: &'static str, pointer: DevicePointer, alignment: u64) -> Result<()> {
+    match pointer {
+        0 => Err(Error::invalid(name, "the pointer is null")),
+        _ if pointer.is_multiple_of(alignment) => Ok(()),
+        _ => Err(Error::invalid(name, format!("{pointer:#x} is not aligned to {alignment} bytes"))),
+    }
+}
