@@ -29,7 +29,7 @@ pub use recipe::Recipe;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::compiler::{
-        CompiledCode, KernelSource, compile_in_child_processes, compiler_version,
+        CompiledCode, KernelSource, compile_in_child_processes, compile_with, compiler_version,
     };
     pub use crate::database::{
         Advisor, Checked, Contents, Imported, KernelTiming, Measurement, Origin, Rule, Store,

@@ -1,16 +1,23 @@
-//! Runs hiprtc in a child process, where it works side by side and a crash costs one kernel.
+//! Compiles in child processes. Both compilers hold locks that keep threads from working side by
+//! side, and there a crash costs one kernel.
+//!
+//! A child reads one line of JSON for each kernel, answers with one, and ends when its input does.
 
 use super::{CompiledCode, KernelSource};
 use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
-use std::io::Write;
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
-const ARGUMENT: &str = "--compile-one-kernel";
+const ARGUMENT: &str = "--serve-compiler";
+const PATIENCE: Duration = Duration::from_secs(120);
 
-static OWN_PROGRAM: OnceLock<PathBuf> = OnceLock::new();
+static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
+static IDLE: Mutex<Vec<Server>> = Mutex::new(Vec::new());
 
 #[derive(Serialize, Deserialize)]
 enum Reply {
@@ -26,54 +33,104 @@ pub fn compile_in_child_processes() {
         std::process::exit(i32::from(serve().is_err()));
     }
     if let Ok(program) = std::env::current_exe() {
-        OWN_PROGRAM.get_or_init(|| program);
+        compile_with(&program);
     }
+}
+
+/// Leaves compiling to a program that calls [`compile_in_child_processes`]. The first call counts.
+pub fn compile_with(program: &Path) {
+    PROGRAM.get_or_init(|| program.into());
 }
 
 /// An application can name the `tune` program to get the same protection.
 pub fn program() -> Option<PathBuf> {
     let named = || std::env::var_os("FFTUNE_COMPILE_WITH").filter(|path| !path.is_empty());
-    OWN_PROGRAM.get().cloned().or_else(|| named().map(PathBuf::from))
+    PROGRAM.get().cloned().or_else(|| named().map(PathBuf::from))
 }
 
-fn serve() -> std::io::Result<()> {
-    let source: KernelSource = serde_json::from_reader(std::io::stdin().lock())?;
-    let reply = match source.compile_here() {
-        Ok(code) => Reply::Code(code),
-        Err(Error::Unavailable(cause)) => Reply::Unavailable(cause),
-        Err(Error::Compile(log)) => Reply::Failed(log),
-        Err(error) => Reply::Failed(error.to_string()),
-    };
-    // On a line of its own, after whatever the compiler printed.
-    writeln!(std::io::stdout(), "\n{}", serde_json::to_string(&reply)?)
+fn serve() -> io::Result<()> {
+    for request in io::stdin().lines() {
+        let source: KernelSource = serde_json::from_str(&request?)?;
+        let reply = match source.compile_here() {
+            Ok(code) => Reply::Code(code),
+            Err(Error::Unavailable(cause)) => Reply::Unavailable(cause),
+            Err(Error::Compile(log)) => Reply::Failed(log),
+            Err(error) => Reply::Failed(error.to_string()),
+        };
+        // On a line of its own, after whatever the compiler printed.
+        writeln!(io::stdout(), "\n{}", serde_json::to_string(&reply)?)?;
+    }
+    Ok(())
 }
 
 pub fn compile(program: &Path, source: &KernelSource) -> Result<CompiledCode> {
-    let run = || {
-        let mut child = Command::new(program)
-            .arg(ARGUMENT)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        if let Some(mut input) = child.stdin.take() {
-            // If the child dies before it has read this, its exit status says more.
-            input.write_all(&serde_json::to_vec(source)?).ok();
-        }
-        child.wait_with_output()
-    };
-    let output = run().map_err(|error: std::io::Error| {
+    let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let alive = |mut server: Server| matches!(server.child.try_wait(), Ok(None)).then_some(server);
+    let reused = std::iter::from_fn(|| idle().pop()).find_map(alive);
+    let mut server = reused.map_or_else(|| Server::start(program), Ok).map_err(|error| {
         Error::Unavailable(format!("cannot run {} to compile: {error}", program.display()))
     })?;
-    let mut lines = output.stdout.rsplit(|&byte| byte == b'\n');
-    match lines.find_map(|line| serde_json::from_slice(line).ok()) {
-        Some(Reply::Code(code)) => Ok(code),
-        Some(Reply::Unavailable(cause)) => Err(Error::Unavailable(cause)),
-        Some(Reply::Failed(log)) => Err(Error::Compile(log)),
-        None => {
-            let log = String::from_utf8_lossy(&output.stderr);
-            let cause = log.trim().lines().next().unwrap_or("it printed nothing");
-            Err(Error::Compile(format!("hiprtc crashed ({}): {cause}", output.status)))
+    let reply = server.ask(source)?;
+    idle().push(server);
+    match reply {
+        Reply::Code(code) => Ok(code),
+        Reply::Unavailable(cause) => Err(Error::Unavailable(cause)),
+        Reply::Failed(log) => Err(Error::Compile(log)),
+    }
+}
+
+struct Server {
+    child: Child,
+    /// Of its standard output and standard error.
+    lines: Receiver<Vec<u8>>,
+}
+
+impl Server {
+    fn start(program: &Path) -> io::Result<Self> {
+        let (output, writer) = io::pipe()?;
+        let mut command = Command::new(program);
+        command.arg(ARGUMENT).stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+        // Ctrl-C is for the parent, which may still want the kernel.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let (sender, lines) = mpsc::channel();
+        let server = Self { child: command.spawn()?, lines };
+        std::thread::Builder::new().spawn(move || {
+            let mut lines = BufReader::new(output).split(b'\n').map_while(io::Result::ok);
+            lines.try_for_each(|line| sender.send(line))
+        })?;
+        Ok(server)
+    }
+
+    fn ask(&mut self, source: &KernelSource) -> Result<Reply> {
+        if let (Some(input), Ok(request)) = (&mut self.child.stdin, serde_json::to_string(source)) {
+            // If the child has died, its exit status says more than the broken pipe.
+            input.write_all((request + "\n").as_bytes()).ok();
         }
+        let mut first_words = String::new();
+        let cause = loop {
+            match self.lines.recv_timeout(PATIENCE) {
+                Ok(line) => match serde_json::from_slice(&line) {
+                    Ok(reply) => return Ok(reply),
+                    Err(_) if first_words.is_empty() => {
+                        first_words = String::from_utf8_lossy(&line).trim().into();
+                    }
+                    Err(_) => {}
+                },
+                Err(RecvTimeoutError::Timeout) => break format!("took over {PATIENCE:?}"),
+                Err(RecvTimeoutError::Disconnected) => match self.child.wait() {
+                    Ok(status) => break format!("crashed ({status})"),
+                    Err(_) => break "crashed".into(),
+                },
+            }
+        };
+        Err(Error::Compile(format!("the compiler {cause} {first_words}").trim_end().into()))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
     }
 }

@@ -6,7 +6,7 @@ mod hiprtc;
 mod nvrtc;
 mod rtc;
 
-pub use child::compile_in_child_processes;
+pub use child::{compile_in_child_processes, compile_with};
 pub use disk::DiskCache;
 
 use crate::description::{DeviceDescription, Family};
@@ -85,9 +85,9 @@ impl KernelSource {
     }
 
     pub fn compile(&self) -> Result<CompiledCode> {
-        match (self.family, child::program()) {
-            (Family::Hip, Some(program)) => child::compile(&program, self),
-            _ => self.compile_here(),
+        match child::program() {
+            Some(program) => child::compile(&program, self),
+            None => self.compile_here(),
         }
     }
 
