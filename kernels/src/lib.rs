@@ -5,6 +5,7 @@
 
 pub mod interpreter;
 pub mod ir;
+pub mod leaf;
 pub mod numbers;
 pub mod pass;
 pub mod print;

@@ -1,6 +1,8 @@
 //! What runs a schedule: a GPU through CUDA or HIP, the host, or the interpreter.
 
+pub mod cpu;
 pub mod gpu;
+pub mod interpreter;
 pub mod libraries;
 
 use crate::description::DeviceDescription;

@@ -1,6 +1,8 @@
 //! Choosing and opening a device.
 
 use super::{Device, survey};
+use crate::backend::cpu::Cpu;
+use crate::backend::interpreter::Interpreter;
 use crate::backend::gpu::cuda::Cuda;
 use crate::backend::gpu::hip::Hip;
 use crate::backend::gpu::{Driver, Gpu};
@@ -120,8 +122,7 @@ impl Device {
 
     /// The host's processors.
     pub fn cpu() -> Result<Self> {
-        // ENGINES: Ok(Self::from_backend(BackendKind::Cpu, Cpu::new()))
-        Err(Error::Unsupported("the cpu back end".into()))
+        Ok(Self::from_backend(BackendKind::Cpu, Cpu::new()))
     }
 
     /// The first device that fits, GPUs first. The error lists what there is.
@@ -168,7 +169,6 @@ impl Device {
                 "the interpreter runs a GPU's kernels; cpu has none",
             ));
         }
-        // ENGINES: Ok(Self::from_backend(BackendKind::Interpreter, Interpreter::new(description)))
-        Err(Error::Unsupported("the interpreter".into()))
+        Ok(Self::from_backend(BackendKind::Interpreter, Interpreter::new(description)))
     }
 }

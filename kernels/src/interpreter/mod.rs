@@ -13,6 +13,7 @@ mod tests;
 mod transfer;
 
 pub use memory::GlobalMemory;
+pub use program::check_supported;
 
 use crate::ir::Kernel;
 use block::{Block, Progress};

@@ -90,11 +90,17 @@ fn scalar_type(parameter: &Parameter) -> Option<Type> {
     }
 }
 
-fn check_arguments(kernel: &Kernel, arguments: &[Argument]) -> Result<(), Fault> {
+/// Refuses the kernels that only a device can run.
+pub fn check_supported(kernel: &Kernel) -> Result<(), Fault> {
     if kernel.parameters.iter().any(|parameter| matches!(parameter, Parameter::Callback { .. })) {
         let message = "the interpreter cannot run callbacks, which are device source";
         return Err(Fault::new(FaultKind::Unsupported, message));
     }
+    Ok(())
+}
+
+fn check_arguments(kernel: &Kernel, arguments: &[Argument]) -> Result<(), Fault> {
+    check_supported(kernel)?;
     require(kernel.threads > 0, "a block needs threads")?;
     require(arguments.len() == kernel.parameters.len(), "each parameter needs one argument")?;
     for (parameter, argument) in kernel.parameters.iter().zip(arguments) {

@@ -33,6 +33,13 @@ static __device__ __forceinline__ REAL2 fftune_coherent(const REAL2 *at) {
 }
 "#;
 
+// Left to itself, the compiler merges a pair's wide store with the two narrow ones in the other branch.
+const CUDA_WIDE: &str = r#"
+static __device__ __forceinline__ void fftune_store_wide(REAL2 *at, REAL2 value) {
+  asm volatile("st.global.v2.PTX [%0], {%1, %2};" :: "l"(at), "REGISTER"(value.x), "REGISTER"(value.y) : "memory");
+}
+"#;
+
 const CUDA_ACQUIRE: &str = r#"
 static __device__ __forceinline__ unsigned fftune_acquire(const unsigned *at) {
   unsigned value;
@@ -72,13 +79,18 @@ pub(super) struct Helpers {
     pub coherent: bool,
     pub streaming: bool,
     pub acquire: bool,
+    pub wide_store: bool,
 }
 
 impl Dialect {
     pub(super) fn prelude(self, helpers: Helpers, precision: Precision) -> String {
-        let parts = match self {
-            Self::Cuda => [(helpers.coherent, CUDA_COHERENT), (helpers.acquire, CUDA_ACQUIRE)],
-            Self::Hip => [(helpers.streaming, HIP_STREAMING), (helpers.acquire, HIP_ACQUIRE)],
+        let parts: &[_] = match self {
+            Self::Cuda => &[
+                (helpers.coherent, CUDA_COHERENT),
+                (helpers.wide_store, CUDA_WIDE),
+                (helpers.acquire, CUDA_ACQUIRE),
+            ],
+            Self::Hip => &[(helpers.streaming, HIP_STREAMING), (helpers.acquire, HIP_ACQUIRE)],
         };
         let (real, ptx, register) = match precision {
             Precision::F32 => ("float", "f32", "f"),

@@ -262,7 +262,14 @@ impl Printer<'_> {
             return self.assign(access, pointer, whole);
         }
         self.if_aligned(pointer)?;
-        self.assign(access, format_args!("({complex} *){pointer}"), whole)?;
+        let wide = format_args!("({complex} *){pointer}");
+        let is_global = address.memory != Memory::Shared;
+        if self.dialect == Dialect::Cuda && is_global && access != Access::Streaming {
+            self.helpers.wide_store = true;
+            write!(self.text, "fftune_store_wide({wide}, {whole});")?;
+        } else {
+            self.assign(access, wide, whole)?;
+        }
         self.text.push_str(" else { ");
         self.assign(access, pointer, values[0])?;
         self.assign(access, pointer.shifted(1), values[1])?;

@@ -1,0 +1,117 @@
+//! The back end that runs passes on the host, with RustFFT for the transforms and rayon across tiles.
+
+mod edge;
+mod factors;
+mod mirror;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod tiled;
+mod workers;
+
+use super::{Backend, DevicePointer, HostPass, RawStream};
+use crate::description::DeviceDescription;
+use crate::error::{Error, Result};
+use fftune_kernels::leaf::HostReal;
+use fftune_kernels::pass::Precision;
+use fftune_kernels::spec::TunedPass;
+use std::alloc::{self, Layout};
+use std::ptr;
+
+/// A cache line, so that vector accesses do not straddle two.
+const ALIGNMENT: usize = 64;
+
+/// The host's processor.
+pub struct Cpu {
+    description: DeviceDescription,
+}
+
+impl Cpu {
+    pub fn new() -> Self {
+        Self {
+            description: DeviceDescription::named("cpu").expect("the cpu description is built in"),
+        }
+    }
+}
+
+/// With room to align by hand: asking the allocator to would make it touch every page.
+fn padded_layout(bytes: u64) -> Option<Layout> {
+    Layout::array::<u8>(usize::try_from(bytes).ok()?.checked_add(ALIGNMENT)?).ok()
+}
+
+impl Backend for Cpu {
+    fn description(&self) -> &DeviceDescription {
+        &self.description
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<DevicePointer> {
+        let layout = padded_layout(bytes).ok_or(Error::OutOfMemory { bytes })?;
+        // SAFETY: the layout is not empty.
+        let start = unsafe { alloc::alloc_zeroed(layout) };
+        if start.is_null() {
+            return Err(Error::OutOfMemory { bytes });
+        }
+        let padding = ALIGNMENT - start as usize % ALIGNMENT;
+        // SAFETY: the padding is 1 to ALIGNMENT bytes, and its last one records it for `free`.
+        unsafe { start.add(padding - 1).write(padding as u8) };
+        Ok((start as usize + padding) as DevicePointer)
+    }
+
+    unsafe fn free(&self, pointer: DevicePointer, bytes: u64) {
+        let (aligned, layout) = (pointer as *mut u8, padded_layout(bytes).expect("was allocated"));
+        // SAFETY: `allocate` returned this pointer for this layout, and recorded the padding before it.
+        unsafe { alloc::dealloc(aligned.sub(aligned.sub(1).read().into()), layout) };
+    }
+
+    unsafe fn upload(&self, to: DevicePointer, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the destination.
+        unsafe { self.copy(to, from.as_ptr() as DevicePointer, from.len() as u64, 0) }
+    }
+
+    unsafe fn download(&self, to: &mut [u8], from: DevicePointer) -> Result<()> {
+        // SAFETY: the caller vouches for the source.
+        unsafe { self.copy(to.as_mut_ptr() as DevicePointer, from, to.len() as u64, 0) }
+    }
+
+    unsafe fn copy(
+        &self,
+        to: DevicePointer,
+        from: DevicePointer,
+        bytes: u64,
+        _: RawStream,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { ptr::copy(from as *const u8, to as *mut u8, bytes as usize) };
+        Ok(())
+    }
+
+    unsafe fn fill(&self, to: DevicePointer, byte: u8, bytes: u64, _: RawStream) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { ptr::write_bytes(to as *mut u8, byte, bytes as usize) };
+        Ok(())
+    }
+
+    fn load_pass(&self, tuned: &TunedPass) -> Result<Box<dyn HostPass>> {
+        let pass = &tuned.pass;
+        if pass.load.callback.is_some() || pass.store.callback.is_some() {
+            let reason = "callbacks are device source, which the cpu back end cannot run";
+            return Err(Error::Unsupported(reason.into()));
+        }
+        // RustFFT aborts when it cannot have its tables and scratch, which are a few lines' worth.
+        let bytes = pass.line_points().saturating_mul(4 * pass.precision.complex_bytes());
+        let reserved = Vec::<u8>::new().try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));
+        reserved.map_err(|_| Error::OutOfMemory { bytes })?;
+        match pass.precision {
+            Precision::F32 => prepare::<f32>(tuned),
+            Precision::F64 => prepare::<f64>(tuned),
+        }
+    }
+}
+
+fn prepare<T: HostReal>(tuned: &TunedPass) -> Result<Box<dyn HostPass>> {
+    Ok(match rows::Rows::<T>::new(tuned) {
+        Some(rows) => Box::new(rows),
+        None => Box::new(tiled::Tiled::<T>::new(tuned)?),
+    })
+}

@@ -1,0 +1,164 @@
+//! Contiguous complex rows, which RustFFT transforms where they lie.
+
+use super::workers::{Workers, at_least};
+use crate::backend::{HostPass, PassArguments};
+use crate::error::Result;
+use fftune_kernels::leaf::HostReal;
+use fftune_kernels::pass::{Edge, Format, Operation};
+use fftune_kernels::spec::TunedPass;
+use num_complex::Complex;
+use rustfft::{Fft, FftDirection};
+use std::ops::Range;
+use std::slice;
+use std::sync::Arc;
+
+/// Points in one call to RustFFT, at least, so that the call itself costs nothing.
+const MIN_CALL_POINTS: u64 = 1 << 11;
+
+/// One loop over rows.
+#[derive(Clone, Copy)]
+struct Loop {
+    length: u64,
+    /// Of the load and of the store.
+    strides: [u64; 2],
+}
+
+pub(super) struct Rows<T: HostReal> {
+    length: u64,
+    /// For a forward launch, and for an inverse one.
+    transforms: [Arc<dyn Fft<T>>; 2],
+    /// How often the launch's scale applies.
+    scalings: i32,
+    /// Fastest first. The last is the outer loop, whose length each launch multiplies.
+    loops: Vec<Loop>,
+    width: u64,
+    /// Out of place, copies each tile to the output and transforms it there.
+    copies_first: bool,
+    workers: Workers<Vec<Complex<T>>>,
+}
+
+/// Whether the edge conjugates in a forward launch and in an inverse one, and how often it scales.
+fn summary(edge: &Edge, length: u64) -> Option<([bool; 2], i32)> {
+    let (mut conjugates, mut scalings) = ([false; 2], 0);
+    for operation in &edge.operations {
+        match operation {
+            Operation::Conjugate => conjugates = conjugates.map(|before| !before),
+            Operation::Direction => conjugates[1] ^= true,
+            Operation::Scale => scalings += 1,
+            _ => return None,
+        }
+    }
+    let contiguous = edge.format == Format::Interleaved && (edge.strides[0] == 1 || length == 1);
+    contiguous.then_some((conjugates, scalings))
+}
+
+impl<T: HostReal> Rows<T> {
+    /// `None` unless the pass is a plain forward or inverse transform of contiguous rows.
+    pub fn new(TunedPass { pass, settings }: &TunedPass) -> Option<Self> {
+        if pass.rank != 1 || pass.convolution.is_some() {
+            return None;
+        }
+        let length = pass.lengths[0];
+        let (load, store) = (summary(&pass.load, length)?, summary(&pass.store, length)?);
+        if load.0 != store.0 {
+            return None;
+        }
+        let plan = |conjugated| {
+            let direction = if conjugated { FftDirection::Inverse } else { FftDirection::Forward };
+            T::plan(length as usize, direction)
+        };
+        let forward = plan(load.0[0]);
+        let inverse = if load.0[0] == load.0[1] { forward.clone() } else { plan(load.0[1]) };
+
+        let inner = (1..pass.lengths.len()).filter(|at| pass.lengths[*at] > 1).map(|at| Loop {
+            length: pass.lengths[at],
+            strides: [pass.load.strides[at], pass.store.strides[at]],
+        });
+        let outer = Loop { length: 1, strides: [pass.load.outer_stride, pass.store.outer_stride] };
+        let mut loops: Vec<Loop> = Vec::new();
+        for next in inner.chain([outer]) {
+            match loops.last_mut() {
+                Some(last) if last.strides.map(|stride| stride * last.length) == next.strides => {
+                    last.length *= next.length;
+                }
+                _ => loops.push(next),
+            }
+        }
+        Some(Self {
+            length,
+            transforms: [forward, inverse],
+            scalings: load.1 + store.1,
+            loops,
+            width: u64::from(settings.width).max(MIN_CALL_POINTS.div_ceil(length)),
+            copies_first: settings.staged_load,
+            workers: Workers::default(),
+        })
+    }
+
+    /// Where a row starts on each side, and how many rows from it on have no gap between them.
+    fn locate(&self, row: u64) -> ([u64; 2], u64) {
+        let (outer, inner) = self.loops.split_last().expect("there is an outer loop");
+        let (mut rest, mut starts) = (row, [0; 2]);
+        for Loop { length, strides } in inner {
+            starts = [0, 1].map(|side| starts[side] + rest % length * strides[side]);
+            rest /= length;
+        }
+        let adjacent = match inner.first() {
+            _ if self.loops[0].strides != [self.length; 2] => 1,
+            Some(first) => first.length - row % first.length,
+            None => u64::MAX,
+        };
+        ([0, 1].map(|side| starts[side] + rest * outer.strides[side]), adjacent)
+    }
+
+    unsafe fn transform(
+        &self,
+        rows: Range<u64>,
+        arguments: &PassArguments,
+        scratch: &mut Vec<Complex<T>>,
+    ) {
+        let transform = &self.transforms[usize::from(arguments.inverse)];
+        let scale = T::rounded(arguments.scale.powi(self.scalings));
+        let mut row = rows.start;
+        while row < rows.end {
+            let ([load, store], adjacent) = self.locate(row);
+            let count = adjacent.min(self.width).min(rows.end - row);
+            let points = (count * self.length) as usize;
+            let from = (arguments.load[0] as *const Complex<T>).wrapping_add(load as usize);
+            let to = (arguments.store[0] as *mut Complex<T>).wrapping_add(store as usize);
+            let overlaps = from.addr().abs_diff(to.addr()) < points * size_of::<Complex<T>>();
+            let in_place = overlaps || self.copies_first;
+            if in_place && from != to {
+                // SAFETY: the pass addresses both ranges, and no other job does.
+                unsafe { to.copy_from(from, points) };
+            }
+            // SAFETY: as above.
+            let output = unsafe { slice::from_raw_parts_mut(to, points) };
+            if in_place {
+                let scratch = at_least(scratch, transform.get_inplace_scratch_len());
+                transform.process_with_scratch(output, scratch);
+            } else {
+                // SAFETY: as above, and it does not overlap the output.
+                let input = unsafe { slice::from_raw_parts(from, points) };
+                let scratch = at_least(scratch, transform.get_immutable_scratch_len());
+                transform.process_immutable_with_scratch(input, output, scratch);
+            }
+            if scale != T::one() {
+                output.iter_mut().for_each(|point| *point = point.scale(scale));
+            }
+            row += count;
+        }
+    }
+}
+
+impl<T: HostReal> HostPass for Rows<T> {
+    unsafe fn run(&self, arguments: &PassArguments) -> Result<()> {
+        let rows = self.loops.iter().map(|it| it.length).product::<u64>() * arguments.outer_count;
+        self.workers.run(rows.div_ceil(self.width), rows * self.length, &|tiles, scratch| {
+            let own = tiles.start * self.width..rows.min(tiles.end * self.width);
+            // SAFETY: the caller vouches for the memory, and each job has rows of its own.
+            unsafe { self.transform(own, arguments, scratch) };
+        });
+        Ok(())
+    }
+}

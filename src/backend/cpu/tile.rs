@@ -1,0 +1,117 @@
+//! A few lines of a pass, held in the cache, and the walk over their points.
+
+use super::workers::at_least;
+use num_complex::Complex;
+
+/// A line has this many dimensions; those that the pass lacks have length 1.
+pub(super) const LINE_RANK: usize = 3;
+
+/// Where the points of a tile lie in the pass, and in the tile's own storage.
+#[derive(Clone, Default)]
+pub(super) struct Shape {
+    /// For each dimension of a line: the dimension of the pass that it runs along, if any.
+    pub dimensions: [Option<usize>; LINE_RANK],
+    pub extents: [usize; LINE_RANK],
+    /// For each line, the coordinates of its first point: the pass's, then the outer index.
+    pub origins: Vec<u64>,
+    pub coordinates: usize,
+}
+
+impl Shape {
+    pub fn lines(&self) -> usize {
+        self.origins.len() / self.coordinates
+    }
+
+    pub fn line_points(&self) -> usize {
+        self.extents.iter().product()
+    }
+
+    /// Slots from one line to the next, padded where lines would fall into the same cache sets.
+    pub fn pitch(&self) -> usize {
+        let points = self.line_points();
+        if points.is_multiple_of(64) { points + 8 } else { points }
+    }
+
+    pub fn slots(&self) -> usize {
+        self.lines() * self.pitch()
+    }
+
+    /// The position of each line's first point. Missing weights are zero.
+    pub fn starts(&self, weights: &[u64]) -> impl Iterator<Item = u64> {
+        let position =
+            move |origin: &[u64]| origin.iter().zip(weights).map(|(at, weight)| at * weight).sum();
+        self.origins.chunks_exact(self.coordinates).map(position)
+    }
+
+    /// Visits each point with its slot, and its position under each list of weights. Goes across
+    /// the lines first if that takes shorter steps under the first list.
+    #[inline]
+    pub fn walk<const N: usize>(
+        &self,
+        weights: [&[u64]; N],
+        mut visit: impl FnMut(usize, [u64; N]),
+    ) {
+        let mut starts = vec![[0; N]; self.lines()];
+        for (list, weights) in weights.iter().enumerate() {
+            starts
+                .iter_mut()
+                .zip(self.starts(weights))
+                .for_each(|(line, start)| line[list] = start);
+        }
+        let steps = self.dimensions.map(|dimension| {
+            weights.map(|list| dimension.and_then(|at| list.get(at).copied()).unwrap_or(0))
+        });
+        let moved = |from: [u64; N], along: usize, count: usize| -> [u64; N] {
+            std::array::from_fn(|list| from[list] + steps[along][list] * count as u64)
+        };
+        let across =
+            starts.windows(2).take(2).any(|pair| pair[0][0].abs_diff(pair[1][0]) < steps[0][0]);
+        let (pitch, [length, height, depth]) = (self.pitch(), self.extents);
+        for row in 0..height * depth {
+            let row_start = moved(moved([0; N], 1, row % height), 2, row / height);
+            let mut visit_point = |line: usize, start: &[u64; N], x: usize| {
+                let within = moved(row_start, 0, x);
+                visit(
+                    line * pitch + row * length + x,
+                    std::array::from_fn(|list| start[list] + within[list]),
+                );
+            };
+            if across {
+                for x in 0..length {
+                    starts.iter().enumerate().for_each(|(line, start)| visit_point(line, start, x));
+                }
+            } else {
+                for (line, start) in starts.iter().enumerate() {
+                    (0..length).for_each(|x| visit_point(line, start, x));
+                }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tile<T> {
+    pub shape: Shape,
+    pub points: Vec<Complex<T>>,
+    /// By slot; empty when all points exist.
+    pub missing: Vec<bool>,
+}
+
+impl<T: Clone + Default> Tile<T> {
+    /// Makes room for the shape, with every point existing.
+    pub fn reset(&mut self) {
+        self.points.resize(self.shape.slots(), Complex::default());
+        self.missing.clear();
+    }
+
+    /// Marks the points at or past `limit` as missing.
+    pub fn bound(&mut self, limit: u64, position: &[u64]) {
+        let missing = at_least(&mut self.missing, self.points.len());
+        self.shape.walk([position], |slot, [position]| missing[slot] |= position >= limit);
+    }
+}
+
+#[inline]
+pub(super) fn exists(missing: &[bool], slot: usize) -> bool {
+    missing.get(slot) != Some(&true)
+}

@@ -1,0 +1,207 @@
+//! Any pass: loads a tile of lines into the cache, transforms it there, and stores it.
+
+use super::edge::HostEdge;
+use super::factors::Factor;
+use super::tile::{LINE_RANK, Shape, Tile};
+use super::workers::{Workers, at_least};
+use crate::backend::{HostPass, PassArguments};
+use crate::error::{Error, Result};
+use fftune_kernels::leaf::HostReal;
+use fftune_kernels::spec::TunedPass;
+use num_complex::Complex;
+use rustfft::{Fft, FftDirection};
+use std::sync::Arc;
+
+/// A tile with fewer points would spend its time on bookkeeping.
+const MIN_TILE_POINTS: u64 = 256;
+/// Columns of a multi-dimensional line that are transformed together: a cache line or two.
+const COLUMN_GROUP: usize = 8;
+
+#[derive(Default)]
+struct Scratch<T> {
+    tiles: [Tile<T>; 2],
+    columns: Vec<Complex<T>>,
+    for_leaf: Vec<Complex<T>>,
+}
+
+/// Lines come in *units*: one line, or the two that a split of pairs needs together.
+pub(super) struct Tiled<T: HostReal> {
+    lengths: Vec<u64>,
+    /// With no lines yet. Without a transform, a line is a piece of the first loop to be read.
+    shape: Shape,
+    /// The pieces that make up that loop; else 1.
+    pieces: u64,
+    /// The loops over which a split of pairs deals out its axis, with their weights.
+    paired_loops: Vec<(usize, u64)>,
+    /// The lines in those loops.
+    period: u64,
+    /// The other loops, in the order that fills a tile.
+    loops: Vec<usize>,
+    /// Units in a tile.
+    width: u64,
+    load: HostEdge<T>,
+    transforms: Vec<Arc<dyn Fft<T>>>,
+    convolution: Option<Factor<T>>,
+    store: HostEdge<T>,
+    workers: Workers<Scratch<T>>,
+}
+
+impl<T: HostReal> Tiled<T> {
+    pub fn new(TunedPass { pass, settings }: &TunedPass) -> Result<Self> {
+        if pass.rank > LINE_RANK {
+            return Err(Error::Unsupported(format!(
+                "a pass over more than {LINE_RANK} dimensions"
+            )));
+        }
+        let (load, store) = (HostEdge::new(&pass.load), HostEdge::new(&pass.store));
+        let lengths = pass.lengths.clone();
+        let pair_weight = |at: usize| store.mirror.as_ref().map_or(0, |it| it.axes[0].position[at]);
+        let (paired, mut loops): (Vec<_>, Vec<_>) = (pass.rank..lengths.len())
+            .filter(|at| lengths[*at] > 1)
+            .partition(|at| pair_weight(*at) > 0);
+        loops.sort_by_key(|at| load.strides[*at].min(store.strides[*at]));
+
+        let mut shape =
+            Shape { extents: [1; LINE_RANK], coordinates: lengths.len() + 1, ..Shape::default() };
+        for (at, length) in lengths.iter().enumerate().take(pass.rank) {
+            (shape.dimensions[at], shape.extents[at]) = (Some(at), *length as usize);
+        }
+        let (width, mut pieces) = (u64::from(settings.width.max(1)), 1);
+        if pass.rank == 0
+            && let Some(along) = loops.iter().copied().min_by_key(|at| load.strides[*at])
+        {
+            loops.retain(|at| *at != along);
+            let transposes = loops.iter().any(|at| store.strides[*at] < store.strides[along]);
+            let side =
+                if transposes { width.max(MIN_TILE_POINTS.isqrt()) } else { MIN_TILE_POINTS };
+            (shape.dimensions[0], shape.extents[0]) =
+                (Some(along), side.min(lengths[along]) as usize);
+            pieces = lengths[along].div_ceil(side);
+        }
+        Ok(Self {
+            period: paired.iter().map(|at| lengths[*at]).product(),
+            paired_loops: paired.into_iter().map(|at| (at, pair_weight(at))).collect(),
+            width: width.max(MIN_TILE_POINTS.div_ceil(shape.line_points() as u64)),
+            transforms: (lengths[..pass.rank].iter())
+                .map(|length| T::plan(*length as usize, FftDirection::Forward))
+                .collect(),
+            convolution: pass.convolution.as_ref().map(Factor::spectrum),
+            workers: Workers::default(),
+            lengths,
+            shape,
+            pieces,
+            loops,
+            load,
+            store,
+        })
+    }
+
+    /// Units for each combination of the other loops.
+    fn pairs(&self) -> u64 {
+        self.period / 2 + 1
+    }
+
+    /// Makes `shape` the tile with this index, among those that cover `units`.
+    fn place(&self, shape: &mut Shape, index: u64, units: u64) {
+        let Shape { dimensions, extents, coordinates, .. } = self.shape;
+        (shape.dimensions, shape.extents, shape.coordinates) = (dimensions, extents, coordinates);
+        shape.origins.clear();
+        let piece_start = index % self.pieces * extents[0] as u64;
+        if let Some(along) = dimensions[0] {
+            shape.extents[0] = extents[0].min((self.lengths[along] - piece_start) as usize);
+        }
+        let first = index / self.pieces * self.width;
+        for unit in first..units.min(first + self.width) {
+            let lower = unit % self.pairs();
+            let upper = Some(self.period - lower).filter(|upper| lower != 0 && *upper != lower);
+            for line in [lower].into_iter().chain(upper) {
+                let start = shape.origins.len();
+                shape.origins.resize(start + coordinates, 0);
+                let origin = &mut shape.origins[start..];
+                if let Some(along) = dimensions[0] {
+                    origin[along] = piece_start;
+                }
+                for &(at, weight) in &self.paired_loops {
+                    origin[at] = line / weight % self.lengths[at];
+                }
+                let mut rest = unit / self.pairs();
+                for &at in &self.loops {
+                    (origin[at], rest) = (rest % self.lengths[at], rest / self.lengths[at]);
+                }
+                origin[coordinates - 1] = rest;
+            }
+        }
+    }
+
+    fn transform(&self, Scratch { tiles: [tile, _], columns, for_leaf }: &mut Scratch<T>) {
+        let (pitch, line_points) = (tile.shape.pitch(), tile.shape.line_points());
+        // Lines with no padding between them are as good as one long line.
+        let (pitch, used) = if pitch == line_points {
+            (tile.points.len(), tile.points.len())
+        } else {
+            (pitch, line_points)
+        };
+        for line in tile.points.chunks_exact_mut(pitch) {
+            let mut stride = 1;
+            for transform in &self.transforms {
+                let for_leaf = at_least(for_leaf, transform.get_inplace_scratch_len());
+                if stride == 1 {
+                    transform.process_with_scratch(&mut line[..used], for_leaf);
+                } else {
+                    for slab in line[..used].chunks_exact_mut(stride * transform.len()) {
+                        transform_columns(&**transform, slab, columns, for_leaf);
+                    }
+                }
+                stride *= transform.len();
+            }
+        }
+    }
+}
+
+fn transform_columns<T: HostReal>(
+    transform: &dyn Fft<T>,
+    slab: &mut [Complex<T>],
+    columns: &mut Vec<Complex<T>>,
+    for_leaf: &mut [Complex<T>],
+) {
+    let (height, width) = (transform.len(), slab.len() / transform.len());
+    for first in (0..width).step_by(COLUMN_GROUP) {
+        let group = first..width.min(first + COLUMN_GROUP);
+        let columns = at_least(columns, group.len() * height);
+        for (y, row) in slab.chunks_exact(width).enumerate() {
+            for (x, point) in row[group.clone()].iter().enumerate() {
+                columns[x * height + y] = *point;
+            }
+        }
+        transform.process_with_scratch(columns, for_leaf);
+        for (y, row) in slab.chunks_exact_mut(width).enumerate() {
+            for (x, point) in row[group.clone()].iter_mut().enumerate() {
+                *point = columns[x * height + y];
+            }
+        }
+    }
+}
+
+impl<T: HostReal> HostPass for Tiled<T> {
+    unsafe fn run(&self, arguments: &PassArguments) -> Result<()> {
+        let others: u64 = self.loops.iter().map(|at| self.lengths[*at]).product();
+        let units = self.pairs() * others * arguments.outer_count;
+        let points = self.lengths.iter().product::<u64>() * arguments.outer_count;
+        self.workers.run(self.pieces * units.div_ceil(self.width), points, &|tiles, scratch| {
+            for index in tiles {
+                self.place(&mut scratch.tiles[0].shape, index, units);
+                // SAFETY: the caller vouches for the memory, and the tile lies within the pass.
+                unsafe { self.load.load(&mut scratch.tiles[0], arguments) };
+                self.transform(scratch);
+                if let Some(spectrum) = &self.convolution {
+                    spectrum.apply(&mut scratch.tiles[0], arguments);
+                    Factor::Conjugate.apply(&mut scratch.tiles[0], arguments);
+                    self.transform(scratch);
+                }
+                // SAFETY: as above, and no other tile has these lines.
+                unsafe { self.store.store(&mut scratch.tiles, self.period, arguments) };
+            }
+        });
+        Ok(())
+    }
+}
