@@ -5,7 +5,7 @@ use super::code;
 use super::file::{self, Access};
 use super::layer::lock;
 use super::stored::rows::{Checked, KernelTiming, LEAF_SEPARATOR, Measurement, Origin, Winner};
-use super::stored::{Contents, select};
+use super::stored::{Contents, SCHEMA, select};
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
 use crate::planner::{Effort, KernelKey, MeasuredKernel, Regime};
@@ -111,6 +111,18 @@ impl Measurement {
             recipe: recipe.to_string(),
             ..Self::default()
         }
+    }
+}
+
+impl Contents {
+    /// What a new file would hold after merging these.
+    pub fn merged(parts: &[Contents]) -> Result<Self> {
+        let merged = Connection::open_in_memory().and_then(|connection| {
+            connection.execute_batch(SCHEMA)?;
+            parts.iter().try_for_each(|part| part.merge_into(&connection))?;
+            Self::read(&connection)
+        });
+        merged.map_err(|error| Error::invalid("row", error.to_string()))
     }
 }
 
@@ -266,12 +278,14 @@ impl Store {
         self.read(|connection| Contents::read(&*connection.unchecked_transaction()?))
     }
 
-    /// Adds rows, and the code of some other files: all or nothing, with the same outcome in any order.
-    pub fn merge(&self, contents: &[Contents], code_from: &[Store]) -> Result<()> {
-        self.write(|connection| {
-            contents.iter().try_for_each(|contents| contents.merge_into(connection))?;
-            code_from.iter().try_for_each(|other| code::merge(&other.connection, connection))
-        })
+    /// Adds rows: all or none, with the same outcome in any order.
+    pub fn merge(&self, contents: &[Contents]) -> Result<()> {
+        self.write(|connection| contents.iter().try_for_each(|rows| rows.merge_into(connection)))
+    }
+
+    /// Adds the sound code of another file, likewise.
+    pub fn merge_code(&self, other: &Store) -> Result<()> {
+        self.write(|connection| code::merge(&other.connection, connection))
     }
 
     /// The keys of the code that fails its checksum.

@@ -1,9 +1,11 @@
 //! The `tune` program.
 
 mod arguments;
+mod db;
 mod failure;
 mod list;
 mod output;
+mod report;
 
 use arguments::{Common, ProblemArguments};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -24,6 +26,11 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Looks after tuning files
+    #[command(subcommand)]
+    Db(db::Command),
+    /// Writes one self-contained HTML page with speed-ups, candidates and winning trees
+    Report(report::Options),
     /// Prints a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -34,6 +41,8 @@ fn run(arguments: Arguments) -> Result {
         None => {
             arguments.problems.entries()?.iter().try_for_each(|entry| output::line(&entry.problem))
         }
+        Some(Command::Db(command)) => db::run(&command, &arguments.common),
+        Some(Command::Report(options)) => report::run(&options, &arguments.common),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "tune", &mut script);

@@ -26,6 +26,12 @@ pub struct Contents {
 }
 
 impl Contents {
+    /// The number of rows.
+    pub fn count(&self) -> usize {
+        let timed = self.winners.len() + self.kernels.len() + self.measurements.len();
+        timed + self.imported.len() + self.rules.len()
+    }
+
     pub(crate) fn read(connection: &Connection) -> rusqlite::Result<Self> {
         Ok(Self {
             winners: select(connection, "ORDER BY arch, model, transform, batch, problem", [])?,

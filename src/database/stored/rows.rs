@@ -164,6 +164,15 @@ pub(super) fn scheme_name(word: &str) -> Result<String, String> {
     syntax::recipe(word)
 }
 
+impl Origin {
+    pub fn check_date(date: &str) -> Result<(), String> {
+        let limits = b"9999-19-39";
+        let fits = |(byte, limit): (u8, &u8)| (b'0'.min(*limit)..=*limit).contains(&byte);
+        let is_date = date.len() == limits.len() && date.bytes().zip(limits).all(fits);
+        require(is_date, "a date is written as 2026-12-25")
+    }
+}
+
 impl Checked for Origin {
     fn checked(self) -> Result<Self, String> {
         require(
@@ -172,10 +181,7 @@ impl Checked for Origin {
         )?;
         require(self.compute_units > 0, "compute_units must be above 0")?;
         require(self.generator > 0, "generator must be above 0")?;
-        let limits = b"9999-19-39";
-        let fits = |(byte, limit): (u8, &u8)| (b'0'.min(*limit)..=*limit).contains(&byte);
-        let is_date = self.date.len() == limits.len() && self.date.bytes().zip(limits).all(fits);
-        require(is_date, "a date is written as 2026-12-25")?;
+        Self::check_date(&self.date)?;
         Ok(self)
     }
 }

@@ -1,0 +1,142 @@
+//! Reads the files that a command names, in whichever form they are.
+
+use super::rocfft;
+use crate::arguments::Common;
+use crate::failure::{Failure, Result};
+use fftune::Database;
+use fftune::internal::{Contents, Store};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const MAX_TEXT_BYTES: u64 = 1 << 30;
+pub const SQLITE_MAGIC: &[u8] = b"SQLite format 3";
+
+/// The rows of one file.
+pub struct File {
+    pub name: PathBuf,
+    pub contents: Contents,
+    /// Only such a file can hold code.
+    pub is_sqlite: bool,
+}
+
+/// `None` for SQLite, which is not read as a stream.
+fn read_text(path: &Path) -> Result<Option<String>> {
+    let mut reader: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).map_err(Failure::bad_input)?)
+    };
+    let mut bytes = Vec::new();
+    reader.by_ref().take(256).read_to_end(&mut bytes).map_err(Failure::bad_input)?;
+    if bytes.starts_with(SQLITE_MAGIC) {
+        return match path.is_file() {
+            true => Ok(None),
+            false => Err(Failure::bad_input("an SQLite file cannot come through a pipe")),
+        };
+    }
+    if bytes.is_empty() {
+        return Err(Failure::bad_input("the file is empty"));
+    }
+    if !Contents::is_text(&bytes) && !rocfft::is_map(&bytes) {
+        let forms = "an SQLite database, the text form of one, or a solution map of rocFFT's";
+        return Err(Failure::bad_input(format!("the file is not {forms}")));
+    }
+    reader.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).map_err(Failure::bad_input)?;
+    if bytes.len() as u64 > MAX_TEXT_BYTES {
+        return Err(Failure::bad_input("the text is longer than the limit of 1 GiB"));
+    }
+    String::from_utf8(bytes).map(Some).map_err(|_| Failure::bad_input("the text is not UTF-8"))
+}
+
+pub fn read(path: &Path) -> Result<File> {
+    let named = |failure: Failure| failure.about(path.display());
+    // Opening undoes an interrupted write, which may have left anything at the start of the file.
+    let is_interrupted = path.is_file() && path.with_file_name(journal_name(path)).exists();
+    let text = if is_interrupted { None } else { read_text(path).map_err(named)? };
+    let contents = match &text {
+        None => Store::open(path).and_then(|store| store.contents()).map_err(Failure::bad_input)?,
+        Some(text) if rocfft::is_map(text.as_bytes()) => {
+            rocfft::import(text, path).map_err(named)?
+        }
+        Some(text) => Contents::from_text(text).map_err(Failure::bad_input).map_err(named)?,
+    };
+    Ok(File { name: path.to_owned(), contents, is_sqlite: text.is_none() })
+}
+
+fn journal_name(path: &Path) -> std::ffi::OsString {
+    let mut name = path.file_name().unwrap_or_default().to_owned();
+    name.push("-journal");
+    name
+}
+
+pub fn defaults() -> impl Iterator<Item = File> {
+    let layers = Database::embedded().contents().into_iter();
+    layers.map(|(name, contents)| File { name, contents, is_sqlite: false })
+}
+
+/// Reads the files that are named, or else those that the library would consult, in turn.
+pub fn each(named: &[PathBuf], common: &Common) -> impl Iterator<Item = Result<File>> {
+    let named = [&common.db, named].concat();
+    let defaults = (named.is_empty() && !common.no_defaults).then(defaults).into_iter().flatten();
+    let paths = if named.is_empty() { Database::environment_files() } else { named };
+    let files = paths.into_iter().map(|path| read(&path)).chain(defaults.map(Ok));
+    files.map(|file| file.map(|file| file.narrowed(common)))
+}
+
+/// The rows of those files together.
+pub fn merged(common: &Common) -> Result<Contents> {
+    let mut parts = each(&[], common).map(|file| Ok(file?.contents)).collect::<Result<Vec<_>>>()?;
+    if parts.len() == 1 { Ok(parts.remove(0)) } else { Ok(Contents::merged(&parts)?) }
+}
+
+impl File {
+    /// Keeps the rows of `--arch`, if it is given.
+    pub fn narrowed(mut self, common: &Common) -> Self {
+        if let Some(arch) = &common.arch {
+            let arch = arch.split(':').next().unwrap_or(arch);
+            let is_wanted = |other: &str| other.eq_ignore_ascii_case(arch);
+            let Contents { winners, kernels, measurements, imported, rules } = &mut self.contents;
+            winners.retain(|(origin, _)| is_wanted(&origin.arch));
+            kernels.retain(|(origin, _)| is_wanted(&origin.arch));
+            measurements.retain(|(origin, _)| is_wanted(&origin.arch));
+            imported.retain(|row| is_wanted(&row.arch));
+            rules.retain(|rule| is_wanted(&rule.arch));
+        }
+        self
+    }
+}
+
+/// The file that a command changes.
+pub fn target(common: &Common) -> Result<PathBuf> {
+    let target = common.db.first().cloned().or_else(Database::default_target);
+    target.ok_or_else(|| Failure::bad_input("there is no home directory: name a file with --db"))
+}
+
+/// How many rows of each kind there are, in words.
+pub fn summary(contents: &Contents) -> String {
+    let counts = [
+        (contents.winners.len(), "winner"),
+        (contents.kernels.len(), "kernel timing"),
+        (contents.measurements.len(), "measurement"),
+        (contents.imported.len(), "imported recipe"),
+        (contents.rules.len(), "rule"),
+    ];
+    let present = counts.iter().filter(|(count, _)| *count > 0);
+    let words: Vec<_> = present.map(|(count, noun)| counted(*count, noun)).collect();
+    if words.is_empty() { "no rows".into() } else { words.join(", ") }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The same counts, for scripts.
+pub fn counts(contents: &Contents) -> serde_json::Value {
+    serde_json::json!({
+        "winners": contents.winners.len(),
+        "kernels": contents.kernels.len(),
+        "measurements": contents.measurements.len(),
+        "imported": contents.imported.len(),
+        "rules": contents.rules.len(),
+    })
+}

@@ -1,0 +1,64 @@
+//! `tune db`: looks after tuning files.
+
+mod check;
+mod diff;
+mod export;
+pub mod files;
+mod import;
+mod list;
+mod prune;
+mod rocfft;
+
+use crate::arguments::Common;
+use crate::failure::Result;
+use std::path::PathBuf;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Lists the winners and the imported recipes
+    List {
+        /// Lists the rules instead
+        #[arg(long)]
+        rules: bool,
+    },
+    /// Prints tuning files as sorted text, without their compiled code
+    Export(export::Options),
+    /// Adds the text form, rocFFT's solution maps or other tuning files to the first --db
+    Import {
+        /// `-` is standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Adds tuning files to the first --db, with the same result in any order
+    ///
+    /// Of two winners for a problem on one device model, the one from the newer kernel generator
+    /// stays, and then the faster. Every measurement is kept.
+    Merge {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Shows how the winners of two files differ, or those of one file from the defaults
+    Diff {
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Looks for damage, illegal recipes and timings from an older kernel generator
+    Check {
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Removes illegal rows, code that no winner needs, and what the options name
+    Prune(prune::Options),
+}
+
+pub fn run(command: &Command, common: &Common) -> Result {
+    match command {
+        Command::List { rules: false } => list::winners(common),
+        Command::List { rules: true } => list::rules(common),
+        Command::Export(options) => export::run(options, common),
+        Command::Import { files } | Command::Merge { files } => import::run(files, common),
+        Command::Diff { files } => diff::run(files, common),
+        Command::Check { files } => check::run(files, common),
+        Command::Prune(options) => prune::run(options, common),
+    }
+}
