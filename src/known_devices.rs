@@ -71,7 +71,8 @@ fn host_model() -> Option<String> {
     use std::io::BufRead;
     // Reading the whole file takes milliseconds on a large machine.
     let file = std::io::BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?);
-    let line = file.lines().map_while(|line| line.ok()).find(|line| line.starts_with("model name"))?;
+    let line =
+        file.lines().map_while(|line| line.ok()).find(|line| line.starts_with("model name"))?;
     Some(line.split_once(':')?.1.trim().to_owned())
 }
 
@@ -89,7 +90,8 @@ mod tests {
 
     #[test]
     fn every_file_is_embedded_under_its_own_name() {
-        for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/db/devices")).unwrap() {
+        for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/db/devices")).unwrap()
+        {
             let path = entry.unwrap().path();
             let device = DeviceDescription::named(path.file_stem().unwrap().to_str().unwrap());
             let device = device.unwrap();

@@ -12,6 +12,7 @@ mod planner;
 mod problem;
 mod recipe;
 mod schedule;
+mod schemes;
 
 pub use backend::DevicePointer;
 pub use database::{Database, DatabaseBuilder, Source, Warning};

@@ -3,14 +3,22 @@
 
 #![forbid(unsafe_code)]
 
+mod build;
+mod butterfly;
+mod generate;
 pub mod interpreter;
 pub mod ir;
 pub mod leaf;
 pub mod numbers;
 pub mod pass;
 pub mod print;
+pub mod radices;
 pub mod spec;
 pub mod table;
+mod tile;
+
+pub use generate::MAX_PIPELINE_BLOCKS;
+pub use tile::{MAX_HELD_VALUES, TICKET_BYTES};
 
 /// Rises whenever the same settings give different code, so that stored timings can be flagged.
 pub const GENERATOR_VERSION: u32 = 1;

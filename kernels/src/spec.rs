@@ -84,15 +84,3 @@ pub struct KernelSpec {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Unfit(pub String);
-
-impl KernelSpec {
-    /// Blocks to launch.
-    pub fn blocks(&self, _outer_count: u64) -> u64 {
-        0
-    }
-
-    /// Generates the kernel.
-    pub fn generate(&self) -> Result<crate::ir::Kernel, Unfit> {
-        Err(Unfit("the generator is not written yet".into()))
-    }
-}

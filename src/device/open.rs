@@ -2,10 +2,10 @@
 
 use super::{Device, survey};
 use crate::backend::cpu::Cpu;
-use crate::backend::interpreter::Interpreter;
 use crate::backend::gpu::cuda::Cuda;
 use crate::backend::gpu::hip::Hip;
 use crate::backend::gpu::{Driver, Gpu};
+use crate::backend::interpreter::Interpreter;
 use crate::description::{DeviceDescription, Family};
 use crate::error::{Error, Result};
 use crate::known_devices::plain_arch;

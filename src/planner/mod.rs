@@ -1,14 +1,31 @@
 //! Chooses recipes: enumerates the legal ones, and ranks them by advice and by the cost model.
 
 mod advice;
+mod cost;
+mod finish;
+mod profile;
+mod random;
+mod search;
+mod settings;
+mod trees;
+mod variants;
 
 pub use advice::{Advice, KernelKey, MeasuredKernel, NoAdvice, NodeFacts, Regime};
 
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
 use crate::problem::Problem;
-use crate::recipe::Recipe;
-use crate::schedule::{Demands, Launch, Schedule};
+use crate::recipe::{Node, Recipe, Scheme};
+use crate::schedule::{Demands, Group, Launch, Schedule};
+use crate::schemes::Task;
+use search::Search;
+use std::collections::HashSet;
+use trees::Reach;
+
+/// Pipelines and work memory show only once a tree is lowered, so a few trees get that far.
+const TREES_TO_LOWER: usize = 4;
+/// What an untuned plan may take beyond one array, if any plan can keep to that.
+const SPARE_WORK_BYTES: u64 = 1 << 20;
 
 /// How widely to search.
 #[derive(
@@ -43,47 +60,130 @@ pub struct SearchSpace<'a> {
     pub advice: &'a dyn Advice,
 }
 
-impl SearchSpace<'_> {
+/// The passes of a launch as the cost model takes them.
+fn launch_group(launch: &Launch) -> Group {
+    Group {
+        first: 0,
+        passes: launch.spec.passes.iter().map(|tuned| tuned.pass.clone()).collect(),
+        pipeline: launch.spec.pipeline.clone(),
+    }
+}
+
+fn by_estimate(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
+    a.estimated_us.total_cmp(&b.estimated_us)
+}
+
+impl<'a> SearchSpace<'a> {
+    fn start(&self) -> (Search<'a>, Task) {
+        let (task, outer_count) = Task::of(self.problem, self.demands);
+        (Search::new(*self, outer_count), task)
+    }
+
     /// Fills the holes of a recipe and checks it. What the recipe does say is kept, or is an error.
-    pub fn complete(&self, _partial: &Recipe) -> Result<Candidate> {
-        Err(Error::illegal("the planner is not written yet"))
+    pub fn complete(&self, partial: &Recipe) -> Result<Candidate> {
+        let (search, task) = self.start();
+        let one_array = task
+            .complex_lengths()
+            .iter()
+            .product::<u64>()
+            .saturating_mul(search.outer_count * self.problem.precision.complex_bytes());
+        let is_frugal = |candidate: &Candidate| {
+            candidate.schedule.work_bytes <= one_array.saturating_add(SPARE_WORK_BYTES)
+        };
+        let smooth = self.problem.kind == crate::Kind::C2c && self.problem.is_packed();
+        let narrow = Reach { breadth: None, keep: TREES_TO_LOWER, is_root: true, use_rules: true };
+        let wide = Reach { breadth: Some(Effort::Rapid), keep: usize::MAX, ..narrow };
+        let mut outcome = Err(Error::illegal("no plan was found"));
+        // The wider searches are for a cap on the work memory that the favourites exceed.
+        for reach in
+            [narrow, Reach { use_rules: false, ..narrow }, Reach { use_rules: false, ..wide }]
+        {
+            let finished: Vec<_> = search
+                .trees(&task, &partial.0, reach)?
+                .iter()
+                .map(|tree| search.finish(tree))
+                .collect();
+            let wasteful = |candidate: &Candidate| {
+                smooth && !is_frugal(candidate) && !candidate.uses_bluestein()
+            };
+            let best = finished
+                .iter()
+                .flatten()
+                .flatten()
+                .min_by(|a, b| wasteful(a).cmp(&wasteful(b)).then(by_estimate(a, b)));
+            match best {
+                Some(best) if !wasteful(best) || partial.0.scheme != Scheme::Any => {
+                    return Ok(best.clone());
+                }
+                Some(best) => outcome = outcome.or_else(|_| Ok(best.clone())),
+                None => {
+                    outcome = outcome.or_else(|earlier| {
+                        Err(finished.into_iter().find_map(Result::err).unwrap_or(earlier))
+                    })
+                }
+            }
+        }
+        outcome
     }
 
     /// The recipe to use without tuning.
     pub fn best(&self) -> Result<Candidate> {
-        Err(Error::illegal("the planner is not written yet"))
+        self.complete(&Recipe(Node::new(Scheme::Any)))
     }
 
     /// Plan trees with their default kernel settings, the most promising first.
     /// Fusions appear on and off, also where the launches come out the same.
-    pub fn trees(&self, _effort: Effort) -> Vec<Candidate> {
-        Vec::new()
+    pub fn trees(&self, effort: Effort) -> Vec<Candidate> {
+        let (search, task) = self.start();
+        let reach =
+            Reach { breadth: Some(effort), keep: usize::MAX, is_root: true, use_rules: false };
+        let trees = search.trees(&task, &Node::new(Scheme::Any), reach).unwrap_or_default();
+        let mut seen = HashSet::new();
+        let finished = trees.iter().flat_map(|tree| search.finish(tree).unwrap_or_default());
+        let mut candidates: Vec<_> =
+            finished.filter(|candidate| seen.insert(candidate.recipe.clone())).collect();
+        candidates.sort_by(by_estimate);
+        candidates
     }
 
     /// Up to `count` recipes that differ from `base` only in the leaves of launch `launch`: the
-    /// model's favourites, spread over radices, tiles, threads and switches.
+    /// model's favourites, spread over radices, tiles and threads.
     pub fn variants(
         &self,
-        _base: &Candidate,
-        _launch: usize,
-        _effort: Effort,
-        _count: usize,
+        base: &Candidate,
+        launch: usize,
+        effort: Effort,
+        count: usize,
     ) -> Vec<Candidate> {
-        Vec::new()
+        self.start().0.variants(base, launch, effort, count)
     }
 
     /// The recipes that differ from `base` in one setting of launch `launch`, the likeliest gains first.
-    pub fn neighbours(&self, _base: &Candidate, _launch: usize) -> Vec<Candidate> {
-        Vec::new()
+    pub fn neighbours(&self, base: &Candidate, launch: usize) -> Vec<Candidate> {
+        self.start().0.neighbours(base, launch)
     }
 
     /// Any legal recipe, however slow. `pick(n)` returns a number below `n`.
-    pub fn random(&self, _pick: &mut dyn FnMut(usize) -> usize) -> Result<Candidate> {
-        Err(Error::illegal("the planner is not written yet"))
+    pub fn random(&self, pick: &mut dyn FnMut(usize) -> usize) -> Result<Candidate> {
+        let (search, task) = self.start();
+        search.random(&task, pick)
     }
 
     /// The key under which a launch's timing is shared between problems, and the bytes that it moves.
-    pub fn kernel_key(&self, _launch: &Launch) -> (KernelKey, u64) {
-        (KernelKey { shape: String::new(), regime: Regime::of(self.problem, self.device) }, 0)
+    pub fn kernel_key(&self, launch: &Launch) -> (KernelKey, u64) {
+        let regime = Regime::of(self.problem, self.device);
+        search::kernel_key(
+            &search::profiles_of(&launch_group(launch), launch.outer_count, regime),
+            regime,
+        )
+    }
+}
+
+impl Candidate {
+    fn uses_bluestein(&self) -> bool {
+        fn within(node: &Node) -> bool {
+            node.scheme == Scheme::Bluestein || node.children.iter().any(within)
+        }
+        within(&self.recipe.0)
     }
 }

@@ -1,6 +1,20 @@
 //! A recipe lowered to a flat list of launches, after fusion and buffer assignment.
 
-use fftune_kernels::spec::KernelSpec;
+mod buffers;
+pub(crate) mod fusion;
+pub(crate) mod loops;
+mod lower;
+mod pipeline;
+
+pub(crate) use lower::Draft;
+pub(crate) use pipeline::Group;
+
+use crate::description::{DeviceDescription, Family};
+use crate::error::{Error, Result};
+use crate::problem::Problem;
+use crate::recipe::Node;
+use fftune_kernels::MAX_PIPELINE_BLOCKS;
+use fftune_kernels::spec::{KernelSpec, TunedPass};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -62,4 +76,70 @@ pub struct Demands {
     /// Device source that defines
     /// `__device__ void fftune_store(T *data, unsigned long long index, T value, void *user)`.
     pub store_callback: Option<Arc<str>>,
+}
+
+impl Schedule {
+    /// For a tree whose every leaf has its settings.
+    pub(crate) fn new(
+        (problem, device, demands): (&Problem, &DeviceDescription, &Demands),
+        root: &Node,
+        draft: &Draft,
+        mut groups: Vec<Group>,
+    ) -> Result<Self> {
+        let (routes, data_bytes) = buffers::assign(problem, demands, draft, &mut groups)?;
+        let counters_start = data_bytes.next_multiple_of(buffers::WORK_ALIGNMENT);
+        let mut schedule = Self {
+            launches: Vec::new(),
+            leaves: Vec::new(),
+            work_bytes: data_bytes,
+            fusions: draft.fusions.clone(),
+        };
+        for Group { first, passes, pipeline } in groups {
+            let leaves = &draft.leaves[first..first + passes.len()];
+            let settings = leaves.iter().map(|leaf| {
+                root.at(&leaf.path).and_then(|node| node.kernel.clone()).unwrap_or_default()
+            });
+            let passes = passes
+                .into_iter()
+                .zip(settings)
+                .map(|(pass, settings)| TunedPass { pass, settings })
+                .collect();
+            let spec = KernelSpec { passes, pipeline, limits: device.limits() };
+            if device.family != Family::Cpu {
+                spec.check().map_err(|unfit| Error::illegal(unfit.0))?;
+            }
+            let counters = spec
+                .pipeline
+                .as_ref()
+                .map(|_| counters_start..counters_start + spec.counter_bytes(draft.outer_count));
+            if let Some(counters) = &counters {
+                if spec.blocks(draft.outer_count) > MAX_PIPELINE_BLOCKS {
+                    return Err(Error::illegal(
+                        "the pipeline has more blocks than its tickets can count",
+                    ));
+                }
+                schedule.work_bytes = schedule.work_bytes.max(counters.end);
+                schedule.fusions.push("PIPELINE");
+            }
+            schedule.leaves.push(leaves.iter().map(|leaf| leaf.path.clone()).collect());
+            let (routes, names) = (
+                routes[first..first + leaves.len()].to_vec(),
+                leaves.iter().map(|leaf| leaf.name).collect(),
+            );
+            schedule.launches.push(Launch {
+                spec,
+                outer_count: draft.outer_count,
+                routes,
+                counters,
+                names,
+            });
+        }
+        match demands.max_work_bytes {
+            Some(limit) if schedule.work_bytes > limit => Err(Error::illegal(format!(
+                "it needs {} bytes of work memory, over the limit of {limit}",
+                schedule.work_bytes
+            ))),
+            _ => Ok(schedule),
+        }
+    }
 }

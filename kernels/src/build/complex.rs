@@ -1,0 +1,169 @@
+//! Complex arithmetic, with signs and zeros resolved while generating.
+
+use super::{Builder, Guard};
+use crate::ir::{Expression, Operator, Type, Value};
+use num_complex::Complex64;
+use std::ops::Neg;
+
+/// Zeros are tracked because compilers may not drop `x + 0`: padded and real data is full of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Real {
+    Zero,
+    Plus(Value),
+    Minus(Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Complex {
+    pub re: Real,
+    pub im: Real,
+}
+
+impl Neg for Real {
+    type Output = Real;
+    fn neg(self) -> Real {
+        match self {
+            Self::Zero => Self::Zero,
+            Self::Plus(value) => Self::Minus(value),
+            Self::Minus(value) => Self::Plus(value),
+        }
+    }
+}
+
+impl Neg for Complex {
+    type Output = Complex;
+    fn neg(self) -> Complex {
+        Complex { re: -self.re, im: -self.im }
+    }
+}
+
+impl Complex {
+    pub const ZERO: Self = Self { re: Real::Zero, im: Real::Zero };
+
+    pub fn conjugate(self) -> Self {
+        Self { im: -self.im, ..self }
+    }
+
+    pub fn times_i(self) -> Self {
+        Self { re: -self.im, im: self.re }
+    }
+
+    pub fn without_imaginary(self) -> Self {
+        Self { im: Real::Zero, ..self }
+    }
+}
+
+impl Builder {
+    pub(super) fn real_value(&mut self, real: Real) -> Value {
+        match real {
+            Real::Zero => self.define_once(Type::Real, Expression::Real(0), 0),
+            Real::Plus(value) => value,
+            Real::Minus(value) => self.define(Type::Real, Expression::Negate(value), 0),
+        }
+    }
+
+    fn arithmetic(&mut self, operator: Operator, left: Value, right: Value) -> Value {
+        self.define(Type::Real, Expression::Binary(operator, left, right), 0)
+    }
+
+    fn add_reals(&mut self, left: Real, right: Real) -> Real {
+        match (left, right) {
+            (Real::Zero, only) | (only, Real::Zero) => only,
+            (Real::Plus(a), Real::Plus(b)) => Real::Plus(self.arithmetic(Operator::Add, a, b)),
+            (Real::Minus(a), Real::Minus(b)) => Real::Minus(self.arithmetic(Operator::Add, a, b)),
+            (Real::Plus(a), Real::Minus(b)) | (Real::Minus(b), Real::Plus(a)) => {
+                Real::Plus(self.arithmetic(Operator::Subtract, a, b))
+            }
+        }
+    }
+
+    fn multiply_reals(&mut self, left: Real, right: Real) -> Real {
+        match (left, right) {
+            (Real::Zero, _) | (_, Real::Zero) => Real::Zero,
+            (Real::Plus(a), Real::Plus(b)) | (Real::Minus(a), Real::Minus(b)) => {
+                Real::Plus(self.arithmetic(Operator::Multiply, a, b))
+            }
+            (Real::Plus(a), Real::Minus(b)) | (Real::Minus(a), Real::Plus(b)) => {
+                Real::Minus(self.arithmetic(Operator::Multiply, a, b))
+            }
+        }
+    }
+
+    fn scale_real(&mut self, real: Real, factor: f64) -> Real {
+        let signed = if factor < 0.0 { -real } else { real };
+        if factor == 0.0 {
+            Real::Zero
+        } else if factor.abs() == 1.0 {
+            signed
+        } else {
+            let magnitude =
+                self.define_once(Type::Real, Expression::Real(factor.abs().to_bits()), 0);
+            self.multiply_reals(signed, Real::Plus(magnitude))
+        }
+    }
+
+    pub fn add(&mut self, left: Complex, right: Complex) -> Complex {
+        Complex { re: self.add_reals(left.re, right.re), im: self.add_reals(left.im, right.im) }
+    }
+
+    pub fn subtract(&mut self, left: Complex, right: Complex) -> Complex {
+        self.add(left, -right)
+    }
+
+    pub fn multiply(&mut self, left: Complex, right: Complex) -> Complex {
+        let [straight, turned] =
+            [(left, right.re), (left.times_i(), right.im)].map(|(value, factor)| Complex {
+                re: self.multiply_reals(value.re, factor),
+                im: self.multiply_reals(value.im, factor),
+            });
+        self.add(straight, turned)
+    }
+
+    pub fn scale(&mut self, value: Complex, factor: f64) -> Complex {
+        Complex { re: self.scale_real(value.re, factor), im: self.scale_real(value.im, factor) }
+    }
+
+    /// Multiplies each part by its own factor, if it has one.
+    pub fn scale_parts(&mut self, value: Complex, factors: [Option<Value>; 2]) -> Complex {
+        let [re, im] = [(value.re, factors[0]), (value.im, factors[1])].map(|(part, factor)| {
+            factor.map_or(part, |factor| self.multiply_reals(part, Real::Plus(factor)))
+        });
+        Complex { re, im }
+    }
+
+    pub fn multiply_factors(&mut self, left: Value, right: Value) -> Value {
+        self.binary(Type::Real, Operator::Multiply, left, right, 0)
+    }
+
+    /// Multiplies by a constant of modulus 1. The larger of its parts is factored out, so that the
+    /// compiler can fuse that last product into the sums that follow.
+    pub fn rotate(&mut self, value: Complex, root: Complex64) -> Complex {
+        if root.re.abs() < root.im.abs() {
+            return self.rotate(value.times_i(), Complex64::new(root.im, -root.re));
+        }
+        let turned = self.scale(value.times_i(), root.im / root.re);
+        let sum = self.add(value, turned);
+        self.scale(sum, root.re)
+    }
+
+    pub fn select(&mut self, guard: Guard, then: Complex, otherwise: Complex) -> Complex {
+        let condition = match guard {
+            Guard::Always => return then,
+            Guard::Never => return otherwise,
+            Guard::When(condition) => condition,
+        };
+        let [re, im] =
+            [(then.re, otherwise.re), (then.im, otherwise.im)].map(|(then, otherwise)| {
+                if then == otherwise {
+                    return then;
+                }
+                let [then, otherwise] = [then, otherwise].map(|real| self.real_value(real));
+                Real::Plus(self.define(
+                    Type::Real,
+                    Expression::Select { condition, then, otherwise },
+                    0,
+                ))
+            });
+        Complex { re, im }
+    }
+}

@@ -1,0 +1,118 @@
+//! Loads, stores and synchronisation at symbolic indices.
+
+use super::complex::Real;
+use super::{Builder, Complex, Guard, Index};
+use crate::ir::{Access, Address, Element, Memory, Parameter, Statement, Type, Value};
+use crate::table::Table;
+
+/// An array, and the way to access it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub memory: Memory,
+    pub element: Element,
+    pub access: Access,
+}
+
+impl Place {
+    pub fn shared(element: Element) -> Self {
+        Self { memory: Memory::Shared, element, access: Access::Plain }
+    }
+}
+
+/// `None` when no thread passes.
+fn condition(guard: Guard) -> Option<Option<Value>> {
+    match guard {
+        Guard::Always => Some(None),
+        Guard::Never => None,
+        Guard::When(value) => Some(Some(value)),
+    }
+}
+
+impl Builder {
+    pub fn table(&mut self, table: Table) -> Place {
+        let element = if matches!(table, Table::RaderSlots { .. }) {
+            Element::Word
+        } else {
+            Element::Complex
+        };
+        Place {
+            memory: Memory::Global(self.parameter(Parameter::Table(table))),
+            element,
+            access: Access::ReadOnly,
+        }
+    }
+
+    fn address(&mut self, place: Place, index: &Index) -> Address {
+        let offset = index.minimum();
+        let varying = index.clone().plus_multiple(&Index::from(1), -offset);
+        Address {
+            memory: place.memory,
+            element: place.element,
+            index: self.integer(&varying),
+            offset,
+        }
+    }
+
+    /// A single real comes as the real part.
+    pub fn load(&mut self, place: Place, index: &Index, guard: Guard) -> Complex {
+        let Some(guard) = condition(guard) else { return Complex::ZERO };
+        let address = self.address(place, index);
+        let parts = if place.element == Element::Real { 1 } else { 2 };
+        let values: Vec<_> = (0..parts).map(|_| self.fresh(Type::Real, 0)).collect();
+        let loaded = Complex {
+            re: Real::Plus(values[0]),
+            im: values.get(1).map_or(Real::Zero, |im| Real::Plus(*im)),
+        };
+        self.push(Statement::Load { values, address, access: place.access, guard });
+        loaded
+    }
+
+    /// A single real takes the real part.
+    pub fn store(&mut self, place: Place, index: &Index, value: Complex, guard: Guard) {
+        let Some(guard) = condition(guard) else { return };
+        let address = self.address(place, index);
+        let mut values = vec![self.real_value(value.re)];
+        if place.element != Element::Real {
+            values.push(self.real_value(value.im));
+        }
+        self.push(Statement::Store { values, address, access: place.access, guard });
+    }
+
+    pub fn load_word(&mut self, place: Place, index: &Index, maximum: u64) -> Index {
+        let address = self.address(place, index);
+        let word = self.fresh(Type::U32, maximum);
+        self.push(Statement::Load {
+            values: vec![word],
+            address,
+            access: place.access,
+            guard: None,
+        });
+        self.index(word)
+    }
+
+    pub fn store_word(&mut self, place: Place, index: &Index, word: &Index) {
+        let address = self.address(place, index);
+        let values = vec![self.integer(word)];
+        self.push(Statement::Store { values, address, access: place.access, guard: None });
+    }
+
+    pub fn prefetch(&mut self, place: Place, index: &Index, guard: Guard) {
+        let Some(guard) = condition(guard) else { return };
+        let address = self.address(place, index);
+        self.push(Statement::Prefetch { address, guard });
+    }
+
+    /// Returns what the counter held before.
+    pub fn increment(&mut self, place: Place, index: &Index) -> Index {
+        let address = self.address(place, index);
+        let previous = self.fresh(Type::U32, u32::MAX.into());
+        self.push(Statement::Increment { previous, address });
+        self.index(previous)
+    }
+
+    pub fn wait(&mut self, place: Place, index: &Index, target: u64) {
+        let address = self.address(place, index);
+        let target = self.integer(&target.into());
+        self.push(Statement::Wait { address, target });
+    }
+}

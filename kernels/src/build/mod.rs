@@ -1,0 +1,140 @@
+//! Writes IR, folding constants and sharing repeated integer work on the way.
+
+mod complex;
+mod index;
+mod memory;
+
+pub(crate) use complex::Complex;
+pub(crate) use index::{Guard, Index};
+pub(crate) use memory::Place;
+
+use crate::ir::{Expression, Kernel, Operator, Parameter, Statement, Type, Value};
+use crate::pass::Precision;
+use std::collections::HashMap;
+
+pub(crate) struct Builder {
+    precision: Precision,
+    parameters: Vec<Parameter>,
+    types: Vec<Type>,
+    /// For each integer value, the largest that it can be.
+    maxima: Vec<u64>,
+    /// The statements of the innermost open block.
+    body: Vec<Statement>,
+    shared: HashMap<(Type, Expression), Value>,
+    /// The keys of `shared` in order, so that a closing block can take its own back.
+    shared_order: Vec<(Type, Expression)>,
+}
+
+impl Builder {
+    pub fn new(precision: Precision) -> Self {
+        Self {
+            precision,
+            parameters: Vec::new(),
+            types: Vec::new(),
+            maxima: Vec::new(),
+            body: Vec::new(),
+            shared: HashMap::new(),
+            shared_order: Vec::new(),
+        }
+    }
+
+    pub fn finish(self, threads: u32, resident_blocks: u32, shared_bytes: u32) -> Kernel {
+        let Self { precision, parameters, types, body, .. } = self;
+        Kernel { precision, parameters, threads, resident_blocks, shared_bytes, types, body }
+    }
+
+    pub fn push(&mut self, statement: Statement) {
+        self.body.push(statement);
+    }
+
+    /// The place of a parameter, which is added at its first use.
+    pub fn parameter(&mut self, parameter: Parameter) -> usize {
+        self.parameters.iter().position(|known| *known == parameter).unwrap_or_else(|| {
+            self.parameters.push(parameter);
+            self.parameters.len() - 1
+        })
+    }
+
+    pub fn real_argument(&mut self, parameter: Parameter) -> Value {
+        let place = self.parameter(parameter);
+        self.define_once(Type::Real, Expression::Parameter(place), 0)
+    }
+
+    pub fn count_argument(&mut self, parameter: Parameter, maximum: u64) -> Index {
+        let place = self.parameter(parameter);
+        let value = self.define_once(Type::U64, Expression::Parameter(place), maximum);
+        self.index(value)
+    }
+
+    pub fn thread_index(&mut self, threads: u32) -> Index {
+        let value = self.define_once(Type::U32, Expression::ThreadIndex, u64::from(threads) - 1);
+        self.index(value)
+    }
+
+    pub fn block_index(&mut self) -> Index {
+        let value = self.define_once(Type::U32, Expression::BlockIndex, u32::MAX.into());
+        self.index(value)
+    }
+
+    /// Runs `body` in the threads where the guard holds.
+    pub fn when(&mut self, guard: Guard, body: impl FnOnce(&mut Self)) {
+        match guard {
+            Guard::Never => {}
+            Guard::Always => body(self),
+            Guard::When(condition) => {
+                let body = self.block(body);
+                self.push(Statement::If { condition, body });
+            }
+        }
+    }
+
+    pub fn repeat(&mut self, count: u32, body: impl FnOnce(&mut Self, Index)) {
+        let counter = self.fresh(Type::U32, u64::from(count) - 1);
+        let round = self.index(counter);
+        let body = self.block(|builder| body(builder, round));
+        self.push(Statement::Repeat { counter, count, body });
+    }
+
+    fn block(&mut self, fill: impl FnOnce(&mut Self)) -> Vec<Statement> {
+        let outer_body = std::mem::take(&mut self.body);
+        let outer_shared = self.shared_order.len();
+        fill(self);
+        for key in self.shared_order.drain(outer_shared..) {
+            self.shared.remove(&key);
+        }
+        std::mem::replace(&mut self.body, outer_body)
+    }
+
+    fn fresh(&mut self, of: Type, maximum: u64) -> Value {
+        self.types.push(of);
+        self.maxima.push(maximum);
+        Value(self.types.len() as u32 - 1)
+    }
+
+    fn define(&mut self, of: Type, expression: Expression, maximum: u64) -> Value {
+        let value = self.fresh(of, maximum);
+        self.push(Statement::Define(value, expression));
+        value
+    }
+
+    fn define_once(&mut self, of: Type, expression: Expression, maximum: u64) -> Value {
+        if let Some(&value) = self.shared.get(&(of, expression)) {
+            return value;
+        }
+        let value = self.define(of, expression, maximum);
+        self.shared.insert((of, expression), value);
+        self.shared_order.push((of, expression));
+        value
+    }
+
+    fn binary(
+        &mut self,
+        of: Type,
+        operator: Operator,
+        left: Value,
+        right: Value,
+        maximum: u64,
+    ) -> Value {
+        self.define_once(of, Expression::Binary(operator, left, right), maximum)
+    }
+}

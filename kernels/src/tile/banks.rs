@@ -1,0 +1,180 @@
+//! Lays a tile out in shared memory, and maps threads to it, so that few accesses share a bank.
+
+use super::shape::{Group, Phase, Shape, TICKET_BYTES};
+use crate::pass::Side;
+use crate::spec::Limits;
+
+/// The bytes that shared memory serves in one cycle.
+const BANK_ROW_BYTES: u64 = 128;
+/// Shared memory that the driver keeps for each block.
+const BLOCK_OVERHEAD_BYTES: u64 = 1024;
+/// Groups of threads that stand for all when conflicts are counted.
+const SAMPLED_GROUPS: u64 = 5;
+
+pub(super) struct SharedLayout {
+    /// For each digit, in slots.
+    pub strides: Vec<u64>,
+    /// For each phase, the digits that threads run over, fastest first.
+    pub lanes: Vec<Vec<usize>>,
+    pub bytes: u64,
+}
+
+pub(super) fn blocks_by_shared_memory(bytes: u64, limits: Limits) -> u64 {
+    (u64::from(limits.unit_shared_bytes) / (bytes + BLOCK_OVERHEAD_BYTES)).max(1)
+}
+
+/// One way to map threads in a phase, with the digits that a sample of its threads get.
+struct Mapping {
+    lanes: Vec<usize>,
+    /// For each group, for each of its threads, a value for each of `lanes`.
+    sample: Vec<Vec<Vec<u64>>>,
+}
+
+impl Mapping {
+    fn new(shape: &Shape, lanes: Vec<usize>, banks: u64) -> Self {
+        let items: u64 = lanes.iter().map(|digit| shape.digits[*digit].size).product();
+        let values = |mut item: u64| {
+            let take = |digit: &usize| {
+                let size = shape.digits[*digit].size;
+                let value = item % size;
+                item /= size;
+                value
+            };
+            lanes.iter().map(take).collect()
+        };
+        let groups = (0..SAMPLED_GROUPS).map(|group| group % items.div_ceil(banks));
+        let sample = groups
+            .map(|group| (group * banks..items.min((group + 1) * banks)).map(values).collect())
+            .collect();
+        Self { lanes, sample }
+    }
+
+    fn cycles(&self, strides: &[u64], banks: u64) -> u32 {
+        let busiest_bank = |group: &Vec<Vec<u64>>| {
+            let mut hits = [0; 32];
+            for values in group {
+                let slot: u64 = values
+                    .iter()
+                    .zip(&self.lanes)
+                    .map(|(value, digit)| value * strides[*digit])
+                    .sum();
+                hits[(slot & (banks - 1)) as usize] += 1;
+            }
+            hits.into_iter().max().unwrap_or(0)
+        };
+        self.sample.iter().map(busiest_bank).sum()
+    }
+}
+
+/// The orders of threads that a phase may take. Phases that touch global memory have no choice.
+fn lane_orders(shape: &Shape, at: usize) -> Vec<Vec<usize>> {
+    let phase = shape.phases[at];
+    let [by_load, by_store] = [Side::Load, Side::Store].map(|side| shape.memory_order(side));
+    let orders = if at == 0 {
+        vec![by_load]
+    } else if at + 1 == shape.phases.len() {
+        vec![by_store]
+    } else {
+        let mut lines_first = by_load.clone();
+        lines_first.sort_by_key(|digit| shape.digits[*digit].group != Group::Line);
+        let slowest_first = by_load.iter().rev().copied().collect();
+        vec![by_load, by_store, lines_first, slowest_first]
+    };
+    let within_phase = |digit: usize| match shape.rader_parent(phase) {
+        Some(parent) if parent == digit => shape.members(Group::Rader(parent)).rev().collect(),
+        _ => vec![digit],
+    };
+    let lanes = |order: Vec<usize>| {
+        order
+            .into_iter()
+            .flat_map(within_phase)
+            .filter(|digit| Some(*digit) != phase.digit())
+            .collect()
+    };
+    let mut orders: Vec<Vec<usize>> = orders.into_iter().map(lanes).collect();
+    orders.dedup();
+    orders
+}
+
+/// The strides and the slots in all, when each digit of `order` starts `pads` past the one before.
+fn strides_with(shape: &Shape, order: &[usize], pads: &[u64]) -> (Vec<u64>, u64) {
+    let mut strides = vec![0; shape.digits.len()];
+    let mut slots = 1;
+    for (&digit, pad) in order.iter().zip(pads) {
+        strides[digit] = slots + pad;
+        slots = strides[digit] * shape.digits[digit].size;
+    }
+    for (at, digit) in shape.digits.iter().enumerate() {
+        if let Group::Rader(parent) = digit.group {
+            strides[at] = strides[parent] * digit.time_weight;
+        }
+    }
+    (strides, slots)
+}
+
+impl SharedLayout {
+    pub fn choose(shape: &Shape, limits: Limits) -> Self {
+        let banks = BANK_ROW_BYTES / shape.slot_bytes();
+        let mappings: Vec<Vec<_>> = (0..shape.phases.len())
+            .map(|at| {
+                lane_orders(shape, at)
+                    .into_iter()
+                    .map(|lanes| Mapping::new(shape, lanes, banks))
+                    .collect()
+            })
+            .collect();
+        let order = shape.memory_order(Side::Load);
+        let cycles = |strides: &[u64]| -> u32 {
+            let weighted = |(at, choices): (usize, &Vec<Mapping>)| {
+                let both_ways =
+                    at > 0 && at + 1 < shape.phases.len() && shape.phases[at] != Phase::SplitPairs;
+                choices.iter().map(|mapping| mapping.cycles(strides, banks)).min().unwrap_or(0)
+                    << u32::from(both_ways)
+            };
+            mappings.iter().enumerate().map(weighted).sum()
+        };
+        let mut pads = vec![0; order.len()];
+        if shape.settings.padding && shape.phases.len() > 1 {
+            let most_slots = most_padded_bytes(shape, limits) / shape.slot_bytes();
+            let score = |pads: &[u64]| {
+                let (strides, slots) = strides_with(shape, &order, pads);
+                (if slots > most_slots { u32::MAX } else { cycles(&strides) }, slots)
+            };
+            let mut best = score(&pads);
+            // Slow digits first: they cost the least memory to pad.
+            for at in (1..order.len()).rev() {
+                let mut trial = pads.clone();
+                for pad in 1..banks {
+                    trial[at] = pad;
+                    let tried = score(&trial);
+                    if tried < best {
+                        (best, pads[at]) = (tried, pad);
+                    }
+                }
+            }
+        }
+        let (strides, slots) = strides_with(shape, &order, &pads);
+        let best_lanes = |choices: Vec<Mapping>| {
+            choices.into_iter().min_by_key(|mapping| mapping.cycles(&strides, banks))
+        };
+        let lanes =
+            mappings.into_iter().filter_map(best_lanes).map(|mapping| mapping.lanes).collect();
+        Self {
+            lanes,
+            bytes: if shape.phases.len() > 1 { slots * shape.slot_bytes() } else { 0 },
+            strides,
+        }
+    }
+}
+
+/// Padding may add a quarter, but not cost a compute unit one of only a few blocks.
+fn most_padded_bytes(shape: &Shape, limits: Limits) -> u64 {
+    let unpadded = shape.unpadded_bytes();
+    let blocks = blocks_by_shared_memory(unpadded, limits).min(4);
+    let keeps_blocks = (u64::from(limits.unit_shared_bytes) / blocks)
+        .saturating_sub(BLOCK_OVERHEAD_BYTES + u64::from(TICKET_BYTES));
+    keeps_blocks
+        .min(unpadded * 5 / 4)
+        .min((limits.shared_bytes - TICKET_BYTES).into())
+        .max(unpadded)
+}

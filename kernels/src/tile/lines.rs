@@ -1,0 +1,195 @@
+//! Which lines of a pass a tile holds.
+//!
+//! All loops are flattened into one run of lines, which is cut into tiles. So the width need not
+//! divide any loop, and only the very last tile is ragged.
+
+use crate::build::{Builder, Guard, Index};
+use crate::pass::{Edge, Pass};
+use crate::spec::{Settings, Unfit};
+
+/// What a block was given to do.
+#[derive(Clone)]
+pub(crate) struct Assignment {
+    /// Among all tiles, or among those of the item.
+    pub tile: Index,
+    pub scope: Scope,
+}
+
+#[derive(Clone)]
+pub(crate) enum Scope {
+    Whole { outer_count: Index },
+    Item(Index),
+}
+
+/// A point of the pass, which a thread may or may not have.
+#[derive(Clone)]
+pub(super) struct Point {
+    pub coordinates: Vec<Index>,
+    pub outer: Index,
+    pub exists: Guard,
+}
+
+pub(super) struct Lines<'a> {
+    pass: &'a Pass,
+    width: u64,
+    diagonal: bool,
+    /// The dimensions that are flattened, fastest first.
+    loops: Vec<usize>,
+    /// The dimensions that name a pipeline's item.
+    item_loops: std::ops::Range<usize>,
+    /// A transpose's second tiled dimension.
+    pub cross: Option<usize>,
+    pub mirror: Option<Mirror>,
+}
+
+/// A long real transform combines line `p` with line `period - p`, so a tile holds both:
+/// some lines in its first half, and their mirror images in the second.
+#[derive(Clone, Copy)]
+pub(super) struct Mirror {
+    /// Leading loops that make up the period.
+    loops: usize,
+    pub period: u64,
+}
+
+impl Pass {
+    /// The dimension that a transpose stores fastest, if that is not the one that it loads fastest.
+    pub fn cross_dimension(&self) -> Option<usize> {
+        let fastest =
+            (0..self.lengths.len()).min_by_key(|&dimension| self.store.strides[dimension])?;
+        (self.rank == 0 && fastest > 0).then_some(fastest)
+    }
+
+    /// How many leading loops hold mirrored lines that the store combines.
+    pub fn mirrored_loops(&self) -> usize {
+        self.store.split_pairs().map_or(0, |(_, axis)| {
+            axis.position[self.rank..].iter().filter(|weight| **weight > 0).count()
+        })
+    }
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(
+        pass: &'a Pass,
+        settings: &Settings,
+        item_loops: Option<usize>,
+    ) -> Result<Self, Unfit> {
+        let cross = pass.cross_dimension();
+        let item_loops = pass.lengths.len() - item_loops.unwrap_or(0)..pass.lengths.len();
+        let loops =
+            (pass.rank..item_loops.start).filter(|dimension| Some(*dimension) != cross).collect();
+        let mirrored = pass.mirrored_loops();
+        let mirror = (mirrored > 0).then(|| Mirror {
+            loops: mirrored,
+            period: pass.lengths[pass.rank..][..mirrored].iter().product(),
+        });
+        if mirror.is_some() && settings.width % 2 == 1 {
+            return Err(Unfit("a tile that combines mirrored lines needs an even width".into()));
+        }
+        if item_loops.start < pass.rank + mirrored
+            || cross.is_some_and(|cross| item_loops.contains(&cross))
+        {
+            return Err(Unfit("a tile cannot span the items of a pipeline".into()));
+        }
+        Ok(Self {
+            pass,
+            width: settings.width.into(),
+            diagonal: settings.diagonal,
+            loops,
+            item_loops,
+            cross,
+            mirror,
+        })
+    }
+
+    pub fn height(&self) -> u64 {
+        self.cross.map_or(1, |cross| self.width.min(self.pass.lengths[cross]))
+    }
+
+    fn cross_tiles(&self) -> u64 {
+        self.cross.map_or(1, |cross| self.pass.lengths[cross].div_ceil(self.height()))
+    }
+
+    /// Lines, or mirrored pairs of them, in a tile.
+    pub fn run(&self) -> u64 {
+        if self.mirror.is_some() { self.width / 2 } else { self.width }
+    }
+
+    /// The sizes of the flattened loops. Pairs are rounded up to whole tiles, to keep them aligned.
+    fn sizes(&self) -> Vec<u64> {
+        let pairs = self.mirror.map(|mirror| (mirror.period / 2 + 1).next_multiple_of(self.run()));
+        let plain = &self.loops[self.mirror.map_or(0, |mirror| mirror.loops)..];
+        pairs
+            .into_iter()
+            .chain(plain.iter().map(|dimension| self.pass.lengths[*dimension]))
+            .collect()
+    }
+
+    pub fn tiles(&self, outer_count: u64) -> u64 {
+        (self.sizes().iter().product::<u64>() * outer_count).div_ceil(self.run())
+            * self.cross_tiles()
+    }
+
+    pub fn line_stride(&self, edge: &Edge) -> u64 {
+        self.loops.first().map_or(edge.outer_stride, |dimension| edge.strides[*dimension])
+    }
+
+    /// The point of line `line` and row `row` of a tile, with zeros on the transformed axes.
+    pub fn locate(
+        &self,
+        builder: &mut Builder,
+        assignment: &Assignment,
+        line: &Index,
+        row: &Index,
+    ) -> Point {
+        let mut coordinates = vec![Index::default(); self.pass.lengths.len()];
+        let (tile, mut cross_tile) = builder.divide(&assignment.tile, self.cross_tiles());
+        let (mirrored, line) = builder.divide(line, self.run());
+        let sizes = self.sizes();
+        let inner: u64 = sizes.iter().product();
+        // Dividing the tile's start first keeps the work for each line in 32 bits.
+        let (start_outer, start) = builder.divide(&(&tile * self.run()), inner);
+        let (mut digits, carry) = builder.digits(&(start + &line), sizes.iter().copied());
+        let overflow = start_outer + &carry;
+        let (outer, mut exists) = match &assignment.scope {
+            Scope::Whole { .. } if inner.is_multiple_of(self.run()) => (overflow, Guard::Always),
+            Scope::Whole { outer_count } => {
+                (overflow.clone(), builder.less(&overflow, outer_count))
+            }
+            Scope::Item(item) => {
+                let (digits, outer) = builder
+                    .digits(item, self.pass.lengths[self.item_loops.clone()].iter().copied());
+                coordinates[self.item_loops.clone()].clone_from_slice(&digits);
+                (outer, builder.equal(&overflow, 0))
+            }
+        };
+        if self.diagonal && self.cross.is_some() {
+            cross_tile = builder.remainder(&(cross_tile + &tile), self.cross_tiles());
+        } else if self.diagonal && digits.len() > 1 {
+            let (shift, _) = builder.divide(&digits[0], self.run());
+            digits[1] = builder.remainder(&(shift + &digits[1]), sizes[1]);
+        }
+        if let Some(mirror) = self.mirror {
+            let pair = digits.remove(0);
+            let real_pair = builder.less(&pair, &(mirror.period / 2 + 1).into());
+            exists = builder.and(exists, real_pair);
+            let pair = builder.at_most(&pair, mirror.period / 2);
+            let (first_half, image) =
+                (builder.equal(&mirrored, 0), builder.negate_modulo(&pair, mirror.period));
+            let position = builder.select_index(first_half, &pair, &image);
+            let (leading, _) = builder.digits(
+                &position,
+                self.pass.lengths[self.pass.rank..][..mirror.loops].iter().copied(),
+            );
+            digits.splice(..0, leading);
+        }
+        for (dimension, digit) in self.loops.iter().zip(digits) {
+            coordinates[*dimension] = digit;
+        }
+        if let Some(cross) = self.cross {
+            coordinates[cross] = &cross_tile * self.height() + row;
+            let inside = builder.less(&coordinates[cross], &self.pass.lengths[cross].into());
+            exists = builder.and(exists, inside);
+        }
+        Point { coordinates, outer, exists }
+    }
+}

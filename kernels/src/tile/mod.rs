@@ -1,0 +1,367 @@
+//! The one kernel: load a tile, run its stages, store it.
+
+mod banks;
+mod edge;
+mod lines;
+mod pairs;
+mod roots;
+mod shape;
+mod stage;
+
+pub(crate) use edge::Port;
+pub(crate) use lines::{Assignment, Scope};
+pub use shape::{MAX_HELD_VALUES, Shape, TICKET_BYTES};
+
+use crate::build::{Builder, Complex, Guard, Index, Place};
+use crate::ir::{Element, Statement};
+use crate::pass::Side;
+use crate::spec::Limits;
+use crate::table::Table;
+use banks::SharedLayout;
+use edge::Fetched;
+use lines::Point;
+use shape::{Group, Phase};
+
+/// Bytes that a thread asks of global memory before it uses any: enough to hide the latency.
+const GLOBAL_BYTES_IN_FLIGHT: u64 = 256;
+/// Likewise in points, for shared memory.
+const SHARED_POINTS_IN_FLIGHT: u64 = 8;
+/// A phase with more batches than this loops over them, which keeps the code small.
+const MAX_UNROLLED_BATCHES: u64 = 2;
+/// What one prefetch brings in.
+const PREFETCH_BYTES: u64 = 64;
+
+/// Writes the code of one pass.
+pub(crate) struct Tile<'a> {
+    shape: &'a Shape<'a>,
+    layout: SharedLayout,
+    limits: Limits,
+}
+
+/// What the phases of one tile share.
+struct Work<'a> {
+    shape: &'a Shape<'a>,
+    layout: &'a SharedLayout,
+    assignment: &'a Assignment,
+    load: &'a Port<'a>,
+    store: &'a Port<'a>,
+}
+
+/// One thread's share of one round of a phase: the points of a butterfly.
+struct Item {
+    /// A value for each digit of the tile; zero for those that the phase does not run over.
+    digits: Vec<Index>,
+    active: Guard,
+}
+
+enum Inputs {
+    Global(Vec<Point>, Vec<Fetched>),
+    Ready(Vec<Complex>),
+}
+
+impl<'a> Tile<'a> {
+    pub fn new(shape: &'a Shape<'a>, limits: Limits) -> Self {
+        Self { shape, layout: SharedLayout::choose(shape, limits), limits }
+    }
+
+    pub fn shared_bytes(&self) -> u32 {
+        self.layout.bytes as u32
+    }
+
+    pub fn emit(&self, builder: &mut Builder, assignment: &Assignment, load: &Port, store: &Port) {
+        let work = Work { shape: self.shape, layout: &self.layout, assignment, load, store };
+        let mut held = Vec::new();
+        for (at, phase) in self.shape.phases.iter().enumerate() {
+            if self.shape.settings.half_exchange {
+                held = work.phase_in_registers(builder, at, held);
+            } else if *phase == Phase::SplitPairs {
+                work.split_pairs(builder);
+            } else {
+                work.phase(builder, at);
+            }
+            if at == 0 && self.shape.settings.prefetch {
+                work.prefetch(builder, self.tiles_in_flight());
+            }
+            if at + 1 < self.shape.phases.len() && !self.shape.settings.half_exchange {
+                builder.push(Statement::Barrier);
+            }
+        }
+    }
+
+    /// About how far ahead the tile is that will replace this one.
+    fn tiles_in_flight(&self) -> u64 {
+        let by_threads = (self.limits.threads / self.shape.settings.threads).into();
+        let blocks = banks::blocks_by_shared_memory(self.layout.bytes, self.limits).min(by_threads);
+        blocks * u64::from(self.limits.compute_units)
+    }
+}
+
+impl Work<'_> {
+    fn threads(&self) -> u64 {
+        self.shape.settings.threads.into()
+    }
+
+    fn is_last(&self, at: usize) -> bool {
+        at + 1 == self.shape.phases.len()
+    }
+
+    /// Deals `items` out to the threads, and calls `body` with `batch` rounds of them at a time.
+    fn in_batches(
+        &self,
+        builder: &mut Builder,
+        items: u64,
+        batch: u64,
+        mut body: impl FnMut(&mut Builder, &[(Index, Guard)]),
+    ) {
+        let thread = builder.thread_index(self.shape.settings.threads);
+        let mut run = |builder: &mut Builder, start: Index, rounds: u64| {
+            let round = |round: u64| {
+                let item = start.clone() + &thread + &(round * self.threads()).into();
+                let active = builder.less(&item, &items.into());
+                (item, active)
+            };
+            let rounds: Vec<_> = (0..rounds).map(round).collect();
+            body(builder, &rounds);
+        };
+        let batch_items = batch * self.threads();
+        let mut done = 0;
+        if items / batch_items > MAX_UNROLLED_BATCHES {
+            done = items / batch_items;
+            builder.repeat(done as u32, |builder, counter| {
+                run(builder, &counter * batch_items, batch)
+            });
+        }
+        for start in (done * batch_items..items).step_by(batch_items as usize) {
+            run(builder, start.into(), (items - start).div_ceil(self.threads()).min(batch));
+        }
+    }
+
+    fn item(
+        &self,
+        builder: &mut Builder,
+        lanes: &[usize],
+        (index, active): &(Index, Guard),
+    ) -> Item {
+        let (values, _) =
+            builder.digits(index, lanes.iter().map(|digit| self.shape.digits[*digit].size));
+        let mut digits = vec![Index::default(); self.shape.digits.len()];
+        for (digit, value) in lanes.iter().zip(values) {
+            digits[*digit] = value;
+        }
+        Item { digits, active: *active }
+    }
+
+    fn phase(&self, builder: &mut Builder, at: usize) {
+        let phase = self.shape.phases[at];
+        let in_flight = match at {
+            0 => GLOBAL_BYTES_IN_FLIGHT / self.shape.pass.precision.complex_bytes(),
+            _ => SHARED_POINTS_IN_FLIGHT,
+        };
+        let shared = Place::shared(Element::Complex);
+        self.in_batches(
+            builder,
+            self.shape.items(phase),
+            (in_flight / self.shape.radix(phase)).max(1),
+            |builder, rounds| {
+                let mut started = Vec::new();
+                for round in rounds {
+                    let item = self.item(builder, &self.layout.lanes[at], round);
+                    let slots = if self.shape.phases.len() > 1 {
+                        self.slots(builder, phase, &item)
+                    } else {
+                        Vec::new()
+                    };
+                    let inputs = match at {
+                        0 => self.fetch(builder, &item),
+                        _ => Inputs::Ready(
+                            slots
+                                .iter()
+                                .map(|slot| builder.load(shared, slot, item.active))
+                                .collect(),
+                        ),
+                    };
+                    started.push((item, slots, inputs));
+                }
+                for (item, slots, inputs) in started {
+                    builder.when(item.active, |builder| {
+                        let item = Item { active: Guard::Always, ..item };
+                        let outputs = self.compute(builder, at, &item, inputs);
+                        slots.iter().zip(outputs).for_each(|(slot, value)| {
+                            builder.store(shared, slot, value, Guard::Always)
+                        });
+                    });
+                }
+            },
+        );
+    }
+
+    /// A phase of a half-size exchange, which takes and returns every value of the thread with its slot.
+    fn phase_in_registers(
+        &self,
+        builder: &mut Builder,
+        at: usize,
+        held: Vec<(Index, Guard, Complex)>,
+    ) -> Vec<(Index, Guard, Complex)> {
+        let phase = self.shape.phases[at];
+        let count = self.shape.items(phase);
+        let mut items = Vec::new();
+        self.in_batches(builder, count, count.div_ceil(self.threads()), |builder, rounds| {
+            items = rounds
+                .iter()
+                .map(|round| self.item(builder, &self.layout.lanes[at], round))
+                .collect();
+        });
+        let slots: Vec<_> = items.iter().map(|item| self.slots(builder, phase, item)).collect();
+        let inputs: Vec<_> = if at == 0 {
+            items.iter().map(|item| self.fetch(builder, item)).collect()
+        } else {
+            let shared = Place::shared(Element::Real);
+            let exchange = |builder: &mut Builder, part: fn(Complex) -> Complex| -> Vec<Vec<_>> {
+                held.iter().for_each(|(slot, active, value)| {
+                    builder.store(shared, slot, part(*value), *active)
+                });
+                builder.push(Statement::Barrier);
+                let read = |(item, slots): (&Item, &Vec<Index>)| {
+                    slots.iter().map(|slot| builder.load(shared, slot, item.active).re).collect()
+                };
+                items.iter().zip(&slots).map(read).collect()
+            };
+            let real = exchange(builder, |value| value);
+            builder.push(Statement::Barrier);
+            let imaginary = exchange(builder, |value| Complex { re: value.im, ..value });
+            let join = |(re, im): (Vec<_>, Vec<_>)| {
+                Inputs::Ready(re.into_iter().zip(im).map(|(re, im)| Complex { re, im }).collect())
+            };
+            real.into_iter().zip(imaginary).map(join).collect()
+        };
+        let mut held = Vec::new();
+        for ((item, slots), inputs) in items.iter().zip(slots).zip(inputs) {
+            let outputs = self.compute(builder, at, item, inputs);
+            held.extend(
+                slots.into_iter().zip(outputs).map(|(slot, value)| (slot, item.active, value)),
+            );
+        }
+        held
+    }
+
+    fn fetch(&self, builder: &mut Builder, item: &Item) -> Inputs {
+        let points = self.points(builder, self.assignment, Side::Load, self.shape.phases[0], item);
+        let fetched = points.iter().map(|point| self.load.fetch(builder, point)).collect();
+        Inputs::Global(points, fetched)
+    }
+
+    /// Does an item's arithmetic, and returns what goes to shared memory: nothing in the last phase.
+    fn compute(
+        &self,
+        builder: &mut Builder,
+        at: usize,
+        item: &Item,
+        inputs: Inputs,
+    ) -> Vec<Complex> {
+        let phase = self.shape.phases[at];
+        let lines_fastest = self.layout.lanes[at]
+            .first()
+            .is_some_and(|digit| self.shape.digits[*digit].group == Group::Line);
+        let values = match inputs {
+            Inputs::Global(points, fetched) => {
+                self.load.finish_load(builder, &points, &fetched, lines_fastest)
+            }
+            Inputs::Ready(values) => values,
+        };
+        let mut values = self.stage(builder, at, item, values);
+        let operations = &self.shape.pass.store.operations;
+        if self.is_last(at) {
+            let points = self.points(builder, self.assignment, Side::Store, phase, item);
+            self.store.store(builder, operations, &points, &mut values, lines_fastest);
+            return Vec::new();
+        }
+        if let Some((split_at @ 1.., _)) =
+            self.shape.pass.store.split_pairs().filter(|_| self.is_last(at + 1))
+        {
+            let points = self.points(builder, self.assignment, Side::Store, phase, item);
+            edge::apply(builder, &operations[..split_at], &points, &mut values, lines_fastest);
+        }
+        values
+    }
+
+    fn group_value(&self, item: &Item, group: Group, side: Side) -> Index {
+        let weighted =
+            |digit: usize| &item.digits[digit] * self.shape.weight(&self.shape.digits[digit], side);
+        self.shape.members(group).fold(Index::default(), |sum, digit| sum + &weighted(digit))
+    }
+
+    fn line(&self, builder: &mut Builder, assignment: &Assignment, item: &Item) -> Point {
+        let [line, row] =
+            [Group::Line, Group::Cross].map(|group| self.group_value(item, group, Side::Load));
+        let mut point = self.shape.lines.locate(builder, assignment, &line, &row);
+        point.exists = builder.and(point.exists, item.active);
+        point
+    }
+
+    /// The points of an item, as one side of the pass sees them.
+    fn points(
+        &self,
+        builder: &mut Builder,
+        assignment: &Assignment,
+        side: Side,
+        phase: Phase,
+        item: &Item,
+    ) -> Vec<Point> {
+        let mut first = self.line(builder, assignment, item);
+        for axis in 0..self.shape.pass.rank {
+            first.coordinates[axis] = self.group_value(item, Group::Axis(axis), side);
+        }
+        let along = phase.digit().map(|digit| &self.shape.digits[digit]);
+        let step = |step: u64| {
+            let mut point = first.clone();
+            if let Some(digit @ shape::Digit { group: Group::Axis(axis), .. }) = along {
+                point.coordinates[*axis] =
+                    Index::from(step * self.shape.weight(digit, side)) + &first.coordinates[*axis];
+            }
+            point
+        };
+        (0..self.shape.radix(phase)).map(step).collect()
+    }
+
+    /// The offset in shared memory of one value of a digit. Rader's algorithm keeps its digit permuted.
+    fn digit_slot(&self, builder: &mut Builder, digit: usize, value: &Index) -> Index {
+        let prime = self.shape.digits[digit].size;
+        if !self.shape.digits[digit].needs_rader() {
+            return value * self.layout.strides[digit];
+        }
+        let table = builder.table(Table::RaderSlots { prime });
+        &builder.load_word(table, value, prime - 1) * self.layout.strides[digit]
+    }
+
+    /// The slots of an item's points.
+    fn slots(&self, builder: &mut Builder, phase: Phase, item: &Item) -> Vec<Index> {
+        let parent = self.shape.rader_parent(phase);
+        let mut first = Index::default();
+        for digit in (0..item.digits.len()).filter(|digit| Some(*digit) != parent) {
+            // Within a Rader stage no value of another such digit matters, so any order will do.
+            first = match parent {
+                Some(_) => &item.digits[digit] * self.layout.strides[digit] + &first,
+                None => self.digit_slot(builder, digit, &item.digits[digit]) + &first,
+            };
+        }
+        let stride = phase.digit().map_or(0, |digit| self.layout.strides[digit]);
+        (0..self.shape.radix(phase)).map(|step| Index::from(step * stride) + &first).collect()
+    }
+
+    fn prefetch(&self, builder: &mut Builder, distance: u64) {
+        let Scope::Whole { outer_count } = &self.assignment.scope else { return };
+        let ahead = Assignment {
+            tile: Index::from(distance) + &self.assignment.tile,
+            scope: self.assignment.scope.clone(),
+        };
+        let spacing = PREFETCH_BYTES / self.shape.pass.precision.complex_bytes();
+        let order = self.shape.memory_order(Side::Load);
+        self.in_batches(builder, self.shape.points().div_ceil(spacing), 1, |builder, rounds| {
+            let item = self.item(builder, &order, &(&rounds[0].0 * spacing, rounds[0].1));
+            let mut point = self.points(builder, &ahead, Side::Load, Phase::Copy, &item).remove(0);
+            let before_the_end = builder.less(&point.outer, outer_count);
+            point.exists = builder.and(point.exists, before_the_end);
+            self.load.prefetch(builder, &point);
+        });
+    }
+}

@@ -1,0 +1,145 @@
+//! The last phase of a real transform: each thread combines a point with its mirror image.
+
+use super::edge::combine_pair;
+use super::lines::Point;
+use super::roots::root;
+use super::shape::Group;
+use super::{SHARED_POINTS_IN_FLIGHT, Work};
+use crate::build::{Builder, Complex, Guard, Index, Place};
+use crate::ir::Element;
+use crate::pass::{MirrorAxis, Side};
+
+/// A point and its mirror image, with the values that the transform left for them.
+struct Pair {
+    points: [Point; 2],
+    values: [Complex; 2],
+    active: Guard,
+}
+
+impl Work<'_> {
+    pub(super) fn split_pairs(&self, builder: &mut Builder) {
+        let pass = self.shape.pass;
+        let Some((split_at, axis)) = pass.store.split_pairs() else { return };
+        // The axes, then the lines. Without mirrored lines, half of the first axis covers every pair.
+        let mut sizes: Vec<_> =
+            pass.lengths[..pass.rank].iter().copied().chain([self.shape.lines.run()]).collect();
+        if self.shape.lines.mirror.is_none() {
+            sizes[0] = axis.length / 2 + 1;
+        }
+        let mut order: Vec<_> = (0..sizes.len()).collect();
+        order.sort_by_key(|&at| {
+            if at < pass.rank {
+                pass.store.strides[at]
+            } else {
+                self.shape.lines.line_stride(&pass.store)
+            }
+        });
+        self.in_batches(
+            builder,
+            sizes.iter().product(),
+            SHARED_POINTS_IN_FLIGHT / 2,
+            |builder, rounds| {
+                let mut pairs = Vec::new();
+                for (item, active) in rounds {
+                    let (digits, _) = builder.digits(item, order.iter().map(|at| sizes[*at]));
+                    let mut coordinates = vec![Index::default(); sizes.len()];
+                    order.iter().zip(digits).for_each(|(at, digit)| coordinates[*at] = digit);
+                    pairs.push(self.read_pair(builder, axis, &coordinates, *active));
+                }
+                for Pair { points, values, active } in pairs {
+                    builder.when(active, |builder| {
+                        let root = root(
+                            builder,
+                            2 * axis.length,
+                            &Index::dot(&axis.position, &points[0].coordinates),
+                            points[0].exists,
+                        );
+                        for (point, doubled) in
+                            points.into_iter().zip(combine_pair(builder, values, root))
+                        {
+                            let mut value = [builder.scale(doubled, 0.5)];
+                            self.store.store(
+                                builder,
+                                &pass.store.operations[split_at + 1..],
+                                &[point],
+                                &mut value,
+                                false,
+                            );
+                        }
+                    });
+                }
+            },
+        );
+    }
+
+    /// `coordinates` are those on the transformed axes, and last the line within the tile.
+    fn read_pair(
+        &self,
+        builder: &mut Builder,
+        axis: &MirrorAxis,
+        coordinates: &[Index],
+        active: Guard,
+    ) -> Pair {
+        let (pass, lines) = (self.shape.pass, &self.shape.lines);
+        let line = &coordinates[pass.rank];
+        let image_line = Index::from(lines.mirror.map_or(0, |_| lines.run())) + line;
+        let [mut point, mut image] = [line, &image_line]
+            .map(|line| lines.locate(builder, self.assignment, line, &Index::default()));
+        point.coordinates[..pass.rank].clone_from_slice(&coordinates[..pass.rank]);
+        for (other, coordinate) in coordinates.iter().enumerate().take(pass.rank).skip(1) {
+            image.coordinates[other] = builder.negate_modulo(coordinate, pass.lengths[other]);
+        }
+        let first = &coordinates[0];
+        let length = axis.length / lines.mirror.map_or(1, |mirror| mirror.period);
+        // A pair that is reached from both of its ends stores only the near one each time.
+        let stores_image = match lines.mirror {
+            None => {
+                image.coordinates[0] = Index::from(length) - first;
+                let own_image = builder.equal(&(first * 2), length);
+                builder.not(own_image)
+            }
+            Some(mirror) => {
+                let line_position = Index::dot(&axis.position[1..], &point.coordinates[1..]);
+                let on_line_zero = builder.equal(&line_position, 0);
+                image.coordinates[0] =
+                    builder.select_index(on_line_zero, &length.into(), &(length - 1).into());
+                image.coordinates[0] = image.coordinates[0].clone() - first;
+                let on_middle_line = builder.equal(&(&line_position * 2), mirror.period);
+                let own_line = builder.or(on_line_zero, on_middle_line);
+                let at_origin = builder.equal(&(line_position + first), 0);
+                let other_line = builder.not(own_line);
+                builder.or(other_line, at_origin)
+            }
+        };
+        image.exists = builder.and(image.exists, stores_image);
+        let mut held = image.coordinates[..pass.rank].to_vec();
+        let past_the_end = builder.equal(&held[0], length);
+        held[0] = builder.select_index(past_the_end, &Index::default(), &held[0]);
+        held[0] = builder.at_most(&held[0], length - 1);
+        let values = [(&coordinates[..pass.rank], line), (&held[..], &image_line)].map(
+            |(coordinates, line)| {
+                let slot = self.result_slot(builder, coordinates, line);
+                builder.load(Place::shared(Element::Complex), &slot, active)
+            },
+        );
+        Pair { points: [point, image], values, active }
+    }
+
+    /// Where the transform left its result for these coordinates.
+    fn result_slot(&self, builder: &mut Builder, coordinates: &[Index], line: &Index) -> Index {
+        let shape = self.shape;
+        let mut slot = shape
+            .members(Group::Line)
+            .fold(Index::default(), |_, digit| line * self.layout.strides[digit]);
+        for (axis, coordinate) in coordinates.iter().enumerate() {
+            let mut members: Vec<_> = shape.members(Group::Axis(axis)).collect();
+            members.sort_by_key(|digit| shape.weight(&shape.digits[*digit], Side::Store));
+            let (values, _) =
+                builder.digits(coordinate, members.iter().map(|digit| shape.digits[*digit].size));
+            for (digit, value) in members.into_iter().zip(values) {
+                slot = slot + &self.digit_slot(builder, digit, &value);
+            }
+        }
+        slot
+    }
+}

@@ -1,0 +1,142 @@
+//! The arithmetic of one phase: butterflies, twiddles and the product inside a convolution.
+
+use super::roots::twiddle_stage;
+use super::shape::{Group, Phase};
+use super::{Item, Work};
+use crate::build::{Builder, Complex, Guard, Index, Place};
+use crate::butterfly::butterfly;
+use crate::ir::Element;
+use crate::pass::Spectrum;
+use crate::table::{Permutation, Table};
+
+impl Work<'_> {
+    pub(super) fn stage(
+        &self,
+        builder: &mut Builder,
+        at: usize,
+        item: &Item,
+        mut values: Vec<Complex>,
+    ) -> Vec<Complex> {
+        match self.shape.phases[at] {
+            Phase::Copy | Phase::SplitPairs => values,
+            Phase::Forward(digit) => {
+                values = butterfly(builder, &values);
+                self.twiddle(builder, digit, item, &mut values);
+                values
+            }
+            Phase::Back(digit) => {
+                self.twiddle(builder, digit, item, &mut values);
+                butterfly(builder, &values)
+            }
+            Phase::Turn(digit) => {
+                values = butterfly(builder, &values);
+                match (self.shape.digits[digit].group, &self.shape.pass.convolution) {
+                    (Group::Rader(parent), _) => {
+                        self.rader_product(builder, at, parent, item, &mut values)
+                    }
+                    (_, Some(spectrum)) => {
+                        self.chirp_product(builder, at, spectrum, item, &mut values)
+                    }
+                    (_, None) => unreachable!("only convolutions and Rader stages turn"),
+                }
+                butterfly(builder, &values)
+            }
+        }
+    }
+
+    fn twiddle(&self, builder: &mut Builder, digit: usize, item: &Item, values: &mut [Complex]) {
+        let digits = &self.shape.digits;
+        let later = self.shape.members(digits[digit].group).filter(|other| *other > digit);
+        let index = later.fold(Index::default(), |sum, other| {
+            sum + &(&item.digits[other] * digits[other].time_weight)
+        });
+        let order = digits[digit].size * digits[digit].time_weight;
+        twiddle_stage(builder, values, order, &index, self.shape.settings.twiddle_products);
+    }
+
+    /// The order in which the threads of a turning phase meet the frequencies of its group, and
+    /// where this item starts in that order. Its later points follow at the returned stride.
+    fn frequency_order(&self, at: usize, item: &Item, weight: u64) -> (Permutation, Index, u64) {
+        let digits = &self.shape.digits;
+        let turning = self.shape.phases[at].digit().map(|digit| digits[digit]);
+        let lanes = self.layout.lanes[at]
+            .iter()
+            .filter(|digit| Some(digits[**digit].group) == turning.map(|digit| digit.group));
+        let (mut permutation, mut start, mut stride) = (Vec::new(), Index::default(), 1);
+        for &digit in lanes {
+            permutation.push((digits[digit].size, digits[digit].frequency_weight * weight));
+            start = start + &(&item.digits[digit] * stride);
+            stride *= digits[digit].size;
+        }
+        permutation.extend(turning.map(|digit| (digit.size, digit.frequency_weight * weight)));
+        (permutation, start, stride)
+    }
+
+    fn chirp_product(
+        &self,
+        builder: &mut Builder,
+        at: usize,
+        spectrum: &Spectrum,
+        item: &Item,
+        values: &mut [Complex],
+    ) {
+        let (mut permutation, mut start, stride) =
+            self.frequency_order(at, item, spectrum.position[0]);
+        let line = self.line(builder, self.assignment, item);
+        let lengths = &self.shape.pass.lengths;
+        let mut entries = lengths[0];
+        for dimension in (1..lengths.len()).filter(|dimension| spectrum.position[*dimension] > 0) {
+            permutation.push((lengths[dimension], spectrum.position[dimension]));
+            start = start + &(&line.coordinates[dimension] * entries);
+            entries *= lengths[dimension];
+        }
+        let table = builder.table(Table::ChirpSpectrum {
+            length: spectrum.length,
+            padded: spectrum.padded,
+            permutation,
+        });
+        multiply_by_table(builder, table, &start, stride, values);
+        values.iter_mut().for_each(|value| *value = value.conjugate());
+    }
+
+    /// The point of index 0 stays out of Rader's convolution, in the digit's last slot. The thread
+    /// with the zero frequency gives it its result, and adds it to all others through that frequency.
+    fn rader_product(
+        &self,
+        builder: &mut Builder,
+        at: usize,
+        parent: usize,
+        item: &Item,
+        values: &mut [Complex],
+    ) {
+        let prime = self.shape.digits[parent].size;
+        let (permutation, start, stride) = self.frequency_order(at, item, 1);
+        let has_zero_frequency = builder.equal(&start, 0);
+        let outside = (0..item.digits.len())
+            .filter(|digit| self.shape.digits[*digit].group != Group::Rader(parent));
+        let last_slot = Index::from((prime - 1) * self.layout.strides[parent]);
+        let slot = outside.fold(last_slot, |sum, digit| {
+            sum + &(&item.digits[digit] * self.layout.strides[digit])
+        });
+        let shared = Place::shared(Element::Complex);
+        let first_point = builder.load(shared, &slot, has_zero_frequency);
+        let total = builder.add(first_point, values[0]);
+        builder.store(shared, &slot, total, has_zero_frequency);
+        let table = builder.table(Table::RaderSpectrum { prime, permutation });
+        multiply_by_table(builder, table, &start, stride, values);
+        values[0] = builder.add(values[0], first_point);
+    }
+}
+
+fn multiply_by_table(
+    builder: &mut Builder,
+    table: Place,
+    start: &Index,
+    stride: u64,
+    values: &mut [Complex],
+) {
+    for (step, value) in (0..).zip(values) {
+        let factor = builder.load(table, &(Index::from(step * stride) + start), Guard::Always);
+        *value = builder.multiply(*value, factor);
+    }
+}

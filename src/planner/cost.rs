@@ -1,0 +1,298 @@
+//! The cost model: how long a pass takes with given settings, from a device's limits and speeds.
+//!
+//! A pass keeps memory, arithmetic and shared memory busy. The busiest sets the pace, and the more
+//! blocks a compute unit holds, the better the others hide behind it.
+
+use super::profile::{Profile, Traffic};
+use crate::description::{DeviceDescription, Family};
+use crate::problem::Precision;
+use fftune_kernels::numbers::prime_factors;
+use fftune_kernels::spec::{MAX_DIRECT_RADIX, Settings};
+use fftune_kernels::{MAX_HELD_VALUES, TICKET_BYTES, radices};
+use std::sync::LazyLock;
+
+/// What a launch adds to a graph, however little it does.
+pub(super) const LAUNCH_US: f64 = 1.2;
+/// The last-level cache's bandwidth over that of memory.
+pub(super) const CACHE_SPEEDUP: f64 = 1.5;
+const MEMORY_LATENCY_US: f64 = 0.9;
+/// A lone warp's cycles for each instruction.
+const LONE_WARP_CYCLES: f64 = 2.0;
+const SHARED_BYTES_A_CYCLE: f64 = 128.0;
+const LANES_A_UNIT: f64 = 128.0;
+const MAX_BLOCKS_A_UNIT: u64 = 24;
+const BLOCK_OVERHEAD_BYTES: u64 = 1024;
+/// Registers for addresses and the like.
+const SPARE_REGISTERS: u64 = 16;
+/// Integer instructions to find a butterfly's points.
+const INDEX_INSTRUCTIONS: f64 = 16.0;
+
+/// For each radix, its butterfly's arithmetic instructions for each point.
+static BUTTERFLY_WORK: LazyLock<Vec<f64>> = LazyLock::new(|| {
+    let work = |radix: u64| {
+        let factors = prime_factors(radix);
+        let sums: f64 =
+            factors
+                .iter()
+                .map(|&prime| {
+                    if prime == 2 { 2.0 } else { ((prime - 1) * (prime + 3)) as f64 / prime as f64 }
+                })
+                .sum();
+        let repeats = factors.windows(2).filter(|pair| pair[0] == pair[1]);
+        sums + repeats.map(|pair| if pair[0] == 2 { 0.45 } else { 1.4 }).sum::<f64>()
+    };
+    (0..=MAX_DIRECT_RADIX.into()).map(|radix| work(u64::max(radix, 1))).collect()
+});
+
+/// One trip through the registers.
+#[derive(Clone, Copy)]
+pub(super) struct Stage {
+    pub radix: u64,
+    /// For each point.
+    arithmetic: f64,
+    table_reads: f64,
+    index_work: f64,
+}
+
+impl Stage {
+    fn butterflies(radix: u32, twiddled: bool, products: bool) -> Self {
+        let size = f64::from(radix);
+        let share = if twiddled { (size - 1.0) / size } else { 0.0 };
+        let read = if products { share.min(size.log2().ceil() / size) } else { share };
+        let arithmetic = BUTTERFLY_WORK[radix as usize] + 4.0 * share + 4.0 * (share - read);
+        Self {
+            radix: radix.into(),
+            arithmetic,
+            table_reads: read,
+            index_work: INDEX_INSTRUCTIONS / size,
+        }
+    }
+
+    fn copy(index_work: f64) -> Self {
+        Self { radix: 1, arithmetic: 0.0, table_reads: 0.0, index_work }
+    }
+}
+
+fn push_convolution(stages: &mut Vec<Stage>, radices: &[u32], products: bool) {
+    let Some((&middle, outer)) = radices.split_last() else { return };
+    let outer = outer.iter().map(|radix| Stage::butterflies(*radix, true, products));
+    let turn = Stage::butterflies(middle, false, false);
+    stages.extend(
+        outer
+            .clone()
+            .chain([Stage { arithmetic: 2.0 * turn.arithmetic + 4.0, table_reads: 1.0, ..turn }])
+            .chain(outer.rev()),
+    );
+}
+
+/// The phases of a tile, near enough. Only radices and switches matter, not threads or width.
+pub(super) fn stages(profile: &Profile, settings: &Settings) -> Vec<Stage> {
+    let products = settings.twiddle_products;
+    let mut stages = Vec::new();
+    let permutes = |axis: Option<&Vec<u32>>, at: fn(&[u32]) -> Option<&u32>| {
+        axis.and_then(|axis| at(axis)).is_some_and(|radix| *radix > MAX_DIRECT_RADIX)
+    };
+    if profile.axes.is_empty()
+        || settings.staged_load
+        || permutes(settings.radices.last(), <[u32]>::first)
+    {
+        stages.push(Stage::copy(INDEX_INSTRUCTIONS / 2.0));
+    }
+    for axis in &settings.radices {
+        if profile.convolution {
+            push_convolution(&mut stages, axis, products);
+            continue;
+        }
+        for (at, &radix) in axis.iter().enumerate() {
+            match radices::rader(radix) {
+                Some(inner) => push_convolution(&mut stages, &inner, products),
+                None => stages.push(Stage::butterflies(
+                    radix.min(MAX_DIRECT_RADIX),
+                    at + 1 < axis.len(),
+                    products,
+                )),
+            }
+        }
+    }
+    if profile.splits_pairs {
+        stages.push(Stage {
+            radix: 2,
+            arithmetic: 7.0,
+            table_reads: 0.5,
+            index_work: 14.0 * profile.axes.len() as f64,
+        });
+    } else if profile.cross.is_some()
+        || settings.staged_store
+        || permutes(settings.radices.last(), <[u32]>::last)
+    {
+        stages.push(Stage::copy(INDEX_INSTRUCTIONS / 2.0));
+    }
+    stages
+}
+
+/// The share of the bandwidth that one edge can use. `along` is how many points of a line lie side by side in a phase.
+fn memory_efficiency(profile: &Profile, traffic: Traffic, width: u64, along: u64) -> f64 {
+    let points = if traffic.columns { width } else { 2 * along };
+    let bytes = (points.min(traffic.run) * profile.precision.complex_bytes()) as f64;
+    let wasted = if traffic.aligned || !traffic.columns { 0.0 } else { 16.0 };
+    let partial_sectors = bytes / (bytes.max(32.0) + wasted);
+    partial_sectors
+        / (1.0
+            + if profile.cached { 8.0 } else { 14.0 } / bytes.max(32.0)
+                * (32.0 / bytes.max(32.0)).sqrt())
+}
+
+/// Microseconds without the launch, or `None` if the settings are beyond the device.
+pub(super) fn pass_us(
+    profile: &Profile,
+    settings: &Settings,
+    stages: &[Stage],
+    device: &DeviceDescription,
+) -> Option<f64> {
+    if device.family == Family::Cpu {
+        return host_us(profile, settings.width.into(), device);
+    }
+    let (threads, width, wavefront) =
+        (u64::from(settings.threads), u64::from(settings.width), u64::from(device.wavefront));
+    let point_bytes = profile.precision.complex_bytes();
+    let height = profile.cross.map_or(1, |cross| cross.min(width));
+    let points = profile.line_points().checked_mul(width * height)?;
+    let shared_bytes = if stages.len() > 1 {
+        points * point_bytes / (1 + u64::from(settings.half_exchange))
+    } else {
+        0
+    };
+    if shared_bytes > (device.block_shared_bytes - TICKET_BYTES).into()
+        || threads > device.block_threads.into()
+    {
+        return None;
+    }
+
+    let rounds = |stage: &Stage| points.div_ceil(stage.radix * threads);
+    let held = |(at, stage): (usize, &Stage)| match at {
+        _ if settings.half_exchange => rounds(stage) * stage.radix,
+        0 => {
+            rounds(stage).min((256 / point_bytes / stage.radix).max(1))
+                * stage.radix
+                * (2 + u64::from(profile.joins_pairs))
+                / 2
+        }
+        _ => stage.radix,
+    };
+    let held = stages.iter().enumerate().map(held).max()?;
+    if settings.half_exchange && (held > MAX_HELD_VALUES || profile.splits_pairs) {
+        return None;
+    }
+    let block_threads = threads.next_multiple_of(wavefront);
+    let wanted_registers = (held * point_bytes / 4 * 11 / 8 + SPARE_REGISTERS).next_multiple_of(8);
+    let allowed = u64::from(device.unit_registers)
+        / (block_threads * u64::from(settings.resident_blocks.max(1)));
+    let registers = wanted_registers.min(allowed).min(device.thread_registers.into()).max(1);
+    let spilling = 1.0 + 3.0 * (wanted_registers as f64 / registers as f64 - 1.15).max(0.0);
+    let by_resource = [
+        u64::from(device.unit_shared_bytes) / (shared_bytes + BLOCK_OVERHEAD_BYTES),
+        u64::from(device.unit_registers) / (registers * block_threads),
+        u64::from(device.unit_threads) / block_threads,
+    ];
+    let units = u64::from(device.compute_units);
+    let tiles = profile.lines.div_ceil(width * height).saturating_mul(profile.repeats);
+    let tiles_a_unit = tiles.div_ceil(units);
+    let blocks = by_resource.into_iter().fold(MAX_BLOCKS_A_UNIT.min(tiles_a_unit), u64::min).max(1);
+
+    // Instructions for all of a tile's threads, and for the busiest one.
+    let edge_work = 4.0
+        + 9.0 * f64::from(profile.twiddles)
+        + 6.0 * f64::from(profile.chirps)
+        + if profile.joins_pairs { 14.0 } else { 0.0 };
+    let exchange_instructions = if settings.half_exchange { 4.0 } else { 2.0 };
+    let (mut arithmetic, mut issued, mut serial, mut accesses) =
+        (points as f64 * edge_work, points as f64 * edge_work, 0.0, 0.0);
+    for stage in stages {
+        let items = points.div_ceil(stage.radix);
+        let occupied = (items / threads * block_threads
+            + (items % threads).next_multiple_of(wavefront)) as f64
+            * stage.radix as f64;
+        let each = stage.arithmetic + stage.table_reads + stage.index_work + exchange_instructions;
+        arithmetic += occupied * stage.arithmetic;
+        issued += occupied * each;
+        serial += (rounds(stage) * stage.radix) as f64 * each + 40.0;
+        accesses += occupied * (2.0 + stage.table_reads);
+    }
+    accesses +=
+        points as f64 * (f64::from(profile.chirps) + f64::from(u8::from(profile.joins_pairs)));
+    serial += points.div_ceil(threads) as f64 * edge_work;
+
+    // From here on, microseconds for one tile on one compute unit.
+    let cycles_a_us = device.f32_rate * 1e3 / (units as f64 * LANES_A_UNIT);
+    let arithmetic_rate =
+        if profile.precision == Precision::F32 { device.f32_rate } else { device.f64_rate };
+    let computing =
+        spilling * (issued / device.f32_rate).max(arithmetic / arithmetic_rate) * units as f64
+            / 1e3
+            * 1.25;
+    let sharing = accesses * point_bytes as f64 / SHARED_BYTES_A_CYCLE / cycles_a_us * 1.15;
+    let along = |stage: Option<&Stage>| {
+        (profile.line_points() / stage.map_or(1, |stage| stage.radix))
+            .max(if stages[0].radix == 1 { 32 } else { 1 })
+    };
+    let lines_together = if profile.mirrors_lines { width / 2 } else { width };
+    let bandwidth =
+        device.memory_bandwidth * 1e3 * if profile.cached { CACHE_SPEEDUP } else { 1.0 };
+    let moving: f64 =
+        [(profile.load, along(stages.first())), (profile.store, along(stages.last()))]
+            .map(|(traffic, along)| {
+                traffic.sixteenths as f64
+                    / 16.0
+                    / memory_efficiency(profile, traffic, lines_together, along)
+            })
+            .iter()
+            .map(|share| {
+                share * point_bytes as f64 * profile.points() / bandwidth / tiles_a_unit as f64
+            })
+            .sum();
+    let latency = MEMORY_LATENCY_US * if profile.pipelined { 2.0 } else { 1.0 }
+        + serial * LONE_WARP_CYCLES / cycles_a_us;
+    let alone = latency + 0.3 * moving + 0.5 * computing.max(sharing);
+    // A smooth maximum: resources that are nearly as busy as the busiest do get in its way.
+    let pace = [moving, computing, sharing, alone / blocks as f64]
+        .iter()
+        .map(|time| time.powi(5))
+        .sum::<f64>()
+        .powf(0.2);
+    Some((pace * tiles_a_unit as f64).max(alone) + 0.5 * latency)
+}
+
+/// The host runs whole tiles on each core, and pays for the gathering of columns.
+fn host_us(profile: &Profile, width: u64, device: &DeviceDescription) -> Option<f64> {
+    const TILE_OVERHEAD_POINTS: f64 = 512.0;
+    const CORE_CACHE_BYTES: f64 = 512.0 * 1024.0;
+    let height = profile.cross.map_or(1, |cross| cross.min(width));
+    let tile_points = profile.line_points().checked_mul(width * height)?;
+    let tile_bytes = tile_points
+        .checked_mul(profile.precision.complex_bytes())
+        .filter(|bytes| *bytes <= device.block_shared_bytes.into())?;
+    let gathering =
+        |traffic: Traffic| if traffic.columns { 3.0 + 12.0 / width as f64 } else { 1.0 };
+    let edge_operations = profile.twiddles
+        + profile.chirps
+        + u32::from(profile.joins_pairs)
+        + u32::from(profile.splits_pairs);
+    let transforms =
+        (profile.line_points() as f64).log2() * if profile.convolution { 2.0 } else { 1.0 };
+    let work = transforms
+        + gathering(profile.load)
+        + gathering(profile.store)
+        + 8.0 * f64::from(edge_operations)
+        + 8.0 * profile.axes.len().saturating_sub(1) as f64;
+    let tiles = profile.lines.div_ceil(width * height).div_ceil(device.compute_units.into());
+    let spills = 1.0 + 0.15 * (tile_bytes as f64 / CORE_CACHE_BYTES).log2().max(0.0);
+    Some(
+        tiles as f64
+            * (tile_points as f64 + TILE_OVERHEAD_POINTS)
+            * work
+            * spills
+            * profile.precision.real_bytes() as f64
+            / 4.0
+            * 4e-4,
+    )
+}

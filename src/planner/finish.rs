@@ -1,0 +1,129 @@
+//! Turns a tree into candidates: decides its pipelines, fills in its kernels and lowers it.
+
+use super::Candidate;
+use super::search::{Pick, Search};
+use super::settings::is_complete;
+use super::trees::Tree;
+use crate::description::Family;
+use crate::error::{Error, Result};
+use crate::recipe::{Node, Recipe};
+use crate::schedule::{Draft, Group, Schedule};
+
+/// The lag without a measurement, as a share of the last-level cache.
+const CACHE_TO_LAG: u64 = 7;
+/// A third pass still gains; a fourth leaves too little of the cache to each.
+const LONGEST_PIPELINE: usize = 3;
+/// Trees with more passes than this are last resorts, and not worth the combinations.
+const MOST_PASSES_TO_PIPELINE: usize = 5;
+
+/// The ways to cut `passes` into launches: for each pass, whether it shares one with the next.
+fn pipeline_patterns(passes: usize) -> Vec<Vec<bool>> {
+    let joints = if passes > MOST_PASSES_TO_PIPELINE { 0 } else { passes - 1 };
+    let pattern =
+        |bits: u32| (0..passes).map(|at| at < joints && bits >> at & 1 == 1).collect::<Vec<_>>();
+    let short_enough = |pattern: &Vec<bool>| {
+        pattern.split(|joined| !joined).all(|run| run.len() < LONGEST_PIPELINE)
+    };
+    (0..1 << joints).map(pattern).filter(short_enough).collect()
+}
+
+impl Search<'_> {
+    pub fn usual_lag(&self) -> u32 {
+        (self.space.device.cache_bytes / CACHE_TO_LAG / 1024).max(1) as u32
+    }
+
+    /// The tree with each arrangement of pipelines that it leaves open and that is legal; at least one.
+    pub fn finish(&self, tree: &Tree) -> Result<Vec<Candidate>> {
+        let device = self.space.device;
+        let draft = Draft::new(self.space.problem, self.space.demands, &tree.node)?;
+        let leaf = |at: usize| {
+            draft.leaves.get(at).and_then(|leaf| Some((tree.node.at(&leaf.path)?, leaf.pass.rank)))
+        };
+        let unsettled = |at: usize| {
+            leaf(at).is_some_and(|(node, rank)| {
+                !node.kernel.as_ref().is_some_and(|settings| is_complete(settings, rank, device))
+            })
+        };
+        let is_open = |at: usize| {
+            let undecided = leaf(at)
+                .is_some_and(|(node, rank)| node.choices.lag.is_none() && rank > 0)
+                && leaf(at + 1).is_some_and(|(_, rank)| rank > 0);
+            device.pipelining_verified
+                && device.family != Family::Cpu
+                && undecided
+                && unsettled(at)
+                && unsettled(at + 1)
+        };
+        let mut candidates = Vec::new();
+        let mut first_error = None;
+        for pattern in pipeline_patterns(draft.leaves.len()) {
+            let joined: Vec<_> = (0..pattern.len()).filter(|at| pattern[*at]).collect();
+            if joined.iter().all(|at| is_open(*at)) {
+                match self.with_pipelines(tree, &draft, &joined) {
+                    Ok(candidate) => candidates.push(candidate),
+                    Err(error) => _ = first_error.get_or_insert(error),
+                }
+            }
+        }
+        first_error.filter(|_| candidates.is_empty()).map_or(Ok(candidates), Err)
+    }
+
+    fn with_pipelines(&self, tree: &Tree, draft: &Draft, joined: &[usize]) -> Result<Candidate> {
+        let mut root = tree.node.clone();
+        let set_lag = |root: &mut Node, at: usize, lag: u32| {
+            root.at_mut(&draft.leaves[at].path).map(|node| node.choices.lag = Some(lag))
+        };
+        for &at in joined {
+            set_lag(&mut root, at, self.usual_lag());
+        }
+        let mut groups = draft.groups(&root, self.space.device)?;
+        let (mut estimated_us, mut all_measured) = (0.0, true);
+        for group in &mut groups {
+            let leaves = group.first..group.first + group.passes.len();
+            let Pick { settings, time_us, measured, lag } = self.pick_for(group, draft, &root)?;
+            if let Some(lag) = lag.filter(|lag| *lag > 0 && joined.contains(&group.first)) {
+                set_lag(&mut root, group.first, lag);
+                *group = draft.group(leaves.clone(), lag, self.space.device)?;
+            }
+            for (leaf, settings) in draft.leaves[leaves].iter().zip(settings) {
+                root.at_mut(&leaf.path)
+                    .ok_or_else(|| Error::illegal("the tree lacks a kernel"))?
+                    .kernel = Some(settings);
+            }
+            estimated_us += time_us;
+            all_measured &= measured;
+        }
+        let schedule = Schedule::new(
+            (self.space.problem, self.space.device, self.space.demands),
+            &root,
+            draft,
+            groups,
+        )?;
+        Ok(Candidate {
+            recipe: Recipe(root),
+            schedule,
+            estimated_us,
+            used_rules: tree.used_rules,
+            all_measured,
+        })
+    }
+
+    fn pick_for(&self, group: &Group, draft: &Draft, root: &Node) -> Result<Pick> {
+        let leaves = &draft.leaves[group.first..][..group.passes.len()];
+        self.pick(
+            group,
+            leaves
+                .iter()
+                .map(|leaf| {
+                    root.at(&leaf.path).and_then(|node| node.kernel.clone()).unwrap_or_default()
+                })
+                .collect(),
+        )
+    }
+
+    /// For a tree that has no holes.
+    pub fn lower(&self, node: Node) -> Result<Candidate> {
+        let draft = Draft::new(self.space.problem, self.space.demands, &node)?;
+        self.with_pipelines(&Tree { node, time_us: 0.0, used_rules: false }, &draft, &[])
+    }
+}

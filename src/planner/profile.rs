@@ -1,0 +1,154 @@
+//! What matters of a pass for its speed.
+
+use crate::problem::Precision;
+use crate::schedule::loops::is_columns;
+use fftune_kernels::pass::{Edge, Format, Operation, Pass};
+
+/// How one edge of a pass meets memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Traffic {
+    /// Neighbours in memory are on neighbouring lines, not along a line.
+    pub columns: bool,
+    /// How many points in a row are neighbours in memory, at most.
+    pub run: u64,
+    /// Whether runs start on sector boundaries.
+    pub aligned: bool,
+    /// The share of the pass's points, as complex numbers, that crosses this edge: in sixteenths.
+    pub sixteenths: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Profile {
+    pub precision: Precision,
+    pub axes: Vec<u64>,
+    /// Lines among which tiles are cut: all of them, or those of one item of a pipeline.
+    pub lines: u64,
+    /// How often those lines repeat.
+    pub repeats: u64,
+    pub load: Traffic,
+    pub store: Traffic,
+    /// The length of a transpose's second side.
+    pub cross: Option<u64>,
+    pub convolution: bool,
+    pub twiddles: u32,
+    pub chirps: u32,
+    pub joins_pairs: bool,
+    pub splits_pairs: bool,
+    pub mirrors_lines: bool,
+    /// Whether the data comes from the last-level cache.
+    pub cached: bool,
+    pub pipelined: bool,
+}
+
+const SECTOR_BYTES: u64 = 32;
+
+fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
+    let unit = if edge.format == Format::RealPairs { 2 } else { 1 };
+    let batch_is_inner = pass.lines() == 1 && edge.outer_stride == unit;
+    let columns = is_columns(pass, edge) || batch_is_inner;
+    let mut run = 1;
+    while let Some(next) =
+        (0..pass.lengths.len()).find(|at| edge.strides[*at] == run * unit && pass.lengths[*at] > 1)
+    {
+        run *= pass.lengths[next];
+        if (next < pass.rank) == columns {
+            run /= pass.lengths[next];
+            break;
+        }
+    }
+    let stride_bytes = edge.format.stride_bytes(pass.precision);
+    let aligned = edge
+        .strides
+        .iter()
+        .all(|stride| *stride < run * unit || (stride * stride_bytes).is_multiple_of(SECTOR_BYTES));
+    let halves = |operation: &&Operation| {
+        matches!(operation, Operation::Bound { .. } | Operation::Unfold { .. })
+    };
+    let halvings =
+        edge.operations.iter().filter(halves).count() + usize::from(edge.format == Format::Real);
+    Traffic {
+        columns,
+        run: if edge.outer_stride == run * unit { u64::MAX } else { run },
+        aligned,
+        sixteenths: 16 >> halvings.min(3),
+    }
+}
+
+impl Profile {
+    /// For a pass whose loops are arranged. `items` is the count for each outer index, in a pipeline.
+    pub fn of(pass: &Pass, outer_count: u64, items: Option<u64>, cached: bool) -> Self {
+        let count = |wanted: fn(&Operation) -> bool| {
+            pass.load
+                .operations
+                .iter()
+                .chain(&pass.store.operations)
+                .filter(|operation| wanted(operation))
+                .count() as u32
+        };
+        let (lines, repeats) = items.map_or((pass.lines() * outer_count, 1), |items| {
+            (pass.lines() / items, items * outer_count)
+        });
+        Self {
+            precision: pass.precision,
+            axes: pass.lengths[..pass.rank].to_vec(),
+            lines,
+            repeats,
+            load: traffic(pass, &pass.load),
+            store: traffic(pass, &pass.store),
+            cross: pass.cross_dimension().map(|cross| pass.lengths[cross]),
+            convolution: pass.convolution.is_some(),
+            twiddles: count(|operation| matches!(operation, Operation::Twiddle { .. })),
+            chirps: count(|operation| {
+                matches!(operation, Operation::Chirp { .. } | Operation::Spectrum(_))
+            }),
+            joins_pairs: count(|operation| matches!(operation, Operation::JoinPairs { .. })) > 0,
+            splits_pairs: pass.store.split_pairs().is_some(),
+            mirrors_lines: pass.mirrored_loops() > 0,
+            cached,
+            pipelined: items.is_some(),
+        }
+    }
+
+    pub fn line_points(&self) -> u64 {
+        self.axes.iter().product()
+    }
+
+    pub fn points(&self) -> f64 {
+        self.line_points() as f64 * self.lines as f64 * self.repeats as f64
+    }
+
+    /// Loaded and stored together.
+    pub fn bytes(&self) -> f64 {
+        self.points()
+            * (self.precision.complex_bytes() * (self.load.sixteenths + self.store.sixteenths))
+                as f64
+            / 16.0
+    }
+
+    /// The part of a kernel key that tells this pass from others.
+    pub fn shape(&self) -> String {
+        let kind = match (self.axes.len(), self.load.columns, self.store.columns) {
+            (0, ..) if self.cross.is_some() => "TRANSPOSE",
+            (0, ..) => "COPY",
+            (_, false, false) => "STOCKHAM",
+            (_, true, true) => "SBCC",
+            (_, false, true) => "SBRC",
+            (_, true, false) => "SBCR",
+        };
+        let lengths: Vec<_> = self.axes.iter().map(u64::to_string).collect();
+        let traits = [
+            ("convolution", self.convolution),
+            ("twiddle", self.twiddles > 0),
+            ("chirp", self.chirps > 0),
+            ("c2r", self.joins_pairs),
+            ("r2c", self.splits_pairs),
+            ("half", self.load.sixteenths + self.store.sixteenths < 32),
+            ("unaligned", [self.load, self.store].iter().any(|side| side.columns && !side.aligned)),
+        ];
+        let (precision, lengths) = (crate::problem::Named::name(self.precision), lengths.join("x"));
+        let words = [kind, precision, &lengths]
+            .into_iter()
+            .chain(traits.iter().filter(|(_, has)| *has).map(|(word, _)| *word));
+        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+}

@@ -1,0 +1,264 @@
+//! Decides which buffer holds the data between each two passes, with the least work memory.
+
+use super::lower::Draft;
+use super::pipeline::{Group, mirrors_along};
+use super::{Demands, Home, Location, Route};
+use crate::error::{Error, Result};
+use crate::problem::{ArrayType, Kind, Layout, Placement, Problem};
+use crate::schemes::Likeness;
+use fftune_kernels::pass::{Edge, Format, Pass};
+use std::collections::BTreeMap;
+
+/// Parts of the work buffer start on a boundary that suits every device.
+pub(super) const WORK_ALIGNMENT: u64 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Buffer {
+    Output,
+    Input,
+    /// A part of the work buffer. Two take turns, and the third is for rings.
+    Work(usize),
+}
+
+const RING: usize = 2;
+const BUFFERS: [Buffer; 5] =
+    [Buffer::Output, Buffer::Input, Buffer::Work(0), Buffer::Work(1), Buffer::Work(RING)];
+
+type WorkSizes = [u64; 3];
+
+/// The data before a pass, or after the last.
+#[derive(Clone, Copy)]
+struct Data {
+    buffer: Buffer,
+    likeness: Likeness,
+    format: Format,
+}
+
+struct Assigner<'a> {
+    problem: &'a Problem,
+    demands: &'a Demands,
+    draft: &'a Draft,
+}
+
+/// The elements of a side that has no gaps, in whatever order its axes lie.
+fn dense_elements(layout: &Layout, lengths: &[u64], batch: u64) -> Option<u64> {
+    let mut dimensions: Vec<_> = layout
+        .strides
+        .iter()
+        .copied()
+        .zip(lengths.iter().copied())
+        .chain([(layout.distance, batch)])
+        .collect();
+    dimensions.retain(|(_, length)| *length > 1);
+    dimensions.sort_unstable();
+    dimensions.iter().try_fold(1, |elements, &(stride, length)| {
+        (stride == elements).then_some(elements * length)
+    })
+}
+
+impl Assigner<'_> {
+    fn in_place(&self) -> bool {
+        self.problem.placement == Placement::InPlace
+    }
+
+    fn same_memory(&self, a: Buffer, b: Buffer) -> bool {
+        a == b
+            || (self.in_place() && !matches!(a, Buffer::Work(_)) && !matches!(b, Buffer::Work(_)))
+    }
+
+    /// The data after pass `at` if it were in `buffer`, and the work memory that it would take.
+    fn place(&self, at: usize, group: &Group, buffer: Buffer) -> Option<(Data, u64)> {
+        let leaf = &self.draft.leaves[at];
+        let (edge, outer_count) = (&leaf.pass.store, self.draft.outer_count);
+        let data = |format| Data { buffer, likeness: leaf.likeness, format };
+        if at + 1 == self.draft.leaves.len() {
+            return (buffer == Buffer::Output).then_some((data(edge.format), 0));
+        }
+        let elements =
+            (outer_count - 1).saturating_mul(edge.outer_stride).saturating_add(leaf.span);
+        let (layout, lengths, own) = match buffer {
+            Buffer::Work(part) => {
+                let format =
+                    if edge.format == Format::Planar { Format::Interleaved } else { edge.format };
+                let ring = || group.ring().filter(|_| at == group.first);
+                let elements = match part {
+                    RING => ring().map(|ring| {
+                        u64::from(ring.slots).min(outer_count * group.items()) * ring.slot_stride
+                    })?,
+                    _ => elements,
+                };
+                return Some((
+                    data(format),
+                    elements.saturating_mul(format.stride_bytes(leaf.pass.precision)),
+                ));
+            }
+            Buffer::Input => (&self.problem.input, self.problem.input_lengths(), Likeness::Input),
+            Buffer::Output => {
+                (&self.problem.output, self.problem.output_lengths(), Likeness::Output)
+            }
+        };
+        // A callback may treat its buffer in any way, so nothing else is kept there.
+        let callbacks = [
+            (Buffer::Input, &self.demands.load_callback),
+            (Buffer::Output, &self.demands.store_callback),
+        ];
+        let has_callback = callbacks
+            .iter()
+            .any(|(owner, callback)| callback.is_some() && self.same_memory(*owner, buffer));
+        if has_callback
+            || (buffer == Buffer::Input && !self.problem.overwrite_input && !self.in_place())
+        {
+            return None;
+        }
+        let format = match layout.array_type {
+            ArrayType::Real => Format::RealPairs,
+            ArrayType::ComplexPlanar | ArrayType::HermitianPlanar => Format::Planar,
+            ArrayType::ComplexInterleaved | ArrayType::HermitianInterleaved => Format::Interleaved,
+        };
+        let counts_alike = (format == Format::RealPairs) == (edge.format == Format::RealPairs);
+        let fits = || {
+            counts_alike
+                && dense_elements(layout, &lengths, self.problem.batch)
+                    .is_some_and(|room| elements <= room)
+        };
+        (leaf.likeness == own || fits()).then_some((data(format), 0))
+    }
+
+    /// Whether each tile would overwrite only what it has read itself.
+    fn can_overwrite(&self, pass: &Pass, from: Data, to: Data) -> bool {
+        let [load_unit, store_unit] =
+            [from, to].map(|data| data.format.stride_bytes(pass.precision));
+        let agrees = |dimension: usize| {
+            pass.load.strides[dimension] * load_unit == pass.store.strides[dimension] * store_unit
+        };
+        // In-place real data gives each row room for both of its forms.
+        let callers_rows = self.problem.kind != Kind::C2c
+            && pass.rank > 0
+            && [from, to].iter().all(|data| self.is_callers_layout(*data))
+            && (pass.load.strides[0], pass.store.strides[0]) == (1, 1);
+        (usize::from(callers_rows)..pass.lengths.len()).all(agrees)
+            && pass.load.outer_stride * load_unit == pass.store.outer_stride * store_unit
+            && !(pass.rank..pass.lengths.len())
+                .any(|dimension| mirrors_along(&pass.load, dimension))
+    }
+
+    fn is_callers_layout(&self, data: Data) -> bool {
+        matches!(
+            (data.buffer, data.likeness),
+            (Buffer::Input, Likeness::Input) | (Buffer::Output, Likeness::Output)
+        )
+    }
+
+    /// The passes of a pipeline run at once on different items. So where two of its arrays share
+    /// memory, each item must have the same part of it in both.
+    fn keeps_items_apart(&self, group: &Group, data: &[Data]) -> bool {
+        let first = &group.passes[0];
+        let edges: Vec<(&Pass, &Edge)> = [(first, &first.load)]
+            .into_iter()
+            .chain(group.passes.iter().map(|pass| (pass, &pass.store)))
+            .collect();
+        let byte_strides = |at: usize| {
+            group
+                .item_strides(edges[at].1)
+                .map(move |stride| stride * data[at].format.stride_bytes(first.precision))
+        };
+        let confined = |at: usize| group.item_pitch(edges[at].0, edges[at].1).is_some();
+        let last = data.len() - 1;
+        (0..last.saturating_sub(1))
+            .filter(|earlier| self.same_memory(data[*earlier].buffer, data[last].buffer))
+            .all(|earlier| {
+                let overwritten_throughout = data[earlier..]
+                    .iter()
+                    .all(|between| self.same_memory(between.buffer, data[last].buffer));
+                let callers =
+                    self.is_callers_layout(data[earlier]) && self.is_callers_layout(data[last]);
+                overwritten_throughout
+                    || (byte_strides(earlier).eq(byte_strides(last))
+                        && (callers || (confined(earlier) && confined(last))))
+            })
+    }
+
+    /// Pass by pass, keeps the best way to arrive at each buffer with each use of work memory.
+    fn search(&self, groups: &[Group]) -> Option<(WorkSizes, Vec<Data>)> {
+        let likeness = if self.problem.overwrite_input || self.in_place() {
+            Likeness::Input
+        } else {
+            Likeness::ProtectedInput
+        };
+        let start =
+            Data { buffer: Buffer::Input, likeness, format: groups[0].passes[0].load.format };
+        let mut ways = vec![([0; 3], 0, vec![start])];
+        for (group, (at, pass)) in groups
+            .iter()
+            .flat_map(|group| (group.first..).zip(&group.passes).map(move |pass| (group, pass)))
+        {
+            let mut next = BTreeMap::new();
+            for (to, bytes) in BUFFERS.iter().filter_map(|buffer| self.place(at, group, *buffer)) {
+                for (sizes, moves, path) in &ways {
+                    let stays = self.same_memory(path[at].buffer, to.buffer);
+                    let path = [&path[..], &[to]].concat();
+                    if (stays && !self.can_overwrite(pass, path[at], to))
+                        || !self.keeps_items_apart(group, &path[group.first..])
+                    {
+                        continue;
+                    }
+                    let mut sizes: WorkSizes = *sizes;
+                    if let Buffer::Work(part) = to.buffer {
+                        sizes[part] = sizes[part].max(bytes);
+                    }
+                    // Staying put halves what the cache has to hold.
+                    let way = (sizes, moves + u32::from(!stays), path);
+                    let within_group: Vec<_> =
+                        way.2[group.first..].iter().map(|data| data.buffer).collect();
+                    let best = next.entry((within_group, sizes)).or_insert_with(|| way.clone());
+                    if way.1 < best.1 {
+                        *best = way;
+                    }
+                }
+            }
+            ways = next.into_values().collect();
+        }
+        let total =
+            |sizes: &WorkSizes| sizes.iter().fold(0u64, |sum, size| sum.saturating_add(*size));
+        ways.into_iter()
+            .min_by_key(|(sizes, moves, _)| (total(sizes), *moves))
+            .map(|(sizes, _, path)| (sizes, path))
+    }
+}
+
+/// Gives each pass its route, and its edges the format of their buffers. Also returns the work memory.
+pub(super) fn assign(
+    problem: &Problem,
+    demands: &Demands,
+    draft: &Draft,
+    groups: &mut [Group],
+) -> Result<(Vec<Route>, u64)> {
+    let found = Assigner { problem, demands, draft }.search(groups);
+    let (sizes, data) = found.ok_or_else(|| {
+        Error::illegal("a kernel would overwrite input that other blocks still need")
+    })?;
+    let start = |part: usize| {
+        sizes[..part].iter().map(|size| size.next_multiple_of(WORK_ALIGNMENT)).sum::<u64>()
+    };
+    let location = |data: &Data| match data.buffer {
+        Buffer::Input => Location { home: Home::Input, byte_offset: 0 },
+        Buffer::Output => Location { home: Home::Output, byte_offset: 0 },
+        Buffer::Work(part) => Location { home: Home::Work, byte_offset: start(part) },
+    };
+    for group in groups {
+        if data[group.first + 1].buffer == Buffer::Work(RING) {
+            group.use_ring();
+        }
+        for (pass, ends) in group.passes.iter_mut().zip(data[group.first..].windows(2)) {
+            (pass.load.format, pass.store.format) = (ends[0].format, ends[1].format);
+        }
+    }
+    let routes = data
+        .windows(2)
+        .map(|ends| Route { load: location(&ends[0]), store: location(&ends[1]) })
+        .collect();
+    Ok((
+        routes,
+        (0..sizes.len()).rfind(|part| sizes[*part] > 0).map_or(0, |part| start(part) + sizes[part]),
+    ))
+}

@@ -1,0 +1,69 @@
+//! The one way to fuse: a step that only moves data hands its far end, and its work, to a neighbour.
+
+use crate::error::{Error, Result};
+use crate::problem::Kind;
+use crate::recipe::{Fuse, Node, Rotation, Scheme};
+use crate::schemes::Task;
+
+/// The transform that the move at `at` would join.
+pub(crate) fn neighbour(steps: &[Task], at: usize, fuse: Fuse) -> Option<usize> {
+    let neighbour = match fuse {
+        Fuse::Off => None,
+        Fuse::Previous => at.checked_sub(1),
+        Fuse::Next => Some(at + 1),
+    };
+    neighbour.filter(|neighbour| steps.get(*neighbour).is_some_and(|step| !step.is_move()))
+}
+
+/// What is left of each step once `fuses` are applied; `None` for a move that was absorbed.
+pub(crate) fn fuse(steps: &[Task], fuses: &[Fuse]) -> Result<Vec<Option<Task>>> {
+    let mut left: Vec<_> = steps
+        .iter()
+        .zip(fuses)
+        .map(|(step, fuse)| (*fuse == Fuse::Off).then(|| step.clone()))
+        .collect();
+    for (at, &fuse) in fuses.iter().enumerate().filter(|(_, fuse)| **fuse != Fuse::Off) {
+        let moved = &steps[at];
+        let host = neighbour(steps, at, fuse)
+            .filter(|_| moved.is_move())
+            .and_then(|host| left[host].as_mut());
+        let host = host.ok_or_else(|| {
+            Error::illegal(
+                "only a step that transforms nothing can fuse, into a transform beside it",
+            )
+        })?;
+        let [loading, storing] =
+            [&moved.load, &moved.store].map(|end| end.edge.operations.iter().cloned());
+        if fuse == Fuse::Next {
+            host.load = moved.load.clone().then(storing).then(host.load.edge.operations.drain(..));
+        } else {
+            host.store =
+                moved.store.clone().after(loading).after(host.store.edge.operations.drain(..));
+        }
+    }
+    Ok(left)
+}
+
+/// The name of the fusion of the move at `at`, if it is on.
+pub(super) fn name(steps: &[Task], nodes: &[Node], at: usize) -> Option<&'static str> {
+    let fuse = nodes[at].choices.fuse?;
+    let host = neighbour(steps, at, fuse)?;
+    let lone_real_step =
+        |child: &Node| child.scheme == Scheme::RealStep && child.choices.fuse == Some(Fuse::Off);
+    Some(match (nodes[at].scheme, fuse, steps[host].kind) {
+        (Scheme::RealStep, Fuse::Next, _) => "C2R_STOCKHAM",
+        (Scheme::RealStep, ..) => "STOCKHAM_R2C",
+        (Scheme::Copy, Fuse::Next, _) => "WIDEN",
+        (Scheme::Copy, ..) => "NARROW",
+        (Scheme::Multiply, ..) => "MULTIPLY",
+        (_, Fuse::Next, Kind::C2r) => "TRANSPOSE_C2R",
+        (_, Fuse::Next, _) => "TR",
+        (.., Kind::R2c) if nodes[host].children.iter().any(lone_real_step) => "R2C_TRANSPOSE",
+        (.., Kind::R2c) => "STOCKHAM_R2C_TRANSPOSE",
+        _ => match steps[at].store.rotation {
+            Some(Rotation::FirstToBack) => "RT_Z_XY",
+            Some(Rotation::LastToFront) => "RT_XY_Z",
+            None => "RT",
+        },
+    })
+}

@@ -1,0 +1,73 @@
+//! Orders and merges the loops of a pass, so that a tile's lines are neighbours in memory.
+
+use crate::error::{Error, Result};
+use fftune_kernels::pass::{Edge, Pass, Weights};
+
+/// Whether an edge is closer together across lines than along them.
+pub(crate) fn is_columns(pass: &Pass, edge: &Edge) -> bool {
+    let (axes, loops) = edge.strides.split_at(pass.rank);
+    let along = axes
+        .iter()
+        .zip(&pass.lengths)
+        .filter(|(_, length)| **length > 1)
+        .map(|(stride, _)| stride)
+        .min();
+    along.is_none_or(|along| loops.iter().any(|stride| stride < along))
+}
+
+pub(super) fn reorder(pass: &mut Pass, order: &[usize]) {
+    let rewrite = |weights: &mut Weights| {
+        *weights = order.iter().map(|dimension| weights[*dimension]).collect()
+    };
+    rewrite(&mut pass.lengths);
+    pass.map_weights(rewrite);
+}
+
+/// Arranges all loops but the last `fixed`.
+pub(crate) fn arrange(pass: &mut Pass, fixed: usize) -> Result<()> {
+    let end = pass.lengths.len() - fixed;
+    let leading = if is_columns(pass, &pass.store) && !is_columns(pass, &pass.load) {
+        &pass.store
+    } else {
+        &pass.load
+    };
+    let mirrored = |dimension: usize| {
+        pass.store
+            .split_pairs()
+            .map(|(_, axis)| axis.position[dimension])
+            .filter(|weight| *weight > 0)
+    };
+    let mut order: Vec<_> = (0..pass.lengths.len()).collect();
+    order[pass.rank..end].sort_by_key(|&dimension| {
+        (mirrored(dimension).unwrap_or(u64::MAX), leading.strides[dimension])
+    });
+    reorder(pass, &order);
+    for slower in (pass.rank + 1..end).rev() {
+        let length = pass.lengths[slower - 1];
+        let mut continues = true;
+        pass.map_weights(|weights| {
+            continues &= weights[slower - 1].checked_mul(length) == Some(weights[slower])
+        });
+        if continues {
+            pass.lengths[slower - 1] *= pass.lengths.remove(slower);
+            pass.map_weights(|weights| _ = weights.remove(slower));
+        }
+    }
+    check_real_step(pass)
+}
+
+/// A store can tell the halves of a real transform apart only if it finishes that transform.
+fn check_real_step(pass: &Pass) -> Result<()> {
+    let Some((_, axis)) = pass.store.split_pairs() else { return Ok(()) };
+    let mut period = 1;
+    for dimension in (pass.rank..).take(pass.mirrored_loops()) {
+        period *= if axis.position[dimension] == period { pass.lengths[dimension] } else { 0 };
+    }
+    let finishes = pass.rank > 0 && period > 0 && axis.position[0] == period;
+    if finishes && (period == 1 || period * pass.lengths[0] == axis.length) {
+        return Ok(());
+    }
+    Err(Error::illegal(
+        "the real step can only be fused into a last pass that transforms, and is not padded",
+    ))
+}

@@ -1,0 +1,198 @@
+//! Groups passes into launches, and finds the items by which the passes of a pipeline trail each other.
+
+use super::loops::{arrange, reorder};
+use super::lower::Draft;
+use crate::description::{DeviceDescription, Family};
+use crate::error::{Error, Result};
+use crate::recipe::Node;
+use fftune_kernels::numbers::divisors;
+use fftune_kernels::pass::{Edge, Operation, Pass};
+use fftune_kernels::spec::{Pipeline, Ring};
+
+/// Where items are slices of the contiguous dimension, each gets at least this much of it.
+const MIN_SLICE_BYTES: u64 = 256;
+
+/// The passes of one launch, with their loops arranged.
+#[derive(Clone, Debug)]
+pub(crate) struct Group {
+    /// The place of the first among the draft's leaves.
+    pub first: usize,
+    pub passes: Vec<Pass>,
+    pub pipeline: Option<Pipeline>,
+}
+
+impl Draft {
+    /// A leaf with a lag shares its launch with the next one.
+    pub fn groups(&self, root: &Node, device: &DeviceDescription) -> Result<Vec<Group>> {
+        let lag = |at: usize| {
+            root.at(&self.leaves[at].path).and_then(|node| node.choices.lag).unwrap_or(0)
+        };
+        let mut groups = Vec::new();
+        let mut first = 0;
+        while first < self.leaves.len() {
+            let last = (first..self.leaves.len()).find(|at| lag(*at) == 0);
+            let last = last
+                .ok_or_else(|| Error::illegal("the last kernel has a lag, but none follows it"))?;
+            groups.push(self.group(first..last + 1, lag(first), device)?);
+            first = last + 1;
+        }
+        Ok(groups)
+    }
+
+    pub fn group(
+        &self,
+        leaves: std::ops::Range<usize>,
+        lag_kib: u32,
+        device: &DeviceDescription,
+    ) -> Result<Group> {
+        let first = leaves.start;
+        let mut passes: Vec<_> = self.leaves[leaves].iter().map(|leaf| leaf.pass.clone()).collect();
+        if passes.len() > 1 && (!device.pipelining_verified || device.family == Family::Cpu) {
+            return Err(Error::illegal(format!(
+                "pipelining has not been verified on {}",
+                device.arch
+            )));
+        }
+        let item_loops = if passes.len() > 1 { gather_item_loops(&mut passes) } else { 0 };
+        passes.iter_mut().try_for_each(|pass| arrange(pass, item_loops))?;
+        let mut group = Group {
+            first,
+            pipeline: (passes.len() > 1).then_some(Pipeline { item_loops, lag: 0, ring: None }),
+            passes,
+        };
+        let item_bytes = group.item_bytes();
+        if let Some(pipeline) = &mut group.pipeline {
+            pipeline.lag = ((u64::from(lag_kib) * 1024 + item_bytes / 2) / item_bytes)
+                .min(u16::MAX.into()) as u32;
+        }
+        Ok(group)
+    }
+}
+
+/// Whether an edge reaches along a dimension for mirror images.
+pub(super) fn mirrors_along(edge: &Edge, dimension: usize) -> bool {
+    edge.operations.iter().any(|operation| match operation {
+        Operation::Unfold { axes } | Operation::JoinPairs { axes } => {
+            axes.iter().any(|axis| axis.position[dimension] > 0)
+        }
+        Operation::SplitPairs { axis } => axis.position[dimension] > 0,
+        _ => false,
+    })
+}
+
+/// One loop as each pass numbers it, if all have it. Two passes mean the same loop when it has the
+/// same length and stride in the data between them.
+fn common_loop(passes: &[Pass], in_first: usize, taken: usize) -> Option<Vec<usize>> {
+    let mut dimensions = vec![in_first];
+    for pair in passes.windows(2) {
+        let (writer, reader, written) = (&pair[0], &pair[1], dimensions[dimensions.len() - 1]);
+        let same = |read: &usize| {
+            reader.lengths[*read] == writer.lengths[written]
+                && reader.load.strides[*read] == writer.store.strides[written]
+        };
+        dimensions.push((reader.rank..reader.lengths.len() - taken).find(same)?);
+    }
+    let mirrored = |(pass, dimension): (&Pass, &usize)| {
+        mirrors_along(&pass.load, *dimension) || mirrors_along(&pass.store, *dimension)
+    };
+    (!passes.iter().zip(&dimensions).any(mirrored)).then_some(dimensions)
+}
+
+/// Moves the loops that all passes share to the end of each, and counts them.
+fn gather_item_loops(passes: &mut [Pass]) -> usize {
+    let mut candidates: Vec<_> = passes[0].store.strides[passes[0].rank..].to_vec();
+    candidates.sort_unstable();
+    let mut taken = 0;
+    for stride in candidates {
+        let in_first = (passes[0].rank..passes[0].lengths.len() - taken)
+            .find(|dimension| passes[0].store.strides[*dimension] == stride);
+        let Some(dimensions) = in_first.and_then(|dimension| common_loop(passes, dimension, taken))
+        else {
+            continue;
+        };
+        let is_fastest = |(pass, dimension): (&Pass, &usize)| {
+            [&pass.load, &pass.store]
+                .iter()
+                .any(|edge| edge.strides.iter().min() == Some(&edge.strides[*dimension]))
+        };
+        let length = passes[0].lengths[dimensions[0]];
+        let wide_enough =
+            |slice: &u64| slice * passes[0].precision.complex_bytes() >= MIN_SLICE_BYTES;
+        let slice = match passes.iter().zip(&dimensions).any(is_fastest) {
+            true => divisors(length).into_iter().find(wide_enough).unwrap_or(length),
+            false => 1,
+        };
+        if slice == length {
+            continue;
+        }
+        for (pass, dimension) in passes.iter_mut().zip(dimensions) {
+            pass.lengths[dimension] = slice;
+            pass.lengths.push(length / slice);
+            pass.map_weights(|weights| weights.push(weights[dimension] * slice));
+            let kept: Vec<_> =
+                (0..pass.lengths.len()).filter(|other| slice > 1 || *other != dimension).collect();
+            reorder(pass, &kept);
+        }
+        taken += 1;
+    }
+    taken
+}
+
+impl Group {
+    fn item_loops(&self) -> usize {
+        self.pipeline.as_ref().map_or(0, |pipeline| pipeline.item_loops)
+    }
+
+    /// Items for each outer index.
+    pub fn items(&self) -> u64 {
+        self.passes[0].lengths.iter().rev().take(self.item_loops()).product()
+    }
+
+    pub fn item_bytes(&self) -> u64 {
+        let pass = &self.passes[0];
+        pass.line_points() * pass.lines() / self.items() * pass.precision.complex_bytes()
+    }
+
+    /// An edge's strides from one item to another.
+    pub fn item_strides<'a>(&self, edge: &'a Edge) -> impl Iterator<Item = u64> + use<'a> {
+        edge.strides[edge.strides.len() - self.item_loops()..]
+            .iter()
+            .copied()
+            .chain([edge.outer_stride])
+    }
+
+    /// The distance between items, if each lies wholly before the next.
+    pub fn item_pitch(&self, pass: &Pass, edge: &Edge) -> Option<u64> {
+        let inner = pass.lengths.len() - self.item_loops();
+        let last: u64 = pass.lengths[..inner]
+            .iter()
+            .zip(&edge.strides)
+            .map(|(length, stride)| (length - 1) * stride)
+            .sum();
+        self.item_strides(edge).min().filter(|pitch| last < *pitch)
+    }
+
+    /// A ring that could hold the data between two pipelined passes. It has as many slots again as
+    /// the lag, so that a writer seldom waits for the readers of its slot.
+    pub fn ring(&self) -> Option<Ring> {
+        let (Some(pipeline), [writer, reader]) = (&self.pipeline, &self.passes[..]) else {
+            return None;
+        };
+        let slot_stride =
+            self.item_pitch(writer, &writer.store).and(self.item_pitch(reader, &reader.load))?;
+        Some(Ring { slots: (2 * pipeline.lag).max(1) + 1, slot_stride })
+    }
+
+    /// Addresses the data between the passes by slot instead of by item.
+    pub fn use_ring(&mut self) {
+        let (ring, item_loops) = (self.ring(), self.item_loops());
+        let (Some(pipeline), [writer, reader]) = (&mut self.pipeline, &mut self.passes[..]) else {
+            return;
+        };
+        pipeline.ring = ring;
+        for edge in [&mut writer.store, &mut reader.load] {
+            edge.outer_stride = 0;
+            edge.strides.iter_mut().rev().take(item_loops).for_each(|stride| *stride = 0);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Any length as a convolution with a chirp, at a longer length that factors well.
+
+use super::chain::Chain;
+use super::{Definition, Task};
+use crate::recipe::{Choices, Scheme};
+use fftune_kernels::numbers::largest_prime_factor;
+use fftune_kernels::pass::{Operation, Spectrum};
+use fftune_kernels::spec::MAX_DIRECT_RADIX;
+
+/// The small primes, each with its arithmetic for a point, relative to that of a factor 2.
+const FACTORS: [(u64, f64); 4] = [(2, 1.0), (3, 1.9), (5, 2.8), (7, 3.6)];
+
+pub(super) fn can_pad(task: &Task, padded: u64) -> bool {
+    let shortest = 2 * task.length(0) - 1;
+    (shortest..=4 * shortest).contains(&padded)
+        && largest_prime_factor(padded) <= MAX_DIRECT_RADIX.into()
+}
+
+/// The smooth lengths from the shortest legal one to the next power of two, least arithmetic first.
+fn choices(task: &Task) -> Vec<Choices> {
+    if !task.is_complex(1) || task.within_bluestein || task.length(0) < 2 {
+        return Vec::new();
+    }
+    let shortest = 2 * task.length(0) - 1;
+    let longest = shortest.next_power_of_two();
+    let mut lengths = vec![(1, 0.0)];
+    for (prime, work) in FACTORS {
+        let mut at = 0;
+        while let Some(&(length, so_far)) = lengths.get(at) {
+            lengths.extend((length * prime <= longest).then_some((length * prime, so_far + work)));
+            at += 1;
+        }
+    }
+    lengths.retain(|(length, _)| *length >= shortest);
+    lengths.sort_by(|a, b| (a.0 as f64 * a.1).total_cmp(&(b.0 as f64 * b.1)));
+    lengths
+        .into_iter()
+        .map(|(padded, _)| Choices { padded: Some(padded), ..Choices::default() })
+        .collect()
+}
+
+fn steps(task: &Task, choices: &Choices) -> Vec<Task> {
+    let (axis, length) = (task.axes[0], task.length(0));
+    let padded = choices.padded.unwrap_or(length);
+    let mut task = Task { within_bluestein: true, ..task.clone() };
+    task.lengths[axis] = padded;
+    let position = task.coordinate(axis);
+    let chirp = [
+        Operation::Bound { limit: length, position: position.clone() },
+        Operation::Chirp { length, position: position.clone() },
+    ];
+    task.load = task.load.then(chirp.clone());
+    let long = task.temporary_in_kind(&[axis]);
+    Chain::new(&task)
+        .carry(Scheme::Multiply, long.clone())
+        .transform(&[axis], long)
+        .adjust(|step| step.convolution = Some(Spectrum { length, padded, position }))
+        .carry(Scheme::Multiply, task.store.clone().after(chirp).after([Operation::Conjugate]))
+        .steps()
+}
+
+pub(super) const SCHEME: Definition =
+    Definition { scheme: Scheme::Bluestein, choices, steps, has_pitch: false };
