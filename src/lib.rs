@@ -48,3 +48,7 @@ pub mod internal {
     pub use crate::recipe::{Choices, Fuse, Node, OtherAxes, Rotation, Scheme};
     pub use crate::schedule::{Demands, Home, Launch, Location, Route, Schedule};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryManual;
