@@ -60,7 +60,6 @@ const PROPERTIES: &[(&str, Property, &[&str])] = &[
 pub enum Test {
     OneOf(Vec<f64>),
     PowerOfTwo,
-    MultipleOf(f64),
     /// The number compares to the bound in one of these ways.
     Bound(f64, &'static [Ordering]),
 }
@@ -70,7 +69,6 @@ impl Test {
         match self {
             Self::OneOf(numbers) => numbers.contains(&number),
             Self::PowerOfTwo => number.fract() == 0.0 && (number as u64).is_power_of_two(),
-            Self::MultipleOf(step) => number % step == 0.0,
             Self::Bound(bound, orderings) => orderings.contains(&number.total_cmp(bound)),
         }
     }
@@ -93,9 +91,6 @@ fn number(text: &str) -> Result<f64, String> {
 fn test(operator: &str, values: &str) -> Result<Test, String> {
     let orderings: &[Ordering] = match operator {
         "=" if values == "pow2" => return Ok(Test::PowerOfTwo),
-        "=" if values.ends_with('n') => {
-            return number(values.trim_end_matches('n')).map(Test::MultipleOf);
-        }
         "=" => return values.split(',').map(number).collect::<Result<_, _>>().map(Test::OneOf),
         "<" => &[Ordering::Less],
         "<=" => &[Ordering::Less, Ordering::Equal],

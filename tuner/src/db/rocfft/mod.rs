@@ -73,7 +73,7 @@ fn import_root(map: &Map, name: &Name) -> Result<Outcome> {
         let lesser = [(open_fusions(node), "its fusions"), (bare, "all below its root")];
         let legal = lesser.into_iter().find(|(node, _)| check(node).is_ok());
         let (lesser, loss) = legal.ok_or_else(|| error.clone())?;
-        dropped.push(format!("{loss} ({error})"));
+        dropped.push(format!("{loss}: {error}"));
         node = lesser;
     }
     let mut kernels_with_factors = 0;
@@ -91,7 +91,7 @@ fn import_root(map: &Map, name: &Name) -> Result<Outcome> {
             .find(|(trial, _)| check(trial).is_ok());
         let loss = legal.as_ref().map_or("the factors and all else", |(_, loss)| loss);
         if let Err(error) = check(&faithful) {
-            dropped.push(format!("{loss} of {subject} ({error})"));
+            dropped.push(format!("{loss} of {subject}: {error}"));
         }
         if let Some((trial, _)) = legal {
             node = trial;
@@ -127,7 +127,7 @@ pub fn import(text: &str, path: &Path) -> Result<Contents> {
                 }
             }
             Err(failure) => {
-                report(&format!("the whole problem ({failure})"));
+                report(&format!("the whole problem: {failure}"));
                 failures += 1;
             }
         }
