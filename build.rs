@@ -4,19 +4,59 @@
 #[path = "src/database/stored/mod.rs"]
 mod stored;
 
-mod syntax {
-    pub fn problem_key(text: &str) -> Result<String, String> {
-        Ok(text.to_owned())
-    }
-
-    pub fn recipe(text: &str) -> Result<String, String> {
-        Ok(text.trim().to_owned())
-    }
-}
-
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
+
+/// Checks the shape and the words of problems and recipes. The library's parsers would need the
+/// kernel crate and RustFFT compiled a second time, so a test does the rest: it lowers every recipe.
+mod syntax {
+    const SCHEMES: &str = include_str!("src/recipe/mod.rs");
+    const OPTIONS: &str = include_str!("src/recipe/text.rs");
+
+    pub fn problem_key(text: &str) -> Result<String, String> {
+        let is_count = |text: &str| text.parse::<u64>().is_ok_and(|count| count > 0);
+        match text.split(':').collect::<Vec<_>>()[..] {
+            ["c2c" | "r2c" | "c2r", "f32" | "f64", lengths, batch, "in" | "out", ..]
+                if lengths.splitn(3, 'x').all(is_count)
+                    && batch.strip_prefix("batch=").is_some_and(is_count) =>
+            {
+                Ok(text.to_owned())
+            }
+            _ => Err(format!("{text:?} is not a problem as `tune db export` writes it")),
+        }
+    }
+
+    /// The text after one node, if there is one.
+    fn after_node(text: &str) -> Option<&str> {
+        let is_quoted_in = |source: &str, word: &str| source.contains(&format!("\"{word}\""));
+        let (scheme, mut rest) =
+            text.split_at(text.find(['(', '[', ']', ',']).unwrap_or(text.len()));
+        is_quoted_in(SCHEMES, scheme).then_some(())?;
+        if let Some(inside) = rest.strip_prefix('(') {
+            let (options, after) = inside.split_once(')')?;
+            let is_known = |option: &str| {
+                let (name, value) = option.split_once('=').unwrap_or((option, "0"));
+                let is_numbers = value.split(['x', '/']).all(|part| part.parse::<u64>().is_ok());
+                is_quoted_in(OPTIONS, name) && (is_numbers || is_quoted_in(OPTIONS, value))
+            };
+            rest = options.split(' ').all(is_known).then_some(after)?;
+        }
+        let Some(children) = rest.strip_prefix('[') else { return Some(rest) };
+        rest = after_node(children)?;
+        while let Some(sibling) = rest.strip_prefix(", ") {
+            rest = after_node(sibling)?;
+        }
+        rest.strip_prefix(']')
+    }
+
+    pub fn recipe(text: &str) -> Result<String, String> {
+        match after_node(text.trim()) {
+            Some("") => Ok(text.trim().to_owned()),
+            _ => Err(format!("{text:?} is not a recipe as `tune db export` writes it")),
+        }
+    }
+}
 
 fn add(connection: &rusqlite::Connection, file: &Path) -> Result<(), Box<dyn Error>> {
     Ok(stored::Contents::from_text(&fs::read_to_string(file)?)?.merge_into(connection)?)
