@@ -11,7 +11,7 @@ CREATE TABLE winners (
     compute_units INTEGER NOT NULL CHECK (compute_units > 0),
     driver        TEXT    NOT NULL,
     compiler      TEXT    NOT NULL,
-    generator     INTEGER NOT NULL CHECK (generator > 0),
+    generator     INTEGER NOT NULL CHECK (generator >= 0),
     date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
     problem       TEXT    NOT NULL,
     transform     TEXT    NOT NULL, -- the problem's kind, precision and lengths
@@ -33,7 +33,7 @@ CREATE TABLE kernels (
     compute_units INTEGER NOT NULL CHECK (compute_units > 0),
     driver        TEXT    NOT NULL,
     compiler      TEXT    NOT NULL,
-    generator     INTEGER NOT NULL CHECK (generator > 0),
+    generator     INTEGER NOT NULL CHECK (generator >= 0),
     date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
     shape         TEXT    NOT NULL,
     regime        TEXT    NOT NULL,
@@ -51,7 +51,7 @@ CREATE TABLE measurements (
     compute_units INTEGER NOT NULL CHECK (compute_units > 0),
     driver        TEXT    NOT NULL,
     compiler      TEXT    NOT NULL,
-    generator     INTEGER NOT NULL CHECK (generator > 0),
+    generator     INTEGER NOT NULL CHECK (generator >= 0),
     date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
     problem       TEXT    NOT NULL,
     status        TEXT    NOT NULL CHECK (status <> ''), -- 'ok', or how the candidate failed

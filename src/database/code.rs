@@ -8,12 +8,14 @@ fn checksum(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
+/// The checksum and the bytes under a key.
+fn stored(connection: &Connection, key: &str) -> rusqlite::Result<Option<(String, Vec<u8>)>> {
+    let mut query = connection.prepare_cached("SELECT checksum, bytes FROM code WHERE key = ?")?;
+    query.query_row([key], |row| row.try_into()).optional()
+}
+
 pub(super) fn find(layer: &Layer, key: &str) -> Option<Vec<u8>> {
-    let (stored_checksum, bytes): (String, Vec<u8>) = layer.ask(|connection| {
-        let mut query =
-            connection.prepare_cached("SELECT checksum, bytes FROM code WHERE key = ?")?;
-        query.query_row([key], |row| row.try_into()).optional()
-    })?;
+    let (stored_checksum, bytes) = layer.ask(|connection| stored(connection, key))?;
     if checksum(&bytes) != stored_checksum {
         layer.warn(format!("the compiled code {key:.12} fails its checksum and is not used"));
         return None;
@@ -59,10 +61,11 @@ pub(super) fn damaged(connection: &Connection) -> rusqlite::Result<Vec<String>> 
 
 /// Copies the sound code. Of two builds with one key, the lower checksum stays, whichever came first.
 pub(super) fn merge(from: &Connection, into: &Connection) -> rusqlite::Result<()> {
-    let mut beaten = into.prepare("SELECT 1 FROM code WHERE key = ? AND checksum <= ?")?;
-    each(from, |key, compiler, bytes| match bytes {
-        Some(bytes) if !beaten.exists([key, &checksum(bytes)])? => add(into, key, compiler, bytes),
-        _ => Ok(()),
+    each(from, |key, compiler, bytes| {
+        let Some(bytes) = bytes else { return Ok(()) };
+        let stays = stored(into, key)?
+            .is_some_and(|(sum, rival)| sum == checksum(&rival) && sum <= checksum(bytes));
+        if stays { Ok(()) } else { add(into, key, compiler, bytes) }
     })?;
     let mut link = into.prepare("INSERT OR IGNORE INTO winner_code VALUES (?, ?, ?, ?, ?)")?;
     let mut links = from.prepare("SELECT arch, problem, model, recipe, key FROM winner_code")?;

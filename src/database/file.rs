@@ -1,5 +1,6 @@
 //! Opens a tuning file, and says in plain words why when it cannot be used.
 
+use super::journal;
 use super::layer::lock;
 use super::stored::{FORMAT, SCHEMA};
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior, ffi};
@@ -12,6 +13,8 @@ const APPLICATION_ID: i64 = i32::from_be_bytes(*b"fftu") as i64;
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// The bytes of the header that are 2 in a file in WAL mode, and 1 otherwise.
 const JOURNAL_KIND: std::ops::Range<usize> = 18..20;
+
+const INTERRUPTED: &str = "a write to the file was interrupted, which `tune db check` mends";
 
 /// Closing any descriptor of a file drops all of this process's POSIX locks on it. So no header is
 /// read behind SQLite's back while another thread is writing.
@@ -32,9 +35,7 @@ pub(super) fn cause(error: rusqlite::Error) -> String {
         return format!("the file is damaged ({error})");
     };
     match failure.code {
-        _ if failure.extended_code.get() == ffi::SQLITE_READONLY_ROLLBACK => {
-            "a write to the file was interrupted, which `tune db check` mends".into()
-        }
+        _ if failure.extended_code.get() == ffi::SQLITE_READONLY_ROLLBACK => INTERRUPTED.into(),
         ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => {
             "the file is locked by another process".into()
         }
@@ -94,11 +95,14 @@ pub(super) fn open(path: &Path, access: Access, patience: Duration) -> Result<Co
         header => header.map_err(|error| error.to_string())?,
     };
     check_magic(&header)?;
+    // SQLite keeps its journal beside the file itself, not beside a link to it.
+    let path = path.canonicalize().unwrap_or(path);
+    let journal = beside(&path, "-journal");
     let (name, flags) = match access {
         Access::Look => {
             // Thousands of ranks may open a published file at once, and locks on NFS do not scale.
             let published = path.metadata().is_ok_and(|file| file.permissions().readonly())
-                && !beside(&path, "-journal").exists();
+                && !journal.exists();
             // Even a reader of a file in WAL mode would create two more beside it.
             let unused_wal =
                 header.get(JOURNAL_KIND) == Some(&[2, 2]) && !beside(&path, "-shm").exists();
@@ -117,15 +121,25 @@ pub(super) fn open(path: &Path, access: Access, patience: Duration) -> Result<Co
     if access == Access::Create {
         create_if_empty(&connection, length).map_err(cause)?;
     }
-    identify(&connection, length)?;
-    Ok(connection)
+    match identify(&connection, length) {
+        Err(cause) if cause == INTERRUPTED && access == Access::Look => {
+            let _no_writer = lock(&WRITING);
+            open_bytes(&journal::rolled_back(&path, &journal).ok_or(cause)?)
+        }
+        verdict => verdict.map(|()| connection),
+    }
 }
 
 pub(super) fn open_bytes(bytes: &[u8]) -> Result<Connection, String> {
     check_magic(&bytes[..bytes.len().min(100)])?;
     let mut connection = Connection::open_in_memory().map_err(cause)?;
     if !bytes.is_empty() {
-        connection.deserialize_read_exact(MAIN_DB, bytes, bytes.len(), true).map_err(cause)?;
+        let (header, rest) = bytes.split_at(bytes.len().min(JOURNAL_KIND.end));
+        let mut header = header.to_vec();
+        // SQLite cannot open an image in memory that says it is in WAL mode.
+        header.iter_mut().skip(JOURNAL_KIND.start).for_each(|kind| *kind = 1);
+        let image = header.as_slice().chain(rest);
+        connection.deserialize_read_exact(MAIN_DB, image, bytes.len(), true).map_err(cause)?;
     }
     identify(&connection, || bytes.len() as u64)?;
     Ok(connection)
@@ -164,6 +178,8 @@ fn identify(connection: &Connection, length: impl Fn() -> u64) -> Result<(), Str
     } else if format > FORMAT {
         Err(format!("format {format} is from a newer version of fftune; this one reads {FORMAT}"))
     } else {
-        Ok(())
+        let all_tables =
+            "SELECT 1 FROM winners, kernels, measurements, imported, rules, code, winner_code";
+        snapshot.prepare(all_tables).map(drop).map_err(cause)
     }
 }

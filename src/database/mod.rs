@@ -4,6 +4,7 @@ mod advisor;
 mod choose;
 mod code;
 mod file;
+mod journal;
 mod layer;
 mod log;
 mod rules;

@@ -1,6 +1,7 @@
 //! Tests of the library through its interface.
 
 mod compilers;
+mod database;
 mod execution;
 mod gpu;
 mod hip_stand_in;

@@ -180,7 +180,7 @@ impl Checked for Origin {
             "the device needs arch and model",
         )?;
         require(self.compute_units > 0, "compute_units must be above 0")?;
-        require(self.generator > 0, "generator must be above 0")?;
+        require(self.generator >= 0, "generator must be 0 or more")?;
         Self::check_date(&self.date)?;
         Ok(self)
     }
