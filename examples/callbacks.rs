@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let device = Device::open_default()?;
     let cases = [
         ("one kernel", Problem::c2c([1024]), "STOCKHAM"),
-        ("several kernels", Problem::c2c([65536]), "L1D_TRTRT"),
+        ("several kernels", Problem::c2c([65536]), "L1D_CC[STOCKHAM(lag=0), _]"),
         ("long", Problem::c2c([65536]), "_"),
         ("prime", Problem::c2c([10007]), "_"),
         ("real", Problem::r2c([4096]), "_"),

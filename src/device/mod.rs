@@ -14,6 +14,7 @@ pub use stream::{Event, Graph, Stream};
 pub use survey::{FoundDevice, FoundLibrary, Survey, survey};
 
 pub(crate) use buffer::Allocation;
+pub(crate) use cache::Cache;
 
 use crate::backend::Backend;
 use crate::backend::gpu::Gpu;

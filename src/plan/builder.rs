@@ -3,16 +3,20 @@
 use super::Plan;
 use crate::compiler::DiskCache;
 use crate::database::{Database, Source, choose, log_problem};
-use crate::device::{BackendKind, CodeStores, Device};
+use crate::device::{BackendKind, Cache, CodeStores, Device};
 use crate::error::{Error, Result};
 use crate::planner::{Candidate, SearchSpace};
 use crate::problem::Problem;
 use crate::recipe::Recipe;
 use crate::schedule::Demands;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-/// Makes plans for one device. Keep it: it reads its tuning files once.
+/// A recipe for a problem, and where it came from.
+type Choice = (Candidate, Option<Source>);
+type Choices = Cache<(Problem, Demands, Option<Recipe>), Arc<Choice>, 256, { u64::MAX }>;
+
+/// Makes plans for one device. Keep it: it reads its tuning files once, and remembers its choices.
 ///
 /// ```
 /// use fftune::{Database, Device, Planner, Problem};
@@ -23,13 +27,15 @@ use std::sync::OnceLock;
 /// assert!(plan.work_bytes() <= 1 << 20);
 /// # Ok::<(), fftune::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Planner {
     device: Device,
     database: OnceLock<Database>,
     recipe: Option<Recipe>,
     demands: Demands,
     disk: Option<DiskCache>,
+    /// Shared by the clones that have the same database.
+    choices: Arc<Choices>,
 }
 
 impl Planner {
@@ -42,12 +48,14 @@ impl Planner {
             recipe: None,
             demands: Demands::default(),
             disk: folder.map(|folder| DiskCache(folder.into())),
+            choices: Arc::default(),
         }
     }
 
     /// Takes measurements and compiled code from here.
     pub fn database(mut self, database: Database) -> Self {
         self.database = database.into();
+        self.choices = Arc::default();
         self
     }
 
@@ -102,21 +110,31 @@ impl Planner {
     /// For callers that make plans ahead, and log only those that are executed.
     #[doc(hidden)]
     pub fn plan_unlogged(&self, problem: &Problem) -> Result<Plan> {
-        let (candidate, source) = self.choose(problem)?;
+        let (candidate, source) = Arc::unwrap_or_clone(self.recall_or_choose(problem)?);
         let stores = CodeStores { database: Some(self.open_database()), disk: self.disk.as_ref() };
         Plan::load(&self.device, problem, candidate, source, stores)
     }
 
     /// What [`Plan::work_bytes`] would be. This compiles and allocates nothing.
     pub fn work_bytes(&self, problem: &Problem) -> Result<u64> {
-        Ok(self.choose(problem)?.0.schedule.work_bytes)
+        Ok(self.recall_or_choose(problem)?.0.schedule.work_bytes)
     }
 
     fn open_database(&self) -> &Database {
         self.database.get_or_init(|| Database::builder().open())
     }
 
-    fn choose(&self, problem: &Problem) -> Result<(Candidate, Option<Source>)> {
+    fn recall_or_choose(&self, problem: &Problem) -> Result<Arc<Choice>> {
+        let key = (problem.clone(), self.demands.clone(), self.recipe.clone());
+        if let Some(choice) = self.choices.get(&key) {
+            return Ok(choice);
+        }
+        let choice = Arc::new(self.choose(problem)?);
+        self.choices.insert(key, choice.clone(), 0);
+        Ok(choice)
+    }
+
+    fn choose(&self, problem: &Problem) -> Result<Choice> {
         let (device, demands) = (self.device.description(), &self.demands);
         let backend = self.device.backend();
         let has_callback = demands.load_callback.is_some() || demands.store_callback.is_some();
@@ -132,5 +150,11 @@ impl Planner {
         };
         let space = SearchSpace { problem, device, demands, advice: &database.advice(device) };
         Ok((space.complete(recipe)?, None))
+    }
+}
+
+impl std::fmt::Debug for Planner {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "Planner({:?} on {:?})", self.demands, self.device)
     }
 }

@@ -16,7 +16,9 @@ fn gpu() -> (MutexGuard<'static, ()>, Device) {
 
 /// Plans with a work buffer, and where the device allows it, with counters in it.
 fn plans_with_state(device: &Device) -> Vec<Plan> {
-    let mut plans = vec![plan(device, "c2c:f32:65536:batch=24", "L1D_TRTRT")];
+    let recipe = "L1D_TRTRT[TRANSPOSE(fuse=off), _, TRANSPOSE(fuse=off), _, TRANSPOSE(fuse=off)]";
+    let mut plans = vec![plan(device, "c2c:f32:65536:batch=24", recipe)];
+    assert!(plans[0].work_bytes() > 0);
     if device.description().pipelining_verified {
         let pipelined = plan(device, "c2c:f32:65536:batch=24", "L1D_CR[STOCKHAM(lag=2048), _]");
         assert!(pipelined.schedule().launches[0].counters.is_some());
@@ -144,5 +146,7 @@ fn gpu_loads_cached_kernels_in_place_of_compiling() {
     let fresh = Device::open(&selection).unwrap();
     let second = planner(&fresh).kernel_cache(folder.path()).plan(&problem).unwrap();
     assert_eq!(fresh.compilations(), 0);
-    assert!(output_for_noise(&first, 1) == output_for_noise(&second, 1));
+    let output = output_for_noise(&second, 1);
+    assert_agrees_with_the_host(&problem, 1, &output);
+    assert!(output == output_for_noise(&first, 1));
 }

@@ -258,7 +258,7 @@ fn hip_stand_in_holds_no_more_after_ten_thousand_plans() {
         // SAFETY: it only reads the allocator's counters.
         (stand_in.live_objects(), unsafe { libc::mallinfo2() }.uordblks)
     };
-    let (before, after) = (make_and_drop(1..100), make_and_drop(100..10_100));
+    let (before, after) = (make_and_drop(1..1000), make_and_drop(1000..11_000));
     assert_eq!(after.0, before.0);
     assert!(after.1 < before.1 + 100_000, "the heap grew from {} to {}", before.1, after.1);
 }

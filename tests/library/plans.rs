@@ -167,6 +167,7 @@ fn the_work_size_is_known_without_compiling_and_can_be_capped() {
     let bytes = transposing.work_bytes(&problem).unwrap();
     assert_eq!(device.compilations(), 0);
     assert_eq!(transposing.plan(&problem).unwrap().work_bytes(), bytes);
+    // What the planner remembers of this problem must not outlive the new cap.
     let refusal = transposing.max_work_bytes(1024).plan(&problem).unwrap_err();
     assert!(refusal.to_string().contains("work"), "{refusal}");
 }
