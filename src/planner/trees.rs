@@ -10,9 +10,17 @@ use crate::recipe::{Choices, Fuse, Node, Scheme};
 use crate::schedule::{Group, fusion, loops};
 use crate::schemes::{Definition, SCHEMES, Task, describe, pass_of};
 use fftune_kernels::numbers::largest_prime_factor;
+use fftune_kernels::spec::MAX_DIRECT_RADIX;
 
-/// Bluestein's algorithm is not worth estimating for a length whose factors are all this small.
-const ALWAYS_DIRECT_PRIME: u64 = 13;
+/// With their moves fused, these come to the same launches as other schemes, or to slower ones.
+const SPELLED_OUT: [Scheme; 6] = [
+    Scheme::ColumnsRowsTranspose,
+    Scheme::ThreeTransposes,
+    Scheme::ConvolutionPlain,
+    Scheme::PlaneTransposed,
+    Scheme::VolumeTransposed,
+    Scheme::VolumeTransposeFirst,
+];
 /// Breaks up the power-of-two strides that would send a whole tile to one memory channel.
 const PITCH: u64 = 64;
 /// How much slower than the best a child's tree may look, and still be tried.
@@ -38,7 +46,8 @@ pub(super) struct Reach {
 impl Reach {
     fn choices_a_scheme(self) -> usize {
         match (self.breadth, self.is_root) {
-            (None, _) | (Some(Effort::Rapid), false) => 3,
+            (None, false) => 2,
+            (None, true) | (Some(Effort::Rapid), false) => 3,
             (Some(Effort::Rapid), true) | (Some(Effort::Normal), false) => 6,
             (Some(Effort::Normal), true) | (Some(Effort::Exhaustive), false) => 12,
             (Some(Effort::Exhaustive), true) => usize::MAX,
@@ -166,30 +175,17 @@ impl Search<'_> {
         };
         let mut list =
             Shortlist { trees: Vec::new(), keep: reach.keep, tolerance, first_error: None };
-        let unpromising = |scheme: Scheme| {
-            let smooth = || largest_prime_factor(task.length(0)) <= ALWAYS_DIRECT_PRIME;
-            scheme == Scheme::Bluestein && !(reach.is_root && reach.breadth.is_some()) && smooth()
-        };
         for definition in SCHEMES {
-            if given.scheme != definition.scheme
-                && (given.scheme != Scheme::Any || unpromising(definition.scheme))
-            {
-                continue;
-            }
-            if given.scheme == Scheme::Any
-                && task.is_complex(1)
-                && definition.scheme != Scheme::Line
-                && definition.scheme != Scheme::Bluestein
-            {
-                // Splitting takes two passes at least, so its choices need not even be listed.
-                if 2.0 * self.floor_us(self.bytes(task)) > list.bar() {
-                    continue;
+            let wanted = match given.scheme {
+                Scheme::Any => {
+                    (list.trees.is_empty() || self.may_improve(task, definition.scheme, &list, reach))
+                        && definition.applies(task)
                 }
+                scheme => scheme == definition.scheme,
+            };
+            if wanted {
+                self.try_scheme(task, definition, given, reach, &mut list);
             }
-            if given.scheme == Scheme::Any && !definition.applies(task) {
-                continue;
-            }
-            self.try_scheme(task, definition, given, reach, &mut list);
         }
         if list.trees.is_empty() {
             let no_scheme = || {
@@ -202,6 +198,29 @@ impl Search<'_> {
             return Err(list.first_error.unwrap_or_else(no_scheme));
         }
         Ok(list.trees)
+    }
+
+    /// Whether a scheme is worth estimating, now that there is some tree. Only the root of a listing
+    /// tries them all: each level of splitting multiplies the work.
+    fn may_improve(&self, task: &Task, scheme: Scheme, list: &Shortlist, reach: Reach) -> bool {
+        if reach.is_root && reach.breadth.is_some() {
+            return true;
+        }
+        if SPELLED_OUT.contains(&scheme) {
+            return reach.breadth.is_some() && task.axes.len() > 1;
+        }
+        match scheme {
+            Scheme::Bluestein => largest_prime_factor(task.length(0)) > MAX_DIRECT_RADIX.into(),
+            Scheme::RealUsingComplex => reach.breadth.is_some() || !task.is_even_real(),
+            Scheme::ColumnsThenColumns | Scheme::ColumnsThenRows | Scheme::ConvolutionSplit => {
+                let is_rows = [&task.load, &task.store].iter().all(|end| end.edge.strides[task.axes[0]] <= 2);
+                let roomy_tile = task.length(0) * task.precision.complex_bytes() * if is_rows { 4 } else { 16 };
+                let fits_easily = list.trees[0].node.children.is_empty()
+                    && roomy_tile <= self.space.device.block_shared_bytes.into();
+                !fits_easily && 2.0 * self.floor_us(self.bytes(task)) < list.bar()
+            }
+            _ => true,
+        }
     }
 
     fn try_scheme(

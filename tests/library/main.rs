@@ -6,3 +6,7 @@ mod execution;
 mod gpu;
 mod hip_stand_in;
 mod plans;
+mod harness;
+mod random_problems;
+mod recipes;
+mod reference;

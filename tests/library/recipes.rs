@@ -1,0 +1,96 @@
+//! Any legal recipe computes its problem: seeded random ones, on each back end that needs no GPU.
+
+use crate::harness::{check, interpreter, space};
+use crate::random_problems::problem;
+use fftune::Device;
+use fftune::internal::{Candidate, Node, Scheme};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
+use std::collections::BTreeSet;
+
+const KERNELS: &str = "STOCKHAM SBCC SBRC SBCR SBRC_XY_Z SBRC_Z_XY 2D_SINGLE 3D_SINGLE CONV_SINGLE TRANSPOSE \
+    TRANSPOSE_XY_Z TRANSPOSE_Z_XY R2C_STEP C2R_STEP MULTIPLY COPY_REAL_TO_COMPLEX COPY_COMPLEX_TO_REAL \
+    COPY_HERMITIAN_TO_COMPLEX COPY_COMPLEX_TO_HERMITIAN";
+const FUSIONS: &str = "TR RT RT_Z_XY RT_XY_Z R2C_TRANSPOSE TRANSPOSE_C2R STOCKHAM_R2C_TRANSPOSE STOCKHAM_R2C \
+    C2R_STOCKHAM WIDEN NARROW MULTIPLY";
+const GPU_FEATURES: &str = "pipeline ring long-pipeline rader mirrored-lines half-exchange";
+
+/// `FFTUNE_TEST_CASES` lengthens a run, for hunting rare faults.
+fn cases(usual: u64) -> u64 {
+    std::env::var("FFTUNE_TEST_CASES").map_or(usual, |cases| cases.parse().unwrap())
+}
+
+fn schemes(node: &Node) -> Vec<String> {
+    node.children.iter().flat_map(schemes).chain([format!("scheme {}", node.scheme.name())]).collect()
+}
+
+fn exercised(candidate: &Candidate) -> Vec<String> {
+    let mut seen = schemes(&candidate.recipe.0);
+    seen.extend(candidate.schedule.fusions.iter().map(|name| format!("fusion {name}")));
+    for launch in &candidate.schedule.launches {
+        seen.extend(launch.names.iter().map(|name| format!("kernel {name}")));
+        let (pipeline, passes) = (launch.spec.pipeline.as_ref(), &launch.spec.passes);
+        let features = [
+            pipeline.is_some(),
+            pipeline.is_some_and(|pipeline| pipeline.ring.is_some()),
+            passes.len() > 2,
+            passes.iter().any(|tuned| tuned.settings.radices.concat().iter().any(|radix| *radix > 32)),
+            passes.iter().any(|tuned| tuned.pass.mirrored_loops() > 0),
+            passes.iter().any(|tuned| tuned.settings.half_exchange),
+        ];
+        seen.extend(GPU_FEATURES.split(' ').zip(features).filter(|(_, has)| *has).map(|(name, _)| format!("feature {name}")));
+    }
+    seen
+}
+
+/// Checks a random recipe for each seed, and returns all that they exercised.
+fn check_random_recipes(open: impl Fn() -> Device + Sync, first_seed: u64, count: u64) -> BTreeSet<String> {
+    let one = |device: &mut Device, seed| {
+        let mut random = StdRng::seed_from_u64(seed);
+        let problem = problem(&mut random);
+        let space = space(&problem, device.description());
+        let candidate = space.random(&mut |count| random.random_range(0..count)).unwrap();
+        check(device, &problem, &candidate);
+        let reread = space.complete(&candidate.recipe.to_string().parse().unwrap());
+        assert_eq!(reread.map(|reread| reread.schedule).as_ref(), Ok(&candidate.schedule), "{problem} {}", candidate.recipe);
+        exercised(&candidate)
+    };
+    (first_seed..first_seed + cases(count)).into_par_iter().map_init(&open, one).flatten().collect()
+}
+
+fn assert_covers(seen: &BTreeSet<String>, features: &str) {
+    let names = |kind: &'static str, names: &str| names.split_whitespace().map(|name| format!("{kind} {name}")).collect::<Vec<_>>();
+    let schemes = Scheme::ALL.iter().filter(|scheme| **scheme != Scheme::Any).map(|scheme| format!("scheme {}", scheme.name()));
+    let wanted = schemes.chain(names("kernel", KERNELS)).chain(names("fusion", FUSIONS)).chain(names("feature", features));
+    let missing: Vec<_> = wanted.filter(|name| !seen.contains(name)).collect();
+    assert!(missing.is_empty(), "never exercised: {missing:?}");
+}
+
+#[test]
+fn random_recipes_are_right_in_the_interpreter() {
+    assert_covers(&check_random_recipes(|| interpreter("tiny"), 0, 2000), GPU_FEATURES);
+}
+
+#[test]
+fn random_recipes_are_right_on_the_host() {
+    assert_covers(&check_random_recipes(|| Device::cpu().unwrap(), 1 << 20, 2000), "mirrored-lines");
+}
+
+#[test]
+fn random_recipes_are_right_for_real_devices() {
+    for (first_seed, arch) in [(2 << 20, "sm_90"), (3 << 20, "gfx90a")] {
+        assert!(!check_random_recipes(|| interpreter(arch), first_seed, 200).is_empty());
+    }
+}
+
+#[test]
+fn default_recipes_are_right() {
+    for device in [interpreter("tiny"), interpreter("sm_90"), Device::cpu().unwrap()] {
+        (0..cases(300)).into_par_iter().for_each(|seed| {
+            let problem = problem(&mut StdRng::seed_from_u64(seed + (4 << 20)));
+            let best = space(&problem, device.description()).best();
+            check(&device, &problem, &best.unwrap_or_else(|error| panic!("{problem} on {}: {error}", device.arch())));
+        });
+    }
+}
