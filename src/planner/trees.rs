@@ -10,6 +10,7 @@ use crate::recipe::{Choices, Fuse, Node, Scheme};
 use crate::schedule::{Group, fusion, loops};
 use crate::schemes::{Definition, SCHEMES, Task, describe, pass_of};
 use fftune_kernels::numbers::largest_prime_factor;
+use fftune_kernels::radices;
 use fftune_kernels::spec::MAX_DIRECT_RADIX;
 
 /// With their moves fused, these come to the same launches as other schemes, or to slower ones.
@@ -178,7 +179,7 @@ impl Search<'_> {
         for definition in SCHEMES {
             let wanted = match given.scheme {
                 Scheme::Any => {
-                    (list.trees.is_empty() || self.may_improve(task, definition.scheme, &list, reach))
+                    self.may_improve(task, definition.scheme, &list, reach)
                         && definition.applies(task)
                 }
                 scheme => scheme == definition.scheme,
@@ -200,24 +201,39 @@ impl Search<'_> {
         Ok(list.trees)
     }
 
-    /// Whether a scheme is worth estimating, now that there is some tree. Only the root of a listing
+    /// Whether a scheme is worth estimating, given the trees so far. Only the root of a listing
     /// tries them all: each level of splitting multiplies the work.
     fn may_improve(&self, task: &Task, scheme: Scheme, list: &Shortlist, reach: Reach) -> bool {
         if reach.is_root && reach.breadth.is_some() {
             return true;
         }
-        if SPELLED_OUT.contains(&scheme) {
-            return reach.breadth.is_some() && task.axes.len() > 1;
-        }
+        let room = u64::from(self.space.device.block_shared_bytes) / task.precision.complex_bytes();
+        let prime = || largest_prime_factor(task.length(0));
+        let best = list.trees.first();
+        let is_one_kernel = best.is_some_and(|best| best.node.children.is_empty());
         match scheme {
-            Scheme::Bluestein => largest_prime_factor(task.length(0)) > MAX_DIRECT_RADIX.into(),
-            Scheme::RealUsingComplex => reach.breadth.is_some() || !task.is_even_real(),
+            Scheme::Bluestein => {
+                best.is_none()
+                    || (prime() > MAX_DIRECT_RADIX.into() && (is_one_kernel || reach.is_root))
+            }
+            Scheme::RealUsingComplex => {
+                best.is_none() || reach.breadth.is_some() || !task.is_even_real()
+            }
             Scheme::ColumnsThenColumns | Scheme::ColumnsThenRows | Scheme::ConvolutionSplit => {
-                let is_rows = [&task.load, &task.store].iter().all(|end| end.edge.strides[task.axes[0]] <= 2);
-                let roomy_tile = task.length(0) * task.precision.complex_bytes() * if is_rows { 4 } else { 16 };
-                let fits_easily = list.trees[0].node.children.is_empty()
-                    && roomy_tile <= self.space.device.block_shared_bytes.into();
-                !fits_easily && 2.0 * self.floor_us(self.bytes(task)) < list.bar()
+                let is_rows =
+                    [&task.load, &task.store].iter().all(|end| end.edge.strides[task.axes[0]] <= 2);
+                let fits_easily =
+                    is_one_kernel && task.length(0) * if is_rows { 4 } else { 16 } <= room;
+                let has_stage = |prime: u64| {
+                    prime <= MAX_DIRECT_RADIX.into()
+                        || (2 * prime < room && radices::rader(prime as u32).is_some())
+                };
+                !fits_easily
+                    && 2.0 * self.floor_us(self.bytes(task)) < list.bar()
+                    && (reach.is_root || has_stage(prime()))
+            }
+            _ if SPELLED_OUT.contains(&scheme) => {
+                best.is_none() || (reach.breadth.is_some() && task.axes.len() > 1)
             }
             _ => true,
         }

@@ -6,7 +6,8 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 
 /// Primes with and without a Rader stage, their multiples, and lengths past a tiny device's tile.
-const AWKWARD_LENGTHS: [u64; 16] = [37, 41, 74, 82, 83, 97, 111, 127, 166, 256, 289, 360, 512, 640, 729, 1024];
+const AWKWARD_LENGTHS: [u64; 16] =
+    [37, 41, 74, 82, 83, 97, 111, 127, 166, 256, 289, 360, 512, 640, 729, 1024];
 const MOST_POINTS: u64 = 2400;
 
 fn lengths(random: &mut StdRng) -> Vec<u64> {
@@ -63,17 +64,29 @@ pub fn problem(random: &mut StdRng) -> Problem {
             other => other,
         };
         let keep_rows = kind != Kind::C2c && (in_place || random.random_bool(0.7));
-        let offsets: Vec<u64> = (0..array_type.planes()).map(|_| random.random_range(0..3)).collect();
+        let offsets: Vec<u64> =
+            (0..array_type.planes()).map(|_| random.random_range(0..3)).collect();
         (array_type, strides(random, &[lengths, &[batch]].concat(), keep_rows), offsets)
     };
-    let (input, output) = (side(packed.input(), &packed.input_lengths()), side(packed.output(), &packed.output_lengths()));
+    let (input, output) = (
+        side(packed.input(), &packed.input_lengths()),
+        side(packed.output(), &packed.output_lengths()),
+    );
     let rank = lengths.len();
     // In place, the complex side's layout holds for both.
     if !in_place || kind != Kind::R2c {
-        builder = builder.input_type(input.0).input_strides(&input.1[..rank]).input_distance(input.1[rank]).input_offsets(input.2);
+        builder = builder
+            .input_type(input.0)
+            .input_strides(&input.1[..rank])
+            .input_distance(input.1[rank])
+            .input_offsets(input.2);
     }
     if !in_place || kind == Kind::R2c {
-        builder = builder.output_type(output.0).output_strides(&output.1[..rank]).output_distance(output.1[rank]).output_offsets(output.2);
+        builder = builder
+            .output_type(output.0)
+            .output_strides(&output.1[..rank])
+            .output_distance(output.1[rank])
+            .output_offsets(output.2);
     }
     builder.build().unwrap()
 }

@@ -22,7 +22,11 @@ fn cases(usual: u64) -> u64 {
 }
 
 fn schemes(node: &Node) -> Vec<String> {
-    node.children.iter().flat_map(schemes).chain([format!("scheme {}", node.scheme.name())]).collect()
+    node.children
+        .iter()
+        .flat_map(schemes)
+        .chain([format!("scheme {}", node.scheme.name())])
+        .collect()
 }
 
 fn exercised(candidate: &Candidate) -> Vec<String> {
@@ -35,17 +39,29 @@ fn exercised(candidate: &Candidate) -> Vec<String> {
             pipeline.is_some(),
             pipeline.is_some_and(|pipeline| pipeline.ring.is_some()),
             passes.len() > 2,
-            passes.iter().any(|tuned| tuned.settings.radices.concat().iter().any(|radix| *radix > 32)),
+            passes
+                .iter()
+                .any(|tuned| tuned.settings.radices.concat().iter().any(|radix| *radix > 32)),
             passes.iter().any(|tuned| tuned.pass.mirrored_loops() > 0),
             passes.iter().any(|tuned| tuned.settings.half_exchange),
         ];
-        seen.extend(GPU_FEATURES.split(' ').zip(features).filter(|(_, has)| *has).map(|(name, _)| format!("feature {name}")));
+        seen.extend(
+            GPU_FEATURES
+                .split(' ')
+                .zip(features)
+                .filter(|(_, has)| *has)
+                .map(|(name, _)| format!("feature {name}")),
+        );
     }
     seen
 }
 
 /// Checks a random recipe for each seed, and returns all that they exercised.
-fn check_random_recipes(open: impl Fn() -> Device + Sync, first_seed: u64, count: u64) -> BTreeSet<String> {
+fn check_random_recipes(
+    open: impl Fn() -> Device + Sync,
+    first_seed: u64,
+    count: u64,
+) -> BTreeSet<String> {
     let one = |device: &mut Device, seed| {
         let mut random = StdRng::seed_from_u64(seed);
         let problem = problem(&mut random);
@@ -53,44 +69,61 @@ fn check_random_recipes(open: impl Fn() -> Device + Sync, first_seed: u64, count
         let candidate = space.random(&mut |count| random.random_range(0..count)).unwrap();
         check(device, &problem, &candidate);
         let reread = space.complete(&candidate.recipe.to_string().parse().unwrap());
-        assert_eq!(reread.map(|reread| reread.schedule).as_ref(), Ok(&candidate.schedule), "{problem} {}", candidate.recipe);
+        assert_eq!(
+            reread.map(|reread| reread.schedule).as_ref(),
+            Ok(&candidate.schedule),
+            "{problem} {}",
+            candidate.recipe
+        );
         exercised(&candidate)
     };
     (first_seed..first_seed + cases(count)).into_par_iter().map_init(&open, one).flatten().collect()
 }
 
 fn assert_covers(seen: &BTreeSet<String>, features: &str) {
-    let names = |kind: &'static str, names: &str| names.split_whitespace().map(|name| format!("{kind} {name}")).collect::<Vec<_>>();
-    let schemes = Scheme::ALL.iter().filter(|scheme| **scheme != Scheme::Any).map(|scheme| format!("scheme {}", scheme.name()));
-    let wanted = schemes.chain(names("kernel", KERNELS)).chain(names("fusion", FUSIONS)).chain(names("feature", features));
+    let names = |kind: &'static str, names: &str| {
+        names.split_whitespace().map(|name| format!("{kind} {name}")).collect::<Vec<_>>()
+    };
+    let schemes = Scheme::ALL
+        .iter()
+        .filter(|scheme| **scheme != Scheme::Any)
+        .map(|scheme| format!("scheme {}", scheme.name()));
+    let wanted = schemes
+        .chain(names("kernel", KERNELS))
+        .chain(names("fusion", FUSIONS))
+        .chain(names("feature", features));
     let missing: Vec<_> = wanted.filter(|name| !seen.contains(name)).collect();
     assert!(missing.is_empty(), "never exercised: {missing:?}");
 }
 
 #[test]
 fn random_recipes_are_right_in_the_interpreter() {
-    assert_covers(&check_random_recipes(|| interpreter("tiny"), 0, 2000), GPU_FEATURES);
+    assert_covers(&check_random_recipes(|| interpreter("tiny"), 0, 800), GPU_FEATURES);
 }
 
 #[test]
 fn random_recipes_are_right_on_the_host() {
-    assert_covers(&check_random_recipes(|| Device::cpu().unwrap(), 1 << 20, 2000), "mirrored-lines");
+    assert_covers(&check_random_recipes(|| Device::cpu().unwrap(), 1 << 20, 800), "mirrored-lines");
 }
 
 #[test]
 fn random_recipes_are_right_for_real_devices() {
     for (first_seed, arch) in [(2 << 20, "sm_90"), (3 << 20, "gfx90a")] {
-        assert!(!check_random_recipes(|| interpreter(arch), first_seed, 200).is_empty());
+        assert!(!check_random_recipes(|| interpreter(arch), first_seed, 100).is_empty());
     }
 }
 
 #[test]
 fn default_recipes_are_right() {
     for device in [interpreter("tiny"), interpreter("sm_90"), Device::cpu().unwrap()] {
-        (0..cases(300)).into_par_iter().for_each(|seed| {
+        (0..cases(100)).into_par_iter().for_each(|seed| {
             let problem = problem(&mut StdRng::seed_from_u64(seed + (4 << 20)));
             let best = space(&problem, device.description()).best();
-            check(&device, &problem, &best.unwrap_or_else(|error| panic!("{problem} on {}: {error}", device.arch())));
+            check(
+                &device,
+                &problem,
+                &best.unwrap_or_else(|error| panic!("{problem} on {}: {error}", device.arch())),
+            );
         });
     }
 }

@@ -22,12 +22,21 @@ fn compensated_sum(terms: impl Iterator<Item = Complex64>) -> Complex64 {
     sum + lost
 }
 
-fn transform_axis(data: &[Complex64], lengths: &[usize], axis: usize, inverse: bool) -> Vec<Complex64> {
+fn transform_axis(
+    data: &[Complex64],
+    lengths: &[usize],
+    axis: usize,
+    inverse: bool,
+) -> Vec<Complex64> {
     let (length, stride) = (lengths[axis], lengths[..axis].iter().product::<usize>());
-    let roots: Vec<_> = (0..length).map(|j| if inverse { root(j, length).conj() } else { root(j, length) }).collect();
+    let roots: Vec<_> = (0..length)
+        .map(|j| if inverse { root(j, length).conj() } else { root(j, length) })
+        .collect();
     let point = |at: usize| {
         let k = at / stride % length;
-        compensated_sum((0..length).map(|j| data[at - k * stride + j * stride] * roots[j * k % length]))
+        compensated_sum(
+            (0..length).map(|j| data[at - k * stride + j * stride] * roots[j * k % length]),
+        )
     };
     (0..data.len()).map(point).collect()
 }
@@ -37,16 +46,26 @@ pub fn transform(problem: &Problem, input: &[Complex64]) -> Vec<Complex64> {
     let sizes = |lengths: &[u64]| lengths.iter().map(|length| *length as usize).collect::<Vec<_>>();
     let (lengths, inverse) = (sizes(problem.lengths()), problem.direction() == Direction::Inverse);
     let (full, half) = (lengths[0], lengths[0] / 2 + 1);
-    let other_axes = |data, lengths: &[usize]| (1..lengths.len()).fold(data, |data: Vec<_>, axis| transform_axis(&data, lengths, axis, inverse));
+    let other_axes = |data, lengths: &[usize]| {
+        (1..lengths.len())
+            .fold(data, |data: Vec<_>, axis| transform_axis(&data, lengths, axis, inverse))
+    };
     let result = match problem.kind() {
         Kind::C2c => other_axes(transform_axis(input, &lengths, 0, inverse), &lengths),
         Kind::R2c => {
             let rows = transform_axis(input, &lengths, 0, false);
-            other_axes(rows.chunks(full).flat_map(|row| &row[..half]).copied().collect(), &sizes(&problem.output_lengths()))
+            other_axes(
+                rows.chunks(full).flat_map(|row| &row[..half]).copied().collect(),
+                &sizes(&problem.output_lengths()),
+            )
         }
         Kind::C2r => {
             let columns = other_axes(input.to_vec(), &sizes(&problem.input_lengths()));
-            let unfold = |row: &[Complex64]| (0..full).map(|k| if k < half { row[k] } else { row[full - k].conj() }).collect::<Vec<_>>();
+            let unfold = |row: &[Complex64]| {
+                (0..full)
+                    .map(|k| if k < half { row[k] } else { row[full - k].conj() })
+                    .collect::<Vec<_>>()
+            };
             let rows: Vec<_> = columns.chunks(half).flat_map(unfold).collect();
             transform_axis(&rows, &lengths, 0, true).iter().map(|value| value.re.into()).collect()
         }
