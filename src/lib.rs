@@ -29,6 +29,7 @@ pub use recipe::Recipe;
 /// It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::backend::libraries::{Search, SharedLibrary, function};
     pub use crate::compiler::{
         CompiledCode, KernelSource, compile_in_child_processes, compile_with, compiler_version,
     };

@@ -5,7 +5,9 @@ mod db;
 mod failure;
 mod list;
 mod output;
+mod peer;
 mod report;
+mod verify;
 
 use arguments::{Common, ProblemArguments};
 use clap::{CommandFactory, Parser, Subcommand};

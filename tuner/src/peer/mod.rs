@@ -1,0 +1,159 @@
+//! What `tune bench` compares a plan with: another library, and a plain copy.
+
+mod cufft;
+mod floor;
+mod rocfft;
+mod rustfft;
+
+#[cfg(test)]
+pub use floor::COPY_SOURCE;
+pub use floor::Floor;
+
+use fftune::internal::{SharedLibrary, function};
+use fftune::{BackendKind, Device, Error, Pointers, Problem, Result, Stream};
+use std::fmt;
+
+/// Another FFT library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum PeerKind {
+    Cufft,
+    Rocfft,
+    Rustfft,
+}
+
+impl fmt::Display for PeerKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Cufft => "cuFFT",
+            Self::Rocfft => "rocFFT",
+            Self::Rustfft => "RustFFT",
+        })
+    }
+}
+
+trait ForeignPlan {
+    /// Called in the device's context.
+    unsafe fn enqueue(&self, pointers: &Pointers) -> Result<()>;
+}
+
+/// Another library's plan, bound to a stream. It owns its work buffer.
+///
+/// cuFFT and RustFFT ignore the scale, and the vendors' c2r may overwrite its input.
+pub struct Peer {
+    plan: Box<dyn ForeignPlan>,
+    stream: Stream,
+}
+
+impl Peer {
+    /// `Unavailable` without the library, and `Unsupported` if it cannot do this problem.
+    pub fn new(
+        kind: PeerKind,
+        device: &Device,
+        problem: &Problem,
+        stream: &Stream,
+    ) -> Result<Self> {
+        let plan = device.with_context(|| -> Result<Box<dyn ForeignPlan>> {
+            Ok(match (kind, device.backend()) {
+                (PeerKind::Cufft, BackendKind::Cuda) => {
+                    Box::new(cufft::Plan::new(problem, stream)?)
+                }
+                (PeerKind::Rocfft, BackendKind::Hip) => {
+                    Box::new(rocfft::Plan::new(problem, stream)?)
+                }
+                (PeerKind::Rustfft, BackendKind::Cpu) => rustfft::plan(problem)?,
+                (_, backend) => {
+                    return Err(Error::Unavailable(format!(
+                        "{kind} does not run on the {backend} back end"
+                    )));
+                }
+            })
+        })??;
+        Ok(Self { plan, stream: stream.clone() })
+    }
+
+    /// Enqueues one transform. It can be captured in a graph.
+    ///
+    /// # Safety
+    /// The pointers must be the starts of buffers of the problem's sizes, which nothing else uses.
+    pub unsafe fn enqueue(&self, pointers: &Pointers) -> Result<()> {
+        // SAFETY: the caller vouches for the pointers.
+        self.stream.device().with_context(|| unsafe { self.plan.enqueue(pointers) })?
+    }
+}
+
+/// The bytes before the first input and before the first output, in the first plane.
+fn offset_bytes(problem: &Problem) -> [u64; 2] {
+    [problem.input(), problem.output()]
+        .map(|side| side.offsets()[0] * side.array_type().element_bytes(problem.precision()))
+}
+
+/// Declares a structure of a vendor's functions, which all return a status, and its loader.
+macro_rules! vendor_functions {
+    ($search:expr; $($field:ident = $symbol:literal ($($argument:ty),*);)*) => {
+        struct Functions {
+            $($field: unsafe extern "C" fn($($argument),*) -> std::ffi::c_int,)*
+        }
+
+        fn functions() -> fftune::Result<&'static Functions> {
+            static LOADED: std::sync::LazyLock<std::result::Result<Functions, String>> = std::sync::LazyLock::new(|| {
+                let library = $search.open()?;
+                // SAFETY: the signatures are those of the vendor's header.
+                Ok(unsafe { Functions { $($field: super::symbol(library, $symbol)?,)* } })
+            });
+            LOADED.as_ref().map_err(|reason| fftune::Error::Unavailable(reason.clone()))
+        }
+    };
+}
+use vendor_functions;
+
+unsafe fn symbol<F: Copy>(library: SharedLibrary, name: &str) -> std::result::Result<F, String> {
+    // SAFETY: the caller vouches for the type.
+    unsafe { function(library.address(name), name) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verify::Checker;
+
+    fn assert_right(kind: PeerKind, device: &Device, problems: &[&str]) {
+        for text in problems {
+            let (problem, mut peer) = (text.parse().unwrap(), None);
+            let mut checker = Checker::new(device, &problem).unwrap();
+            let verdict = checker.check_run(0, |pointers, stream| {
+                // SAFETY: the checker's buffers fit the problem.
+                unsafe { peer.insert(Peer::new(kind, device, &problem, stream)?).enqueue(pointers) }
+            });
+            assert_eq!(verdict.unwrap().fault, None, "{text}");
+        }
+    }
+
+    #[test]
+    fn rustfft_computes_the_same_problem() {
+        let device = Device::cpu().unwrap();
+        let problems =
+            ["c2c:f32:60:batch=700", "c2c:f64:64:batch=3:in:inverse", "c2c:f32:8:ioffset=3"];
+        assert_right(PeerKind::Rustfft, &device, &problems);
+
+        let (real, stream) = ("r2c:f32:8".parse().unwrap(), Stream::default_of(&device));
+        let refusal = |kind| Peer::new(kind, &device, &real, &stream).err().unwrap();
+        assert!(matches!(refusal(PeerKind::Rustfft), Error::Unsupported(_)));
+        assert!(matches!(refusal(PeerKind::Cufft), Error::Unavailable(_)));
+    }
+
+    #[test]
+    #[ignore = "needs a GPU and its vendor's FFT library"]
+    fn gpu_vendor_computes_the_same_problem() {
+        let device = Device::open_default().unwrap();
+        let kind =
+            if device.backend() == BackendKind::Hip { PeerKind::Rocfft } else { PeerKind::Cufft };
+        let problems = [
+            "c2c:f32:1024:batch=4096",
+            "c2c:f64:1048576:inverse",
+            "r2c:f32:96x80x64:batch=2:in",
+            "c2r:f64:256x128:batch=3:overwrite-input",
+            "c2c:f32:64x32:batch=40:istride=2x200:ioffset=2",
+        ];
+        assert_right(kind, &device, &problems);
+    }
+}

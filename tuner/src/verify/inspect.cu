@@ -1,0 +1,161 @@
+// Generates and compares a problem's data on the device. on_device.rs fills in the structures.
+// This is CUDA, HIP and, given a few macros, C: threads share nothing, so tests run it on the host.
+
+typedef unsigned long long word;
+typedef struct { double re, im; } number;
+
+enum task { WRITE, COMPARE, COUNT_CHANGED, ERASE, COUNT_STRAYS };
+enum source { TABLE, POINTS, FREQUENCIES };
+
+typedef struct {
+  word source, length, levels; // The length is 0 past the last axis.
+  const number *entries; // The table, or a cascade's matrices.
+  double junk;
+} axis;
+
+typedef struct {
+  word lengths[4], strides[4];
+  char *parts[2];
+  word is_double;
+  const number *dense;
+  word real_items;
+  axis axes[3];
+  double gain, scale, error_unit;
+} side;
+
+typedef struct {
+  double squared_error, squared_norm, worst_squared_error, changed_inputs, stray_words;
+} findings;
+
+static __device__ number make(double re, double im) {
+  number result = {re, im};
+  return result;
+}
+
+static __device__ number plus(number a, number b) { return make(a.re + b.re, a.im + b.im); }
+
+// Fused explicitly, so that a value has the same bits wherever the compiler inlines this.
+static __device__ number times(number a, number b) {
+  return make(fma(a.re, b.re, -(a.im * b.im)), fma(a.re, b.im, a.im * b.re));
+}
+
+static __device__ double noise_part(word key) {
+  word bits = (key + 1) * 0x9e3779b97f4a7c15ull;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9ull;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebull;
+  bits ^= bits >> 31;
+  double size = 0.5 + (double)(bits >> 12) / 9007199254740992.0;
+  return (bits & 1) ? -size : size;
+}
+
+// exp(-2 pi i exponent / order), with the angle reduced in integers to an eighth of a turn.
+static __device__ number unit_root(word exponent, word order) {
+  word eighths = 8 * exponent;
+  int quarter = (eighths > order) + (eighths > 3 * order) + (eighths > 5 * order) + (eighths > 7 * order);
+  double sine, cosine;
+  sincospi((double)(long long)(4 * exponent - quarter * order) / (double)(2 * order), &sine, &cosine);
+  number root = (quarter & 1) ? make(-sine, -cosine) : make(cosine, -sine);
+  return (quarter & 2) ? make(-root.re, -root.im) : root;
+}
+
+static __device__ number extend(const number *row, number ending_in_0, number ending_in_1) {
+  return plus(times(row[0], ending_in_0), times(row[1], ending_in_1));
+}
+
+// signal.rs explains cascades.
+static __device__ number frequency(const axis *of, word index) {
+  number zero = make(0, 0), all_0 = make(1, 0), all_1 = zero, below_0 = zero, below_1 = zero;
+  word exponent = index;
+  for (word level = 0; level < of->levels; ++level) {
+    const number *row_0 = of->entries + 4 * level, *row_1 = row_0 + 2;
+    number root = unit_root(exponent, of->length), next_0 = extend(row_0, all_0, all_1);
+    if ((of->length >> level) & 1) {
+      below_1 = times(root, extend(row_1, below_0, below_1));
+      below_0 = next_0;
+    } else {
+      below_0 = extend(row_0, below_0, below_1);
+      below_1 = zero;
+    }
+    all_1 = times(root, extend(row_1, all_0, all_1));
+    all_0 = next_0;
+    exponent = 2 * exponent < of->length ? 2 * exponent : 2 * exponent - of->length;
+  }
+  int is_own_mirror = index == 0 || 2 * index == of->length;
+  return plus(plus(below_0, below_1), make(0, is_own_mirror ? of->junk : 0));
+}
+
+static __device__ number factor(const axis *of, word index) {
+  if (of->source == TABLE) return of->entries[index];
+  if (of->source == FREQUENCIES) return frequency(of, index);
+  number product = make(1, 0);
+  for (word level = 0; level < of->levels; ++level) {
+    word digit = (index >> level) & 1, previous = (2 * index >> level) & 1;
+    product = times(product, of->entries[4 * level + 2 * digit + previous]);
+  }
+  return product;
+}
+
+static __device__ double load(const side *of, int part, word address) {
+  if (!of->parts[part]) return 0;
+  return of->is_double ? ((double *)of->parts[part])[address] : ((float *)of->parts[part])[address];
+}
+
+static __device__ void store(const side *of, int part, word address, double value) {
+  if (!of->parts[part]) return;
+  if (of->is_double) ((double *)of->parts[part])[address] = value;
+  else ((float *)of->parts[part])[address] = (float)value;
+}
+
+static __device__ void erase(const side *of, int part, word address) {
+  if (!of->parts[part]) return;
+  if (of->is_double) ((word *)of->parts[part])[address] = ~0ull;
+  else ((unsigned *)of->parts[part])[address] = ~0u;
+}
+
+static __device__ void visit(word task, const side *of, word element, findings *found) {
+  word rest = element, address = 0;
+  number value = make(1, 0);
+  for (int at = 0; at < 3 && of->axes[at].length; ++at) {
+    word coordinate = rest % of->lengths[at];
+    rest /= of->lengths[at];
+    address += coordinate * of->strides[at];
+    if (task != ERASE && !of->dense) value = times(value, factor(of->axes + at, coordinate));
+  }
+  address += rest * of->strides[3];
+  number item = make(noise_part(2 * rest), of->real_items ? 0 : noise_part(2 * rest + 1));
+  value = of->dense ? of->dense[element] : times(value, item);
+
+  int changed = 0;
+  double squared_error = 0;
+  for (int part = 0; part < 2; ++part) {
+    double wanted = part ? value.im : value.re;
+    if (task == WRITE) store(of, part, address, wanted);
+    if (task == ERASE) erase(of, part, address);
+    if (task == COUNT_CHANGED) changed |= load(of, part, address) != (of->is_double ? wanted : (float)wanted);
+    if (task == COMPARE) {
+      double error = (load(of, part, address) - wanted * (of->gain * of->scale)) * of->error_unit;
+      squared_error += error * error;
+      found->squared_norm += (wanted * of->gain) * (wanted * of->gain);
+    }
+  }
+  found->changed_inputs += changed;
+  found->squared_error += squared_error;
+  found->worst_squared_error = fmax(found->worst_squared_error, squared_error);
+}
+
+// The subject is a side with `count` elements, or for COUNT_STRAYS a buffer of 32-bit words.
+#ifdef __cplusplus
+extern "C"
+#endif
+__global__ void __launch_bounds__(256) fftune_kernel(word task, const void *subject, word count, findings *all) {
+  word thread = (word)blockIdx.x * blockDim.x + threadIdx.x, threads = (word)gridDim.x * blockDim.x;
+  findings found = all[thread];
+  if (task == COUNT_STRAYS) {
+    word strays = 0;
+    for (word at = thread; at < count; at += threads) strays += ((const unsigned *)subject)[at] != ~0u;
+    found.stray_words += (double)strays;
+  } else {
+    for (word at = thread; at < count; at += threads) visit(task, (const side *)subject, at, &found);
+  }
+  all[thread] = found;
+}

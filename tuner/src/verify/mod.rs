@@ -1,0 +1,226 @@
+//! Checks every output of a plan against a reference, and that the plan wrote nothing else.
+
+mod array;
+mod on_device;
+mod on_host;
+mod reference;
+mod signal;
+#[cfg(test)]
+mod tests;
+
+use array::Array;
+use fftune::{
+    BackendKind, Buffer, Device, Error, Placement, Plan, Pointers, Problem, Result, Stream,
+};
+use on_device::{DeviceInspector, Launcher};
+use on_host::HostInspector;
+use reference::Reference;
+
+/// All ones: a NaN in either precision, which spoils any result that it gets into.
+const CANARY: u8 = 0xff;
+/// Canaries before and after each buffer.
+const GUARD_BYTES: u64 = 1 << 14;
+/// Up to here, moving the buffers to the host costs less than compiling a kernel to inspect them.
+const HOST_INSPECTED_BYTES: u64 = 1 << 18;
+/// One output may be off by this many bounds, relative to the root mean square of all. Rounding
+/// stays far below it, while in a huge array one wrong output might not move the L2 error.
+const WORST_OUTPUT_BOUNDS: f64 = 100.0;
+
+/// The outcome of one check.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Verdict {
+    /// The relative L2 error; the largest finite number if some output is not finite.
+    pub error: f64,
+    pub bound: f64,
+    /// What is wrong, if anything.
+    pub fault: Option<String>,
+}
+
+impl Verdict {
+    pub fn ok(&self) -> bool {
+        self.fault.is_none()
+    }
+}
+
+/// A problem's two sides, in the buffers that hold them.
+struct Setting {
+    problem: Problem,
+    input: Array,
+    output: Array,
+    /// Each plane of the input, and out of place of the output, with its guard bands.
+    buffers: Vec<Buffer<u8>>,
+    guard_bytes: u64,
+    stream: Stream,
+}
+
+/// Errors are in units of the problem's scale, so that their squares neither overflow nor vanish.
+#[derive(Clone, Copy, Default)]
+struct Findings {
+    squared_error: f64,
+    squared_norm: f64,
+    worst_squared_error: f64,
+    changed_inputs: f64,
+    /// 32-bit words that belong to no element, and are no longer canaries.
+    stray_words: f64,
+}
+
+impl Findings {
+    fn merged(self, other: Self) -> Self {
+        Self {
+            squared_error: self.squared_error + other.squared_error,
+            squared_norm: self.squared_norm + other.squared_norm,
+            worst_squared_error: self.worst_squared_error.max(other.worst_squared_error),
+            changed_inputs: self.changed_inputs + other.changed_inputs,
+            stray_words: self.stray_words + other.stray_words,
+        }
+    }
+}
+
+trait Inspector: Send {
+    /// Fills the buffers with canaries, and then with the input.
+    fn prepare(&mut self, setting: &mut Setting) -> Result<()>;
+
+    /// May leave anything in the buffers.
+    fn inspect(&mut self, setting: &mut Setting) -> Result<Findings>;
+}
+
+impl Setting {
+    fn new(device: &Device, problem: &Problem) -> Result<Self> {
+        // The interpreter reports any access outside a buffer, which guard bands would hide.
+        let guard_bytes =
+            if device.backend() == BackendKind::Interpreter { 0 } else { GUARD_BYTES };
+        let mut sizes = vec![problem.input_bytes(0), problem.input_bytes(1)];
+        let mut first_output = 0;
+        if problem.placement() == Placement::OutOfPlace {
+            first_output = problem.input().array_type().planes();
+            sizes.extend([problem.output_bytes(0), problem.output_bytes(1)]);
+        }
+        sizes.retain(|bytes| *bytes > 0);
+        let bytes = sizes.iter().sum();
+        // The host lends memory that it does not have, and kills the process that touches it.
+        if device.free_bytes()?.is_none() && on_host::lacks_memory_for(problem, bytes) {
+            return Err(Error::OutOfMemory { bytes });
+        }
+        let buffers =
+            sizes.iter().map(|bytes| device.uninitialized((bytes + 2 * guard_bytes) as usize));
+        let guard = guard_bytes / problem.precision().real_bytes();
+        Ok(Self {
+            problem: problem.clone(),
+            input: Array::new(problem, problem.input(), &problem.input_lengths(), 0, guard),
+            output: Array::new(
+                problem,
+                problem.output(),
+                &problem.output_lengths(),
+                first_output,
+                guard,
+            ),
+            buffers: buffers.collect::<Result<_>>()?,
+            guard_bytes,
+            stream: Stream::new(device)?,
+        })
+    }
+
+    fn keeps_input(&self) -> bool {
+        self.problem.placement() == Placement::OutOfPlace && !self.problem.overwrite_input()
+    }
+
+    /// The factor that takes an error to units of the scale.
+    fn error_unit(&self) -> f64 {
+        Some(self.problem.scale().recip()).filter(|unit| unit.is_finite()).unwrap_or(1.0)
+    }
+
+    fn planes(&self, array: &Array) -> [u64; 2] {
+        let ends = [array.parts[0], array.parts[array.parts.len() - 1]];
+        ends.map(|part| self.buffers[part.buffer].pointer() + self.guard_bytes)
+    }
+}
+
+/// Holds the buffers and the reference for one problem, and checks any number of its plans.
+pub struct Checker {
+    setting: Setting,
+    inspector: Box<dyn Inspector>,
+}
+
+impl Checker {
+    pub fn new(device: &Device, problem: &Problem) -> Result<Self> {
+        let setting = Setting::new(device, problem)?;
+        let reference = Reference::new(problem, &setting.input, &setting.output)?;
+        let is_gpu = matches!(device.backend(), BackendKind::Cuda | BackendKind::Hip);
+        let is_large =
+            setting.buffers.iter().map(Buffer::bytes).sum::<u64>() > HOST_INSPECTED_BYTES;
+        let inspector: Box<dyn Inspector> = match is_gpu && is_large {
+            true => {
+                Box::new(DeviceInspector::new(&setting, &reference, Launcher::on_gpu(device)?)?)
+            }
+            false => Box::new(HostInspector::new(&setting, reference)),
+        };
+        Ok(Self { setting, inspector })
+    }
+
+    /// An `Err` means that the plan could not run; a wrong result is a verdict.
+    pub fn check(&mut self, plan: &Plan) -> Result<Verdict> {
+        if *plan.problem() != self.setting.problem {
+            let reason = format!("it is for {}, not {}", plan.problem(), self.setting.problem);
+            return Err(Error::Invalid { field: "plan", reason });
+        }
+        // SAFETY: the buffers have the sizes that the plan's problem asks for.
+        self.check_run(plan.work_bytes(), |pointers, stream| unsafe {
+            plan.execute_raw(pointers, stream)
+        })
+    }
+
+    /// Checks what `enqueue` computes from the problem's buffers and a work buffer.
+    pub fn check_run(
+        &mut self,
+        work_bytes: u64,
+        enqueue: impl FnOnce(&Pointers, &Stream) -> Result<()>,
+    ) -> Result<Verdict> {
+        let setting = &mut self.setting;
+        let guard = setting.guard_bytes;
+        let mut work =
+            setting.stream.device().uninitialized::<u8>((work_bytes + 2 * guard) as usize)?;
+        // Left unwritten for the interpreter, which then reports any read of junk.
+        if guard > 0 {
+            work.fill_bytes(CANARY, &setting.stream)?;
+        }
+        self.inspector.prepare(setting)?;
+        let (input, output) = (setting.planes(&setting.input), setting.planes(&setting.output));
+        let pointers =
+            Pointers { input, output, work: work.pointer() + guard, ..Pointers::default() };
+        enqueue(&pointers, &setting.stream)?;
+        setting.stream.synchronize()?;
+
+        let mut findings = self.inspector.inspect(setting)?;
+        let mut band = vec![0; guard as usize];
+        for start in [0, guard + work_bytes] {
+            work.read(start as usize, &mut band)?;
+            findings.stray_words +=
+                band.chunks(4).filter(|word| *word != [CANARY; 4]).count() as f64;
+        }
+        Ok(judge(findings, setting.problem.error_bound(), setting.output.elements()))
+    }
+}
+
+fn judge(findings: Findings, bound: f64, outputs: u64) -> Verdict {
+    let Findings { squared_error, squared_norm, worst_squared_error, changed_inputs, stray_words } =
+        findings;
+    let relative = |squared: f64| (squared / squared_norm.max(f64::MIN_POSITIVE)).sqrt();
+    let (error, worst) = (relative(squared_error), relative(worst_squared_error * outputs as f64));
+    let fault = if !error.is_finite() {
+        Some("some outputs were not written, or are not finite".into())
+    } else if error > bound {
+        Some(format!("the error {error:.2e} is over the bound {bound:.2e}"))
+    } else if worst > WORST_OUTPUT_BOUNDS * bound {
+        Some(format!("one output is off by {worst:.2e} of a typical one"))
+    } else if changed_inputs > 0.0 {
+        Some(format!("{changed_inputs} elements of the input were changed"))
+    } else if stray_words > 0.0 {
+        Some(format!(
+            "{} bytes were written outside the elements and the work buffer",
+            4.0 * stray_words
+        ))
+    } else {
+        None
+    };
+    Verdict { error: error.min(f64::MAX), bound, fault }
+}

@@ -1,0 +1,179 @@
+//! Generates and compares on the device, with the one kernel in `inspect.cu`.
+
+use super::array::Array;
+use super::reference::{Axis, Reference, Values};
+use super::{CANARY, Findings, Inspector, Setting};
+use fftune::internal::LoadedKernel;
+use fftune::{Buffer, Device, Precision, Result, Stream};
+use num_complex::Complex64;
+
+pub const SOURCE: &str = include_str!("inspect.cu");
+pub const THREADS: u32 = 256;
+const BLOCKS_PER_COMPUTE_UNIT: u32 = 4;
+
+/// `enum task` of the kernel.
+#[derive(Clone, Copy)]
+enum Task {
+    Write,
+    Compare,
+    CountChanged,
+    Erase,
+    CountStrays,
+}
+
+/// `enum source` of the kernel.
+enum Source {
+    Table,
+    Points,
+    Frequencies,
+}
+
+type Launch = dyn Fn(u64, [u64; 4], &Stream) -> Result<()> + Send;
+
+/// Runs the kernel, given its blocks and its arguments.
+pub struct Launcher {
+    pub most_blocks: u64,
+    pub launch: Box<Launch>,
+}
+
+impl Launcher {
+    /// The device keeps the code, so a process compiles it once.
+    pub fn on_gpu(device: &Device) -> Result<Self> {
+        let kernel = LoadedKernel::of_text(device, SOURCE, THREADS, 0)?;
+        Ok(Self {
+            most_blocks: (device.compute_units() * BLOCKS_PER_COMPUTE_UNIT).into(),
+            // SAFETY: only `DeviceInspector::run` calls this, with subjects that it keeps alive.
+            launch: Box::new(move |blocks, words, stream| unsafe {
+                kernel.launch(blocks, &words, stream)
+            }),
+        })
+    }
+}
+
+/// A `side` of the kernel, and the tables that it points to.
+struct Side {
+    words: Buffer<u64>,
+    elements: u64,
+    _tables: Vec<Buffer<Complex64>>,
+}
+
+impl Side {
+    fn new(setting: &Setting, array: &Array, values: &Values, gain: f64) -> Result<Self> {
+        let (problem, device) = (&setting.problem, setting.stream.device());
+        let mut tables = Vec::new();
+        let mut upload = |entries: &[Complex64]| -> Result<u64> {
+            tables.push(device.upload(entries)?);
+            Ok(tables[tables.len() - 1].pointer())
+        };
+        let mut words = [array.lengths, array.strides].concat();
+        words.extend([0, 1].map(|part| {
+            array.parts.get(part).map_or(0, |part| {
+                setting.buffers[part.buffer].pointer()
+                    + part.start * problem.precision().real_bytes()
+            })
+        }));
+        words.push((problem.precision() == Precision::F64).into());
+        let (dense, real_items, axes) = match values {
+            Values::Dense(points) => (upload(points)?, false, &[][..]),
+            Values::Separable { axes, real_items } => (0, *real_items, &axes[..]),
+        };
+        words.extend([dense, real_items.into()]);
+        for at in 0..3 {
+            let (source, entries, junk) = match axes.get(at) {
+                None => (Source::Table, &[][..], 0.0),
+                Some(Axis::Table(table)) => (Source::Table, &table[..], 0.0),
+                Some(Axis::Points(cascade)) => (Source::Points, cascade.entries(), 0.0),
+                Some(Axis::Frequencies { cascade, junk }) => {
+                    (Source::Frequencies, cascade.entries(), *junk)
+                }
+            };
+            let length = problem.lengths().get(at).copied().unwrap_or(0);
+            words.extend([
+                source as u64,
+                length,
+                entries.len() as u64 / 4,
+                upload(entries)?,
+                junk.to_bits(),
+            ]);
+        }
+        words.extend([gain, problem.scale(), setting.error_unit()].map(f64::to_bits));
+        Ok(Self { words: device.upload(&words)?, elements: array.elements(), _tables: tables })
+    }
+}
+
+pub struct DeviceInspector {
+    launcher: Launcher,
+    blocks: u64,
+    input: Side,
+    output: Side,
+    /// A `findings` for each thread.
+    findings: Buffer<[f64; 5]>,
+}
+
+impl DeviceInspector {
+    pub fn new(setting: &Setting, reference: &Reference, launcher: Launcher) -> Result<Self> {
+        let words = setting.buffers.iter().map(|buffer| buffer.bytes() / 4).max().unwrap_or(1);
+        let blocks = launcher.most_blocks.min(words.div_ceil(8 * u64::from(THREADS)));
+        Ok(Self {
+            launcher,
+            blocks,
+            input: Side::new(setting, &setting.input, &reference.input, 1.0)?,
+            output: Side::new(setting, &setting.output, &reference.output, reference.gain)?,
+            findings: setting.stream.device().uninitialized(blocks as usize * THREADS as usize)?,
+        })
+    }
+
+    fn run(&self, task: Task, subject: u64, count: u64, stream: &Stream) -> Result<()> {
+        (self.launcher.launch)(
+            self.blocks,
+            [task as u64, subject, count, self.findings.pointer()],
+            stream,
+        )
+    }
+
+    fn visit(&self, task: Task, side: &Side, stream: &Stream) -> Result<()> {
+        self.run(task, side.words.pointer(), side.elements, stream)
+    }
+}
+
+impl Inspector for DeviceInspector {
+    fn prepare(&mut self, Setting { buffers, stream, .. }: &mut Setting) -> Result<()> {
+        self.findings.fill_bytes(0, stream)?;
+        buffers.iter_mut().try_for_each(|buffer| buffer.fill_bytes(CANARY, stream))?;
+        self.visit(Task::Write, &self.input, stream)
+    }
+
+    fn inspect(&mut self, setting: &mut Setting) -> Result<Findings> {
+        let stream = &setting.stream;
+        self.visit(Task::Compare, &self.output, stream)?;
+        if setting.keeps_input() {
+            self.visit(Task::CountChanged, &self.input, stream)?;
+        }
+        self.visit(Task::Erase, &self.input, stream)?;
+        self.visit(Task::Erase, &self.output, stream)?;
+        for buffer in &setting.buffers {
+            self.run(Task::CountStrays, buffer.pointer(), buffer.bytes() / 4, stream)?;
+        }
+        let of_thread = |[
+            squared_error,
+            squared_norm,
+            worst_squared_error,
+            changed_inputs,
+            stray_words,
+        ]: [f64; 5]| {
+            Findings {
+                squared_error,
+                squared_norm,
+                worst_squared_error,
+                changed_inputs,
+                stray_words,
+            }
+        };
+        Ok(self
+            .findings
+            .to_vec()?
+            .into_iter()
+            .map(of_thread)
+            .fold(Findings::default(), Findings::merged))
+    }
+}

@@ -1,0 +1,150 @@
+//! Generates and compares in host memory: for the host's back ends, and for small problems.
+
+use super::array::Array;
+use super::reference::{Axis, Reference, Values};
+use super::signal::noise;
+use super::{CANARY, Findings, Inspector, Setting};
+use fftune::{Precision, Problem, Result};
+use num_complex::Complex64;
+use rayon::prelude::*;
+
+const CANARY_WORD: u32 = u32::from_ne_bytes([CANARY; 4]);
+
+/// Whether the buffers, their copies here, a work buffer and the tables would exhaust the memory.
+pub fn lacks_memory_for(problem: &Problem, buffer_bytes: u64) -> bool {
+    let available = || -> Option<u64> {
+        let text = std::fs::read_to_string("/proc/meminfo").ok()?;
+        let kibibytes = text.split("MemAvailable:").nth(1)?.split_whitespace().next()?;
+        Some(1024 * kibibytes.parse::<u64>().ok()?)
+    };
+    let table_bytes = 2 * size_of::<Complex64>() as u64 * problem.lengths().iter().sum::<u64>();
+    available().is_some_and(|bytes| bytes < 3 * buffer_bytes + table_bytes)
+}
+
+/// Copies of the buffers.
+struct Images {
+    words: Vec<Vec<u32>>,
+    precision: Precision,
+}
+
+impl Images {
+    fn get(&self, array: &Array, address: u64) -> Complex64 {
+        let part = |part: usize| {
+            let Some(part) = array.parts.get(part) else { return 0.0 };
+            let (words, at) = (&self.words[part.buffer], (part.start + address) as usize);
+            match self.precision {
+                Precision::F32 => f32::from_bits(words[at]).into(),
+                Precision::F64 => bytemuck::cast([words[2 * at], words[2 * at + 1]]),
+            }
+        };
+        Complex64::new(part(0), part(1))
+    }
+
+    /// Stores a point, or canaries.
+    fn set(&mut self, array: &Array, address: u64, point: Option<Complex64>) {
+        let parts = [point.map(|point| point.re), point.map(|point| point.im)];
+        for (part, value) in array.parts.iter().zip(parts) {
+            let (words, at) = (&mut self.words[part.buffer], (part.start + address) as usize);
+            match self.precision {
+                Precision::F32 => words[at] = value.map_or(CANARY_WORD, |it| (it as f32).to_bits()),
+                Precision::F64 => {
+                    [words[2 * at], words[2 * at + 1]] =
+                        value.map_or([CANARY_WORD; 2], bytemuck::cast);
+                }
+            }
+        }
+    }
+
+    fn rounded(&self, point: Complex64) -> Complex64 {
+        match self.precision {
+            Precision::F32 => Complex64::new((point.re as f32).into(), (point.im as f32).into()),
+            Precision::F64 => point,
+        }
+    }
+}
+
+/// The address and the value of each element of a row.
+fn elements(array: &Array, values: &Values, row: u64) -> impl Iterator<Item = (u64, Complex64)> {
+    let [y, z, item] = array.coordinates(row);
+    let row_factor = match values {
+        Values::Dense(_) => Complex64::ONE,
+        Values::Separable { axes, real_items } => {
+            let others = axes[1..].iter().zip([y, z]);
+            others.fold(noise(item, *real_items), |product, (axis, at)| product * axis.at(at))
+        }
+    };
+    array.addresses(row).zip(0..).map(move |(address, x)| match values {
+        Values::Dense(points) => (address, points[(row * array.lengths[0] + x) as usize]),
+        Values::Separable { axes, .. } => (address, row_factor * axes[0].at(x)),
+    })
+}
+
+pub struct HostInspector {
+    reference: Reference,
+    images: Images,
+}
+
+impl HostInspector {
+    pub fn new(setting: &Setting, mut reference: Reference) -> Self {
+        for (values, array) in
+            [(&mut reference.input, &setting.input), (&mut reference.output, &setting.output)]
+        {
+            let Values::Separable { axes, .. } = values else { continue };
+            for (axis, length) in axes.iter_mut().zip(array.lengths) {
+                *axis =
+                    Axis::Table((0..length).into_par_iter().map(|index| axis.at(index)).collect());
+            }
+        }
+        let words = setting.buffers.iter().map(|buffer| vec![0; buffer.len() / 4]).collect();
+        Self { reference, images: Images { words, precision: setting.problem.precision() } }
+    }
+}
+
+impl Inspector for HostInspector {
+    fn prepare(&mut self, Setting { input, buffers, .. }: &mut Setting) -> Result<()> {
+        self.images.words.iter_mut().for_each(|words| words.fill(CANARY_WORD));
+        for row in 0..input.rows() {
+            for (address, point) in elements(input, &self.reference.input, row) {
+                self.images.set(input, address, Some(point));
+            }
+        }
+        let mut pairs = buffers.iter_mut().zip(&self.images.words);
+        pairs.try_for_each(|(buffer, words)| buffer.write(0, bytemuck::cast_slice(words)))
+    }
+
+    fn inspect(&mut self, setting: &mut Setting) -> Result<Findings> {
+        let (Self { reference, images }, Setting { input, output, .. }) = (self, &*setting);
+        for (buffer, words) in setting.buffers.iter().zip(&mut images.words) {
+            buffer.read(0, bytemuck::cast_slice_mut(words))?;
+        }
+        let (factor, unit) = (reference.gain * setting.problem.scale(), setting.error_unit());
+        let compare = |(address, expected): (u64, Complex64)| {
+            let squared_error =
+                ((images.get(output, address) - expected * factor) * unit).norm_sqr();
+            let squared_norm = (expected * reference.gain).norm_sqr();
+            Findings {
+                squared_error,
+                squared_norm,
+                worst_squared_error: squared_error,
+                ..Findings::default()
+            }
+        };
+        let mut findings = ((0..output.rows()).into_par_iter())
+            .flat_map_iter(|row| elements(output, &reference.output, row).map(compare))
+            .reduce(Findings::default, Findings::merged);
+        if setting.keeps_input() {
+            let given = (0..input.rows())
+                .into_par_iter()
+                .flat_map_iter(|row| elements(input, &reference.input, row));
+            let changed = given
+                .filter(|(address, point)| images.get(input, *address) != images.rounded(*point));
+            findings.changed_inputs = changed.count() as f64;
+        }
+        for array in [input, output] {
+            let addresses = (0..array.rows()).flat_map(|row| array.addresses(row));
+            addresses.for_each(|address| images.set(array, address, None));
+        }
+        let strays = images.words.iter().flatten().filter(|word| **word != CANARY_WORD);
+        Ok(Findings { stray_words: strays.count() as f64, ..findings })
+    }
+}

@@ -1,0 +1,326 @@
+//! The checker accepts right results and catches each kind of wrong one, with either inspector.
+
+use super::on_device::{SOURCE, THREADS};
+use super::signal::{Cascade, compensated_dft, roots};
+use super::*;
+use fftune::internal::{DeviceDescription, KernelSource};
+use fftune::{Direction, Precision};
+use fftune_kernels::leaf::HostReal;
+use libloading::Library;
+use num_complex::Complex64;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use std::sync::LazyLock;
+
+/// Makes C of the kernel, and runs its threads one after the other.
+const HOST_SHIM: [&str; 2] = [
+    "#include <math.h>
+     #define __device__
+     #define __global__
+     #define __launch_bounds__(threads)
+     static _Thread_local struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
+     static void sincospi(double x, double *s, double *c) { *s = sin(M_PI * x); *c = cos(M_PI * x); }\n",
+    "void launch(unsigned blocks, unsigned threads, const word *words) {
+       gridDim.x = blocks, blockDim.x = threads;
+       for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
+         for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x)
+           fftune_kernel(words[0], (void *)words[1], words[2], (findings *)words[3]);
+     }\n",
+];
+
+/// The C compiler is one that building SQLite needs anyway.
+static KERNEL_ON_HOST: LazyLock<Library> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, library) = (folder.path().join("inspect.c"), folder.path().join("inspect.so"));
+    std::fs::write(&source, HOST_SHIM.join(SOURCE)).unwrap();
+    let mut compiler = std::process::Command::new("cc");
+    compiler.args(["-O1", "-Wall", "-Werror", "-shared", "-fPIC", "-o"]).args([&library, &source]);
+    assert!(compiler.arg("-lm").status().unwrap().success());
+    // SAFETY: the library has no initialisers.
+    unsafe { Library::new(&library) }.unwrap()
+});
+
+fn checkers(text: &str) -> [Checker; 2] {
+    let (device, problem) = (Device::cpu().unwrap(), text.parse().unwrap());
+    let launch = |blocks: u64, words: [u64; 4], _: &Stream| {
+        // SAFETY: this is the signature in the shim, and the cpu's pointers are the host's.
+        unsafe {
+            let function =
+                KERNEL_ON_HOST.get::<unsafe extern "C" fn(u32, u32, *const u64)>("launch");
+            function.unwrap()(blocks as u32, THREADS, words.as_ptr());
+        }
+        Ok(())
+    };
+    let setting = Setting::new(&device, &problem).unwrap();
+    let reference = Reference::new(&problem, &setting.input, &setting.output).unwrap();
+    let launcher = Launcher { most_blocks: 3, launch: Box::new(launch) };
+    let inspector = Box::new(DeviceInspector::new(&setting, &reference, launcher).unwrap());
+    [Checker::new(&device, &problem).unwrap(), Checker { setting, inspector }]
+}
+
+/// One side in host memory, addressed straight from the problem's layout.
+struct View {
+    /// The address of each part of each element.
+    parts: Vec<Vec<u64>>,
+    precision: Precision,
+}
+
+impl View {
+    fn new(problem: &Problem, layout: &fftune::Layout, lengths: &[u64], planes: [u64; 2]) -> Self {
+        let mut indices = vec![0];
+        let axes = lengths.iter().copied().zip(layout.strides().iter().copied());
+        for (length, stride) in axes.chain([(problem.batch(), layout.distance())]) {
+            indices = (0..length)
+                .flat_map(|at| indices.iter().map(move |inner| inner + at * stride))
+                .collect();
+        }
+        let precision = problem.precision();
+        let size = layout.array_type().element_bytes(precision);
+        let parts = |index: &u64| {
+            let starts = layout
+                .offsets()
+                .iter()
+                .zip(planes)
+                .map(|(offset, plane)| plane + (offset + index) * size);
+            starts
+                .flat_map(|start| (start..start + size).step_by(precision.real_bytes() as usize))
+                .collect()
+        };
+        Self { parts: indices.iter().map(parts).collect(), precision }
+    }
+
+    fn peek(&self, address: u64) -> f64 {
+        // SAFETY: tests stay within the checker's buffers and their guard bands.
+        unsafe {
+            match self.precision {
+                Precision::F32 => (*(address as *const f32)).into(),
+                Precision::F64 => *(address as *const f64),
+            }
+        }
+    }
+
+    fn poke(&self, address: u64, value: f64) {
+        // SAFETY: as for `peek`.
+        unsafe {
+            match self.precision {
+                Precision::F32 => *(address as *mut f32) = value as f32,
+                Precision::F64 => *(address as *mut f64) = value,
+            }
+        }
+    }
+
+    fn read(&self) -> Vec<Complex64> {
+        let part =
+            |parts: &[u64], at: usize| parts.get(at).map_or(0.0, |address| self.peek(*address));
+        self.parts.iter().map(|parts| Complex64::new(part(parts, 0), part(parts, 1))).collect()
+    }
+
+    fn write(&self, points: &[Complex64]) {
+        for (parts, point) in self.parts.iter().zip(points) {
+            parts
+                .iter()
+                .zip([point.re, point.im])
+                .for_each(|(address, part)| self.poke(*address, part));
+        }
+    }
+}
+
+/// By RustFFT, slowest axis first.
+fn transformed(problem: &Problem, mut data: Vec<Complex64>) -> Vec<Complex64> {
+    let (stored, kept) = (problem.input_lengths(), problem.output_lengths());
+    let direction = match problem.direction() {
+        Direction::Forward => rustfft::FftDirection::Forward,
+        Direction::Inverse => rustfft::FftDirection::Inverse,
+    };
+    for (axis, &length) in problem.lengths().iter().enumerate().rev() {
+        let (length, stored_here, kept) =
+            (length as usize, stored[axis] as usize, kept[axis] as usize);
+        let (stride, transform) =
+            (stored[..axis].iter().product::<u64>() as usize, f64::plan(length, direction));
+        let mut next = vec![Complex64::ZERO; data.len() / stored_here * kept];
+        for (from, to) in data.chunks(stride * stored_here).zip(next.chunks_mut(stride * kept)) {
+            for column in 0..stride {
+                let point = |k: usize| {
+                    if k < stored_here {
+                        from[column + k * stride]
+                    } else {
+                        from[length - k].conj()
+                    }
+                };
+                let mut line: Vec<_> = (0..length).map(point).collect();
+                transform.process(&mut line);
+                (0..kept).for_each(|k| to[column + k * stride] = line[k]);
+            }
+        }
+        data = next;
+    }
+    data.iter().map(|point| point * problem.scale()).collect()
+}
+
+const WORK_BYTES: u64 = 64;
+
+/// The verdicts on a right transform, followed by `spoil`, which gets both sides and the pointers.
+fn verdicts(text: &str, spoil: impl Fn(&View, &View, &Pointers)) -> [Verdict; 2] {
+    let problem: Problem = text.parse().unwrap();
+    checkers(text).map(|mut checker| {
+        let run = |pointers: &Pointers, _: &Stream| {
+            let input =
+                View::new(&problem, problem.input(), &problem.input_lengths(), pointers.input);
+            let output =
+                View::new(&problem, problem.output(), &problem.output_lengths(), pointers.output);
+            output.write(&transformed(&problem, input.read()));
+            spoil(&input, &output, pointers);
+            Ok(())
+        };
+        checker.check_run(WORK_BYTES, run).unwrap()
+    })
+}
+
+/// A dense reference, a separable one from tables, and one from a cascade.
+const WITH_GAPS: [&str; 3] = [
+    "c2c:f64:6x5:batch=2:istride=2x13:ostride=3x20:ooffset=4",
+    "c2r:f32:30x20x6:batch=3:itype=HP:istride=2x40x900:ioffset=1/5:ostride=2x70x1500",
+    "r2c:f32:4100:batch=2:istride=2:ostride=2:scale=0.25",
+];
+
+fn assert_caught(reason: &str, spoil: impl Fn(&View, &View, &Pointers)) {
+    for text in WITH_GAPS {
+        for verdict in verdicts(text, &spoil) {
+            assert!(
+                verdict.fault.as_ref().is_some_and(|it| it.contains(reason)),
+                "{text}: {verdict:?}"
+            );
+            assert!(verdict.error.is_finite());
+        }
+    }
+}
+
+#[test]
+fn right_results_pass_with_room_to_spare() {
+    let others = [
+        "c2c:f64:1",
+        "c2r:f64:2:batch=3",
+        "c2r:f64:7x4x2:scale=0",
+        "r2c:f64:9x4:in:batch=2",
+        "c2c:f32:8:batch=5:itype=CP:otype=CP:in:inverse",
+        "c2c:f64:1024:inverse:scale=1e200",
+        "c2c:f64:16384",
+        "c2r:f64:4096x2:in",
+        "c2r:f64:2187",
+        "c2c:f64:2x2500:otype=CP:inverse",
+        "r2c:f64:32x27x16:otype=HP",
+        "c2r:f64:2048:batch=3:idist=100",
+        "c2c:f32:64x64:batch=4:istride=0x1",
+    ];
+    for text in WITH_GAPS.iter().chain(&others) {
+        for verdict in verdicts(text, |_, _, _| {}) {
+            println!("{text} {}", verdict.error / verdict.bound);
+            assert!(verdict.ok() && verdict.error < 0.5 * verdict.bound, "{text}: {verdict:?}");
+        }
+    }
+}
+
+#[test]
+fn wrong_outputs_are_caught() {
+    let edit = |change: fn(&mut [Complex64])| {
+        move |_: &View, output: &View, _: &Pointers| {
+            let mut points = output.read();
+            change(&mut points);
+            output.write(&points);
+        }
+    };
+    assert_caught("over the bound", edit(|points| points.swap(7, 8)));
+    assert_caught("over the bound", edit(|points| points[points.len() - 1] *= 1.01));
+    assert_caught("over the bound", edit(|points| points.rotate_left(points.len() / 2)));
+    assert_caught("not written", edit(|points| points[3].re = f64::NAN));
+}
+
+#[test]
+fn one_wrong_output_is_caught_even_within_the_bound() {
+    for verdict in verdicts("c2c:f32:256x256", |_, output, _| {
+        let address = output.parts[777][0];
+        output.poke(address, output.peek(address) + 0.055);
+    }) {
+        assert!(verdict.error < verdict.bound, "{verdict:?}");
+        assert!(verdict.fault.unwrap().contains("one output"));
+    }
+}
+
+#[test]
+fn stray_writes_are_caught() {
+    let after = |view: &View, element: usize| {
+        view.parts[element].last().unwrap() + view.precision.real_bytes()
+    };
+    assert_caught("outside", |_, output, _| output.poke(after(output, 1), 0.0));
+    assert_caught("outside", |input, _, _| input.poke(after(input, 1), 0.0));
+    assert_caught("outside", |_, output, _| {
+        output.poke(after(output, output.parts.len() - 1), 0.0)
+    });
+    assert_caught("outside", |_, output, pointers| output.poke(pointers.output[0] - 8, 0.0));
+    assert_caught("outside", |_, output, pointers| output.poke(pointers.work + WORK_BYTES, 0.0));
+}
+
+#[test]
+fn the_input_may_change_only_where_that_is_allowed() {
+    let nudge = |input: &View, _: &View, _: &Pointers| {
+        let address = *input.parts[5].last().unwrap();
+        input.poke(address, input.peek(address) * (1.0 + 1e-6));
+    };
+    assert_caught("1 elements of the input", nudge);
+    assert!(verdicts("c2r:f32:16x4:overwrite-input", nudge).iter().all(Verdict::ok));
+}
+
+#[test]
+fn c2r_input_has_junk_where_it_must_be_ignored() {
+    for text in ["c2r:f32:8", "c2r:f32:1024", "c2r:f32:4096"] {
+        verdicts(text, |input, _, _| {
+            let points = input.read();
+            assert!(points[0].im.abs() > 0.4 && points[points.len() - 1].im.abs() > 0.4);
+        });
+    }
+}
+
+#[test]
+fn a_cascade_has_its_stated_spectrum_and_no_equal_points() {
+    for (length, is_real) in [(1, false), (509, true), (512, false), (600, true)] {
+        let cascade = Cascade::new(length, is_real, &mut StdRng::seed_from_u64(length));
+        let mut points: Vec<_> = (0..length).map(|index| cascade.point(index)).collect();
+        for (summed, index) in compensated_dft(&points, &roots(points.len())).iter().zip(0..) {
+            assert!(
+                (summed - cascade.frequency(index)).norm() < 1e-15 * 3.0 * (length as f64).sqrt()
+            );
+        }
+        points.sort_by(|a, b| a.re.total_cmp(&b.re));
+        assert!(points.windows(2).all(|pair| pair[0] != pair[1]));
+    }
+}
+
+#[test]
+fn a_huge_cascade_is_dense_and_flat() {
+    for length in [4_294_967_291, 1 << 32] {
+        let cascade = Cascade::new(length, false, &mut StdRng::seed_from_u64(length));
+        let size =
+            |index: u64| cascade.frequency(index * 4_294_967).norm() / (length as f64).sqrt();
+        let typical = (0..1000).map(size).filter(|size| (0.1..4.0).contains(size)).count();
+        assert!(typical > 950, "{typical}");
+    }
+}
+
+fn assert_compiles(arch: &str) {
+    for text in [SOURCE, crate::peer::COPY_SOURCE] {
+        let source = KernelSource::of_text(text.into(), &DeviceDescription::named(arch).unwrap());
+        assert!(!source.unwrap().compile().unwrap().bytes.is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_the_tuners_kernels() {
+    assert_compiles("sm_90");
+}
+
+#[test]
+#[ignore = "needs hiprtc"]
+fn hiprtc_compiles_the_tuners_kernels() {
+    assert_compiles("gfx90a");
+}
