@@ -232,9 +232,7 @@ impl Search<'_> {
                     && 2.0 * self.floor_us(self.bytes(task)) < list.bar()
                     && (reach.is_root || has_stage(prime()))
             }
-            _ if SPELLED_OUT.contains(&scheme) => {
-                best.is_none() || (reach.breadth.is_some() && task.axes.len() > 1)
-            }
+            _ if SPELLED_OUT.contains(&scheme) => reach.breadth.is_some() && task.axes.len() > 1,
             _ => true,
         }
     }
@@ -253,10 +251,9 @@ impl Search<'_> {
         };
         let mut legal = 0;
         for (at, choices) in all_choices.into_iter().enumerate() {
-            // Illegal choices do not count, up to a point: some scheme has to be found.
-            if legal >= reach.choices_a_scheme()
-                || (at >= reach.choices_a_scheme().saturating_mul(3) && !list.trees.is_empty())
-            {
+            // Illegal choices do not count, up to a point, which a scheme asked for by name lacks.
+            let gives_up = given.scheme == Scheme::Any && at / 2 >= reach.choices_a_scheme();
+            if legal >= reach.choices_a_scheme() || gives_up {
                 break;
             }
             let pads = definition.has_pitch
@@ -347,7 +344,9 @@ impl Search<'_> {
                     .map(|tree| Tree { used_rules: tree.used_rules || used_rules, ..tree })
                     .collect()
             }));
-            if legal && !lists_all {
+            // Unfusing only cures a real step that has no place in its neighbour.
+            let may_help = steps.iter().any(|step| step.only == Some(Scheme::RealStep));
+            if !lists_all && (legal || !may_help) {
                 break;
             }
         }

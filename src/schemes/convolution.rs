@@ -10,7 +10,9 @@ use fftune_kernels::pass::Operation;
 pub(super) const SPLIT: Definition = Definition {
     scheme: Scheme::ConvolutionSplit,
     choices: |task| {
-        if task.convolution.is_some() { even_splits(task.length(0)) } else { Vec::new() }
+        // A last pass over padded columns cannot hold each point beside its mirror image.
+        let applies = task.convolution.is_some() && task.store.edge.split_pairs().is_none();
+        if applies { even_splits(task.length(0)) } else { Vec::new() }
     },
     has_pitch: false,
     steps: |task, choices| {
