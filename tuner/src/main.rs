@@ -1,61 +1,134 @@
 //! The `tune` program.
 
 mod arguments;
+mod choosing;
+mod commands;
+mod compiler;
 mod db;
 mod failure;
 mod list;
+mod npy;
 mod output;
 mod peer;
 mod report;
+mod search;
+mod signals;
+mod statistics;
+mod timing;
 mod verify;
+mod worker;
 
-use arguments::{Common, ProblemArguments};
-use clap::{CommandFactory, Parser, Subcommand};
+use arguments::Common;
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use commands::Subjects;
 use failure::{Failure, Result};
 use std::process::ExitCode;
 
+const EXAMPLES: &str = "\
+Examples:
+  tune --lengths 8192 256x256 --batch 64 --db my.db      tune two problems into my.db
+  tune --problems list.csv --budget 10m --db my.db       run it again to resume
+  tune explain --lengths 8192 --batch 64 --db my.db      which plan the library uses, and why
+  tune candidates --lengths 65536 --arch gfx90a          needs no GPU
+  tune verify --lengths 1000 --kind r2c,c2r --precision f32,f64
+  tune bench --lengths 96x96x96 --against cufft
+  tune run --input signal.npy --output spectrum.npy
+
+Exit status: 0 done, 1 failed, 2 bad input, 3 no such device or compiler.";
+
 /// Finds the fastest FFT plans for a device, and stores them for the fftune library.
+///
+/// Without a command, it tunes the problems: it searches, times, verifies and stores the winners.
 #[derive(Parser)]
-#[command(name = "tune", version)]
-struct Arguments {
+#[command(name = "tune", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(subcommand_precedence_over_arg = true)]
+struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    problems: ProblemArguments,
+    tuning: commands::tuning::Arguments,
     #[command(flatten)]
     common: Common,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Shows the plan that the library would use, and where it came from
+    #[command(after_help = "Example:\n  tune explain --lengths 200x200x200 --precision f64 --arch gfx90a")]
+    Explain(Subjects),
+    /// Lists the plan trees, each with its default kernel settings
+    #[command(after_help = "Example:\n  tune candidates --lengths 65536 --scheme L1D_CC --arch sm_90")]
+    Candidates(Subjects),
+    /// Writes each kernel's source and code object, and a JSON description of the launches
+    #[command(after_help = "Example:\n  tune compile --lengths 4096 --arch gfx90a --out kernels")]
+    Compile(commands::compile::Arguments),
+    /// Checks results against a reference
+    #[command(after_help = "Example:\n  tune verify --lengths 30x20 --all-candidates --backend interpreter")]
+    Verify(commands::verify::Arguments),
+    /// Transforms a NumPy file
+    #[command(after_help = "Example:\n  tune run --lengths 1024 --batch 8 --input a.npy --output b.npy")]
+    Run(commands::run::Arguments),
+    /// Times our plan, a peer and a plain copy in turn
+    #[command(after_help = "Example:\n  tune bench --problems benches/suite.csv --against cufft --db my.db")]
+    Bench(commands::bench::Arguments),
     /// Looks after tuning files
     #[command(subcommand)]
     Db(db::Command),
     /// Writes one self-contained HTML page with speed-ups, candidates and winning trees
     Report(report::Options),
+    /// Lists the devices and libraries that were found, and why any was not
+    Devices,
     /// Prints a completion script for a shell
+    #[command(after_help = "Example:\n  tune completions bash > ~/.local/share/bash-completion/completions/tune")]
     Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Worker { selection: String, seed: u64 },
 }
 
-fn run(arguments: Arguments) -> Result {
-    let _common = &arguments.common;
-    match arguments.command {
-        None => {
-            arguments.problems.entries()?.iter().try_for_each(|entry| output::line(&entry.problem))
-        }
-        Some(Command::Db(command)) => db::run(&command, &arguments.common),
-        Some(Command::Report(options)) => report::run(&options, &arguments.common),
+/// Refuses tuning's own options before a command, which would silently not get them.
+fn parse() -> std::result::Result<CommandLine, clap::Error> {
+    let mut definition = CommandLine::command();
+    let matches = definition.try_get_matches_from_mut(std::env::args_os())?;
+    let is_misplaced = |option: &&clap::Arg| {
+        !option.is_global_set()
+            && matches.ids().any(|id| id == option.get_id())
+            && matches.value_source(option.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let misplaced = definition.get_arguments().find(is_misplaced).and_then(clap::Arg::get_long);
+    if let (Some(command), Some(option)) = (matches.subcommand_name(), misplaced) {
+        let message = format!("--{option} must come after `{command}`");
+        return Err(definition.error(ErrorKind::ArgumentConflict, message));
+    }
+    CommandLine::from_arg_matches(&matches)
+}
+
+fn run(CommandLine { command, tuning, common }: &CommandLine) -> Result {
+    match command {
+        None => commands::tuning::run(tuning, common),
+        Some(Command::Explain(arguments)) => commands::explain::explain(arguments, common),
+        Some(Command::Candidates(arguments)) => commands::explain::candidates(arguments, common),
+        Some(Command::Compile(arguments)) => commands::compile::run(arguments, common),
+        Some(Command::Verify(arguments)) => commands::verify::run(arguments, common),
+        Some(Command::Run(arguments)) => commands::run::run(arguments, common),
+        Some(Command::Bench(arguments)) => commands::bench::run(arguments, common),
+        Some(Command::Db(command)) => db::run(command, common),
+        Some(Command::Report(options)) => report::run(options, common),
+        Some(Command::Devices) => commands::devices::run(common),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "tune", &mut script);
+            clap_complete::generate(*shell, &mut CommandLine::command(), "tune", &mut script);
             output::write(&script)
         }
+        Some(Command::Worker { selection, seed }) => worker::serve_device(selection, *seed),
     }
 }
 
 fn main() -> ExitCode {
+    fftune::internal::compile_in_child_processes();
     let _ = tracing::subscriber::set_global_default(output::Warnings);
-    match run(Arguments::parse()) {
+    match run(&parse().unwrap_or_else(|error| error.exit())) {
         Ok(()) | Err(Failure::ClosedOutput) => ExitCode::SUCCESS,
         Err(failure) => {
             output::note(format_args!("error: {failure}"));

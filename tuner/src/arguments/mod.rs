@@ -1,9 +1,15 @@
 //! The command line.
 
 mod problems;
+mod values;
 
 pub use problems::ProblemArguments;
+pub use values::{Devices, Mode, Shard, duration};
 
+use crate::failure::{Failure, Result};
+use fftune::internal::{DeviceDescription, Scheme, survey};
+use fftune::{BackendKind, Database, Recipe, Selection};
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 /// Options that every command takes.
@@ -13,13 +19,108 @@ pub struct Common {
     /// The architecture, such as sm_90, gfx90a or cpu [default: the first GPU's, else cpu]
     #[arg(long, global = true)]
     pub arch: Option<String>,
+    /// The device's number; tuning also takes a comma list or `all`
+    #[arg(long, global = true, value_name = "N")]
+    pub device: Option<Devices>,
+    /// cuda, hip, cpu or interpreter, which runs the kernels generated for --arch
+    #[arg(long, global = true)]
+    pub backend: Option<BackendKind>,
     /// A tuning file; repeatable, and the first is the one that is written
     #[arg(long, global = true, value_name = "FILE")]
     pub db: Vec<PathBuf>,
     /// Leaves out the tuning files that are built in
     #[arg(long, global = true)]
     pub no_defaults: bool,
+    /// Kernels to compile at once [default: one a core]
+    #[arg(long, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroU16>,
     /// Prints one JSON object a line
     #[arg(long, global = true)]
     pub json: bool,
+}
+
+/// The options that narrow the choice of a recipe.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Choosing a plan")]
+pub struct Choosing {
+    /// Only trees with this root, such as L1D_CC
+    #[arg(long, value_name = "NAME")]
+    pub scheme: Option<Scheme>,
+    /// Exactly this recipe, as explain or candidates print it; the planner fills what it leaves out
+    #[arg(long, value_name = "TEXT")]
+    pub recipe: Vec<Recipe>,
+    /// How widely trees are listed and searched
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub mode: Mode,
+    /// Seeds the random data and the order of a search
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+impl Common {
+    pub fn database(&self) -> Database {
+        Database::builder().files(&self.db).defaults(!self.no_defaults).open()
+    }
+
+    /// One for each device that was asked for.
+    pub fn selections(&self) -> Vec<Selection> {
+        let indices: Vec<_> = match &self.device {
+            None => Vec::new(),
+            Some(Devices::Numbered(indices)) => indices.clone(),
+            Some(Devices::All) => {
+                let found = self.matching_devices(None);
+                let is_like_first = |(backend, _, description): &&(_, _, DeviceDescription)| {
+                    (backend, &description.model) == (&found[0].0, &found[0].2.model)
+                };
+                found.iter().filter(is_like_first).map(|(_, index, _)| *index).collect()
+            }
+        };
+        let select = |index| Selection { backend: self.backend, arch: self.arch.clone(), index };
+        if indices.is_empty() {
+            return vec![select(None)];
+        }
+        indices.into_iter().map(Some).map(select).collect()
+    }
+
+    pub fn selection(&self) -> Result<Selection> {
+        let [selection] = self.selections().try_into().map_err(|_| {
+            Failure::bad_input("invalid device: only tuning works on several at once")
+        })?;
+        Ok(selection)
+    }
+
+    /// The limits to plan for, without opening a device: those of a device here, else those on file.
+    pub fn description(&self) -> Result<DeviceDescription> {
+        let arch = self.arch.as_deref();
+        if self.backend == Some(BackendKind::Interpreter) {
+            return Ok(fftune::Device::open(&self.selection()?)?.description().clone());
+        }
+        let selection = self.selection()?;
+        if let Some((.., description)) = self.matching_devices(selection.index).into_iter().next() {
+            return Ok(description);
+        }
+        match (arch, selection.index) {
+            (Some(arch), None) => Ok(DeviceDescription::named(arch)?),
+            // This fails, with a list of what there is.
+            _ => Ok(fftune::Device::open(&selection)?.description().clone()),
+        }
+    }
+
+    fn matching_devices(
+        &self,
+        index: Option<usize>,
+    ) -> Vec<(BackendKind, usize, DeviceDescription)> {
+        let arch = self.arch.as_deref().and_then(|arch| arch.split(':').next());
+        let matching = survey().devices.into_iter().filter(|found| {
+            self.backend.is_none_or(|backend| backend == found.backend)
+                && index.is_none_or(|index| index == found.index)
+                && arch.is_none_or(|arch| arch.eq_ignore_ascii_case(&found.description.arch))
+        });
+        matching.map(|found| (found.backend, found.index, found.description)).collect()
+    }
+
+    pub fn jobs(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.jobs.map_or_else(cores, |jobs| jobs.get().into())
+    }
 }

@@ -1,5 +1,6 @@
 //! The options that say which problems a command is about.
 
+use super::Shard;
 use crate::failure::{Failure, Result};
 use crate::list::numbers::{self, Origin};
 use crate::list::{self, Entry, List, Options, Request};
@@ -65,6 +66,9 @@ pub struct ProblemArguments {
     /// The output's array type
     #[arg(long, value_name = "TYPE")]
     pub otype: Option<String>,
+    /// Takes every Nth problem, from the Ith [default when tuning: from Slurm's array variables]
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
 }
 
 impl ProblemArguments {
@@ -76,7 +80,7 @@ impl ProblemArguments {
             && self.problems.is_empty()
     }
 
-    /// Every problem, checked. There is at least one.
+    /// Every problem of the shard. The whole list is checked, and must not be empty.
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let options = self.options()?;
         let lengths = numbers::items("lengths", &self.lengths.join(" "), Origin::CommandLine)?;
@@ -99,7 +103,9 @@ impl ProblemArguments {
         }
         let entries = list.finish();
         match (entries.is_empty(), self.problems.first()) {
-            (false, _) => Ok(entries),
+            (false, _) => {
+                Ok(self.shard.into_iter().fold(entries, |entries, shard| shard.take(entries)))
+            }
             (true, Some(path)) => {
                 Err(Failure::bad_input("there are no problems in it").about(path.display()))
             }

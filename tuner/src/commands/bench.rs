@@ -1,0 +1,197 @@
+//! `tune bench`: our plan, a peer and the copy floor, timed in turn.
+
+use super::jobs::{Job, Jobs};
+use super::verify::{perform, plan_label};
+use super::{Subjects, problem_column};
+use crate::arguments::{Common, duration};
+use crate::choosing::Chooser;
+use crate::failure::Result;
+use crate::list::Entry;
+use crate::output::{self, Column, Table, figure};
+use crate::peer::PeerKind;
+use crate::worker::{Answer, Bench, Task, Worker};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The library to time beside ours
+    #[arg(long, value_enum, value_name = "PEER", ignore_case = true)]
+    against: Option<PeerKind>,
+    /// Every tree that `candidates` lists; those with the same launches once
+    #[arg(long)]
+    all_candidates: bool,
+    /// How long to sample each plan, at five rounds or more [default: 80ms on a GPU, 500ms on cpu]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    sample_for: Option<Duration>,
+    #[command(flatten)]
+    subjects: Subjects,
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result {
+    let Subjects { problems, choosing } = &arguments.subjects;
+    let entries = problems.entries()?;
+    let mut worker = Worker::start(&common.selection()?, choosing.seed)?.fit_for_timing()?;
+    let (device, database) = (&worker.identity.description.clone(), &common.database());
+    let chooser = Chooser { options: choosing, database, device };
+    let jobs =
+        Jobs::for_worker(&worker, &entries, chooser, arguments.all_candidates, common.jobs());
+    let usual_seconds = if worker.identity.runs_compiled_code() { 0.08 } else { 0.5 };
+    let seconds = arguments.sample_for.map_or(usual_seconds, |time| time.as_secs_f64().min(5.0));
+    let figures = ["time us", "peer us", "floor us", "speed-up", "x floor", "plan ms", "error"];
+    let mut columns = vec![problem_column(&entries)];
+    columns.extend(figures.map(|heading| Column::Right(heading, 9)));
+    columns.extend([Column::Left("source", 8), Column::Left("plan", 0)]);
+    let mut table = Table::new(columns);
+    let mut summary = Summary::default();
+
+    let outcome = jobs.run(|entry, job, prepared| {
+        let task =
+            |job: &Job| Task::Bench { plan: job.loadable(), peer: arguments.against.map(|peer| peer.to_string()), seconds };
+        let (answer, outcome) = perform(&mut worker, &entry.problem, job.map(task), prepared)?;
+        if let Some(bench) = &answer.bench {
+            if let Some(cause) = &bench.peer_refusal {
+                output::note(format_args!(
+                    "note: {}: the peer was not timed: {cause}",
+                    entry.problem
+                ));
+            }
+            if outcome.is_ok() && job.is_some_and(|job| job.number.is_none()) {
+                summary.add(entry.group.as_deref(), bench);
+            }
+        }
+        let row = Row { entry, job, answer: &answer, outcome: &outcome };
+        if common.json {
+            let mut object = row.json();
+            object["device"] = json!(device.model);
+            output::json(&object)?;
+        } else {
+            table.row(&row.cells())?;
+        }
+        outcome
+    });
+    if !common.json {
+        summary.print()?;
+    }
+    outcome
+}
+
+struct Row<'a> {
+    entry: &'a Entry,
+    job: Option<&'a Job>,
+    answer: &'a Answer,
+    outcome: &'a Result,
+}
+
+impl Row<'_> {
+    fn figure(&self, of: impl Fn(&Bench) -> Option<f64>) -> Option<f64> {
+        self.answer.bench.as_ref().and_then(of)
+    }
+
+    fn plan_ms(&self) -> Option<f64> {
+        self.figure(|bench| Some(1e3 * self.job?.seconds + bench.load_ms))
+    }
+
+    fn error(&self) -> Option<f64> {
+        self.answer.check.as_ref().map(|check| check.error)
+    }
+
+    fn json(&self) -> Value {
+        let launches = self.job.zip(self.answer.bench.as_ref()).map(|(job, bench)| {
+            let timed = job.candidate.schedule.launches.iter().zip(&bench.launch_us).enumerate();
+            let launches = timed.map(|(index, (launch, time_us))| {
+                let code =
+                    job.built.get(index).map(|built| &built.code).filter(|code| code.registers > 0);
+                json!({
+                    "kernel": launch.names.first(),
+                    "passes": launch.names,
+                    "time_us": time_us,
+                    "registers": code.map(|code| code.registers),
+                    "spill_bytes": code.map(|code| code.spill_bytes),
+                })
+            });
+            launches.collect::<Vec<_>>()
+        });
+        json!({
+            "problem": self.entry.problem,
+            "group": self.entry.group,
+            "source": self.job.map(|job| job.source),
+            "time_us": self.figure(|bench| Some(bench.time_us)),
+            "spread": self.figure(|bench| Some(bench.spread)),
+            "peer_us": self.figure(|bench| bench.peer_us),
+            "floor_us": self.figure(|bench| Some(bench.floor_us)),
+            "estimated_us": self.job.map(|job| job.candidate.estimated_us),
+            "plan_ms": self.plan_ms(),
+            "error": self.error(),
+            "bound": self.entry.problem.error_bound(),
+            "ok": self.outcome.is_ok(),
+            "failure": self.outcome.as_ref().err().map(ToString::to_string),
+            "recipe": self.job.map(|job| &job.candidate.recipe),
+            "launches": launches,
+        })
+    }
+
+    fn cells(&self) -> [String; 10] {
+        let error = self.error().filter(|_| self.outcome.is_ok());
+        [
+            self.entry.problem.to_string(),
+            figure(self.figure(|bench| Some(bench.time_us)), 2),
+            figure(self.figure(|bench| bench.peer_us), 2),
+            figure(self.figure(|bench| Some(bench.floor_us)), 2),
+            figure(self.figure(speed_up), 2),
+            figure(self.figure(over_floor), 2),
+            figure(self.plan_ms(), 0),
+            error.map_or("FAILED".into(), |error| format!("{error:.1e}")),
+            self.job.map(|job| job.source.to_string()).unwrap_or_default(),
+            self.job.map(|job| plan_label(job, self.outcome.is_ok())).unwrap_or_default(),
+        ]
+    }
+}
+
+fn speed_up(bench: &Bench) -> Option<f64> {
+    Some(bench.peer_us? / bench.time_us)
+}
+
+fn over_floor(bench: &Bench) -> Option<f64> {
+    Some(bench.time_us / bench.floor_us)
+}
+
+/// Geometric means for each group, in order of appearance, and for all.
+#[derive(Default)]
+struct Summary {
+    groups: Vec<(String, Vec<Bench>)>,
+    all: Vec<Bench>,
+}
+
+impl Summary {
+    fn add(&mut self, group: Option<&str>, bench: &Bench) {
+        self.all.push(bench.clone());
+        let Some(group) = group else { return };
+        match self.groups.iter_mut().find(|(name, _)| name == group) {
+            Some((_, benches)) => benches.push(bench.clone()),
+            None => self.groups.push((group.into(), vec![bench.clone()])),
+        }
+    }
+
+    fn print(mut self) -> Result {
+        if self.all.len() < 2 {
+            return Ok(());
+        }
+        output::line("")?;
+        let mut table = Table::new([
+            Column::Left("geometric mean", 20),
+            Column::Right("problems", 0),
+            Column::Right("speed-up", 0),
+            Column::Right("x floor", 0),
+        ]);
+        self.groups.push(("all".into(), self.all));
+        self.groups.into_iter().try_for_each(|(name, benches)| {
+            let mean = |of: fn(&Bench) -> Option<f64>| {
+                let mean =
+                    statrs::statistics::Statistics::geometric_mean(benches.iter().filter_map(of));
+                figure(Some(mean).filter(|mean| mean.is_finite()), 2)
+            };
+            table.row(&[name, benches.len().to_string(), mean(speed_up), mean(over_floor)])
+        })
+    }
+}

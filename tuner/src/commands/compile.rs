@@ -1,0 +1,159 @@
+//! `tune compile`: each kernel's source and code object, and what it takes to launch them.
+
+use super::Subjects;
+use super::explain::{describe, home_name};
+use super::jobs::{Job, Jobs};
+use crate::arguments::Common;
+use crate::choosing::Chooser;
+use crate::compiler::{Built, Compiler};
+use crate::failure::{Failure, Result};
+use crate::list::Entry;
+use crate::output;
+use fftune::Database;
+use fftune::internal::{DeviceDescription, Family, KernelSource, Launch, compiler_version};
+use fftune_kernels::ir::Parameter;
+use fftune_kernels::pass::{Precision, Side};
+use fftune_kernels::print::ENTRY_NAME;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The directory to write into, which is made if need be
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Every tree that `candidates` lists; those with the same launches once
+    #[arg(long)]
+    all_candidates: bool,
+    #[command(flatten)]
+    subjects: Subjects,
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result {
+    let entries = &arguments.subjects.problems.entries()?;
+    let (device, database) = (&common.description()?, &common.database());
+    if device.family == Family::Cpu {
+        return Err(Failure::Unavailable("cpu has no compiler: name a GPU with --arch".into()));
+    }
+    compiler_version(device.family)?;
+    let directory = &arguments.out;
+    std::fs::create_dir_all(directory)
+        .map_err(|error| Failure::bad_input(error).about(directory.display()))?;
+    let jobs = Jobs {
+        entries,
+        chooser: Chooser { options: &arguments.subjects.choosing, database, device },
+        all_candidates: arguments.all_candidates,
+        compiler: Some(Compiler::new(device, Database::empty(), common.jobs())),
+    };
+    jobs.run(|entry, job, outcome| {
+        let (Some(job), Ok(())) = (job, &outcome) else { return outcome };
+        let files = Files::new(directory, entry, job);
+        let plan = write_plan(&files, device, entry, job)?;
+        let name = files.write("json", format!("{plan:#}\n").as_bytes())?;
+        if common.json {
+            return output::json(&plan);
+        }
+        let codes = || job.built.iter().map(|built| &built.code);
+        output::line(format_args!(
+            "{}: {} kernels, at most {} registers and {} bytes spilled",
+            directory.join(name).display(),
+            job.built.len(),
+            codes().map(|code| code.registers).max().unwrap_or(0),
+            codes().map(|code| code.spill_bytes).max().unwrap_or(0),
+        ))
+    })
+}
+
+/// The files of one plan, whose names start alike.
+struct Files<'a> {
+    directory: &'a Path,
+    stem: String,
+}
+
+impl<'a> Files<'a> {
+    fn new(directory: &'a Path, entry: &Entry, job: &Job) -> Self {
+        let problem = entry.problem.to_string().replace([':', '/'], "_").replace('=', "");
+        let tree = job.number.map(|number| format!("_tree{number}")).unwrap_or_default();
+        Self { directory, stem: problem + &tree }
+    }
+
+    /// Returns the file's name.
+    fn write(&self, ending: &str, bytes: &[u8]) -> Result<String> {
+        let name = format!("{}.{ending}", self.stem);
+        let path = self.directory.join(&name);
+        std::fs::write(&path, bytes)
+            .map_err(|error| Failure::failed(error).about(path.display()))?;
+        Ok(name)
+    }
+}
+
+fn write_plan(
+    files: &Files,
+    device: &DeviceDescription,
+    entry: &Entry,
+    job: &Job,
+) -> Result<Value> {
+    let mut plan = describe(entry, &job.candidate);
+    let mut tables = Vec::new();
+    let (source_ending, code_ending) =
+        if device.family == Family::Hip { ("hip", "hsaco") } else { ("cu", "cubin") };
+    let launches = job.candidate.schedule.launches.iter().zip(&job.built);
+    for (index, (launch, Built { code, seconds })) in launches.enumerate() {
+        let kernel = launch.spec.generate().map_err(Failure::failed)?;
+        let source = KernelSource::of_kernel(&kernel, device)?;
+        let argument =
+            |parameter| describe_argument(parameter, launch, kernel.precision, &mut tables);
+        let details = [
+            (
+                "source",
+                json!(files.write(&format!("{index}.{source_ending}"), source.text().as_bytes())?),
+            ),
+            ("code", json!(files.write(&format!("{index}.{code_ending}"), &code.bytes)?)),
+            ("entry", json!(ENTRY_NAME)),
+            ("blocks", json!(launch.spec.blocks(launch.outer_count))),
+            ("threads", json!(kernel.threads)),
+            ("shared_bytes", json!(kernel.shared_bytes)),
+            ("registers", json!(code.registers)),
+            ("spill_bytes", json!(code.spill_bytes)),
+            ("compile_seconds", json!(seconds)),
+            ("arguments", kernel.parameters.iter().map(argument).collect()),
+        ];
+        for (name, value) in details {
+            plan["launches"][index][name] = value;
+        }
+    }
+    plan["tables"] = json!(tables);
+    plan["arch"] = json!(device.arch);
+    plan["compiler"] = json!(job.built.first().map(|built| &built.code.compiler));
+    Ok(plan)
+}
+
+fn describe_argument(
+    parameter: &Parameter,
+    launch: &Launch,
+    precision: Precision,
+    tables: &mut Vec<Value>,
+) -> Value {
+    match parameter {
+        Parameter::Data { pass, side, plane } => {
+            let route = launch.routes[*pass];
+            let location = if *side == Side::Load { route.load } else { route.store };
+            let (buffer, byte_offset) = (home_name(location.home), location.byte_offset);
+            json!({"is": "data", "buffer": buffer, "plane": plane, "byte_offset": byte_offset})
+        }
+        Parameter::Table(table) => {
+            let table =
+                json!({"contents": format!("{table:?}"), "bytes": table.byte_length(precision)});
+            if !tables.contains(&table) {
+                tables.push(table.clone());
+            }
+            json!({"is": "table", "table": tables.iter().position(|known| *known == table)})
+        }
+        Parameter::Counters => json!({"is": "counters", "zeroed_work_bytes": launch.counters}),
+        Parameter::Callback { .. } => json!({"is": "callback_data"}),
+        Parameter::OuterCount => json!({"is": "outer_count", "value": launch.outer_count}),
+        Parameter::FirstBlock => json!({"is": "first_block"}),
+        Parameter::Scale => json!({"is": "scale"}),
+        Parameter::Sign => json!({"is": "sign"}),
+    }
+}

@@ -1,0 +1,29 @@
+//! One file for each command that works on problems or devices.
+
+pub mod bench;
+pub mod compile;
+pub mod devices;
+pub mod explain;
+mod jobs;
+pub mod run;
+pub mod tuning;
+pub mod verify;
+
+use crate::arguments::{Choosing, ProblemArguments};
+use crate::list::Entry;
+use crate::output::Column;
+
+/// What every command on plans takes.
+#[derive(Debug, clap::Args)]
+pub struct Subjects {
+    #[command(flatten)]
+    problems: ProblemArguments,
+    #[command(flatten)]
+    choosing: Choosing,
+}
+
+/// A first column that is wide enough for all but unusually long problems.
+fn problem_column(entries: &[Entry]) -> Column {
+    let widths = entries.iter().take(10_000).map(|entry| entry.problem.to_string().len());
+    Column::Left("problem", widths.max().unwrap_or(0).min(72))
+}

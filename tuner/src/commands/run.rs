@@ -1,0 +1,183 @@
+//! `tune run`: transforms a NumPy file.
+
+use super::Subjects;
+use crate::arguments::{Common, ProblemArguments};
+use crate::choosing::Chooser;
+use crate::failure::{Failure, Result};
+use crate::list::numbers;
+use crate::npy::{Array, type_name};
+use crate::output;
+use fftune::internal::Named;
+use fftune::{
+    ArrayType, Buffer, Device, Kind, Placement, Plan, Planner, Pointers, Problem, Stream,
+};
+use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The input buffer, in any shape; without lengths, its shape and type give the problem
+    #[arg(long, value_name = "A.npy")]
+    input: PathBuf,
+    /// Where the output buffer is written
+    #[arg(long, value_name = "B.npy")]
+    output: PathBuf,
+    #[command(flatten)]
+    subjects: Subjects,
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result {
+    let input = Array::read(&arguments.input)?;
+    let mut problems = arguments.subjects.problems.clone();
+    let about_input = |failure: Failure| failure.about(arguments.input.display());
+    if problems.is_empty() {
+        infer(&mut problems, &input).map_err(about_input)?;
+    }
+    let [entry] = problems.entries()?.try_into().map_err(|entries: Vec<_>| {
+        Failure::BadInput(format!("run takes one problem, not {}", entries.len()))
+    })?;
+    let problem = &entry.problem;
+    check_input(problem, &input).map_err(about_input)?;
+
+    let (device, database) = (Device::open(&common.selection()?)?, common.database());
+    let options = &arguments.subjects.choosing;
+    let candidate =
+        Chooser { options, database: &database, device: device.description() }.plan(problem)?;
+    let plan = Planner::new(&device).database(database).recipe(candidate.recipe).plan(problem)?;
+    let mut result = Array {
+        precision: problem.precision(),
+        is_complex: problem.output().array_type() != ArrayType::Real,
+        shape: Vec::new(),
+        bytes: transform(&plan, &input)?,
+    };
+    result.shape = output_shape(problem, &input.shape, result.elements());
+    result.write(&arguments.output)?;
+    if common.json {
+        output::json(&json!({"problem": problem, "recipe": plan.recipe(), "shape": result.shape}))?;
+    }
+    Ok(())
+}
+
+/// Every axis is transformed, as by NumPy's `fftn`, but for a first one that `--batch` claims.
+fn infer(problems: &mut ProblemArguments, input: &Array) -> Result {
+    if problems.kind.is_empty() {
+        problems.kind.push(if input.is_complex { "c2c" } else { "r2c" }.into());
+    }
+    if problems.precision.is_empty() {
+        problems.precision.push(input.precision.name().into());
+    }
+    let mut shape = input.shape.clone();
+    if let Some(batch) = problems.batch.first() {
+        match numbers::whole("batch", batch)? {
+            batch if shape.len() > 1 && shape[0] == batch => drop(shape.remove(0)),
+            1 => {}
+            _ => return Err(Failure::bad_input("invalid batch: it is not the array's first axis")),
+        }
+    }
+    let Some(row) = shape.last_mut() else {
+        return Err(Failure::bad_input("invalid lengths: the array has no axes"));
+    };
+    let in_place =
+        problems.placement.first().is_some_and(|text| text.parse() == Ok(Placement::InPlace));
+    *row = match problems.kind[0].parse() {
+        Ok(Kind::C2r) => 2 * row.saturating_sub(1),
+        Ok(Kind::R2c) if in_place => row.saturating_sub(2),
+        _ => *row,
+    };
+    problems.lengths.push(shape.iter().rev().map(u64::to_string).collect::<Vec<_>>().join("x"));
+    Ok(())
+}
+
+fn check_input(problem: &Problem, input: &Array) -> Result {
+    let expected = type_name(problem.precision(), problem.input().array_type() != ArrayType::Real);
+    let found = type_name(input.precision, input.is_complex);
+    if found != expected {
+        return Err(Failure::BadInput(format!(
+            "invalid input: its type is {found}, but {problem} takes {expected}; see --kind and --precision"
+        )));
+    }
+    let (elements, needed) =
+        (input.elements(), problem.input_elements(0).max(problem.input_elements(1)));
+    if elements < needed {
+        return Err(Failure::BadInput(format!(
+            "invalid input: the buffer is too short: it has {elements} elements, and {problem} needs {needed}"
+        )));
+    }
+    if elements > needed && problem.is_packed() {
+        output::note(format_args!("note: only {needed} of the {elements} input elements are used"));
+    }
+    if problem.placement() == Placement::InPlace && !input.is_complex && elements % 2 == 1 {
+        return Err(Failure::bad_input(
+            "invalid input: in place, an odd count of reals cannot be seen as complex",
+        ));
+    }
+    Ok(())
+}
+
+/// Returns the output buffer, with its planes interleaved.
+fn transform(plan: &Plan, input: &Array) -> Result<Vec<u8>> {
+    let (device, problem) = (plan.device(), plan.problem());
+    let real_bytes = problem.precision().real_bytes() as usize;
+    let planes = problem.input().array_type().planes();
+    let upload_plane = |plane: usize| match planes {
+        1 => device.upload(&input.bytes),
+        _ => device.upload(
+            &input.bytes.chunks(real_bytes).skip(plane).step_by(2).collect::<Vec<_>>().concat(),
+        ),
+    };
+    let inputs: Vec<Buffer<u8>> = (0..planes).map(upload_plane).collect::<fftune::Result<_>>()?;
+    let output_bytes = problem.output_bytes(0).max(problem.output_bytes(1)) as usize;
+    let separate: Vec<Buffer<u8>> = match problem.placement() {
+        Placement::InPlace => Vec::new(),
+        Placement::OutOfPlace => {
+            let planes = 0..problem.output().array_type().planes();
+            planes.map(|_| device.zeros(output_bytes)).collect::<fftune::Result<_>>()?
+        }
+    };
+    let outputs = if separate.is_empty() { &inputs } else { &separate };
+
+    let (work, stream) = (plan.work_buffer()?, Stream::new(device)?);
+    let addresses =
+        |planes: &[Buffer<u8>]| [0, 1].map(|plane| planes.get(plane).map_or(0, Buffer::pointer));
+    let (input, output) = (addresses(&inputs), addresses(outputs));
+    let pointers = Pointers { input, output, work: work.pointer(), ..Pointers::default() };
+    // SAFETY: the input's size was checked, the other buffers were sized for the plan, and all
+    // outlive the wait for the stream.
+    unsafe { plan.execute_raw(&pointers, &stream)? };
+    stream.synchronize()?;
+
+    let first = outputs[0].to_vec()?;
+    let Some(second) = outputs.get(1).map(Buffer::to_vec).transpose()? else { return Ok(first) };
+    let pairs = first.chunks(real_bytes).zip(second.chunks(real_bytes));
+    Ok(pairs.flat_map(|(real, imaginary)| [real, imaginary]).flatten().copied().collect())
+}
+
+/// As NumPy would shape it if the output is packed, else flat.
+fn output_shape(problem: &Problem, input_shape: &[u64], elements: u64) -> Vec<u64> {
+    let stored = |mut lengths: Vec<u64>, array_type| {
+        if array_type == ArrayType::Real && problem.placement() == Placement::InPlace {
+            lengths[0] = 2 * (lengths[0] / 2 + 1);
+        }
+        lengths
+    };
+    let output = problem.output();
+    let lengths = stored(problem.output_lengths(), output.array_type());
+    let mut packed_stride = 1;
+    let is_packed = lengths.iter().zip(output.strides()).all(|(length, stride)| {
+        packed_stride *= length;
+        *stride == packed_stride / length
+    });
+    if !is_packed
+        || output.distance() != packed_stride
+        || elements != packed_stride * problem.batch()
+    {
+        return vec![elements];
+    }
+    let transformed: Vec<_> =
+        stored(problem.input_lengths(), problem.input().array_type()).into_iter().rev().collect();
+    let batch_axes = match input_shape.strip_suffix(&transformed[..]) {
+        Some(axes) if axes.iter().product::<u64>() == problem.batch() => axes.to_vec(),
+        _ => Vec::from_iter(Some(problem.batch()).filter(|batch| *batch > 1)),
+    };
+    batch_axes.into_iter().chain(lengths.into_iter().rev()).collect()
+}

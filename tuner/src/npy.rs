@@ -1,0 +1,162 @@
+//! NumPy's `.npy` files, for arrays of floating-point numbers.
+
+use crate::failure::{Failure, Result};
+use crate::output::excerpt;
+use fftune::Precision;
+use std::io::Write;
+use std::path::Path;
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// An array in C order, with its numbers in this machine's byte order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    pub precision: Precision,
+    pub is_complex: bool,
+    /// Slowest first.
+    pub shape: Vec<u64>,
+    pub bytes: Vec<u8>,
+}
+
+pub fn type_name(precision: Precision, is_complex: bool) -> String {
+    match is_complex {
+        true => format!("complex{}", 8 * precision.complex_bytes()),
+        false => format!("float{}", 8 * precision.real_bytes()),
+    }
+}
+
+impl Array {
+    pub fn element_bytes(&self) -> usize {
+        (self.precision.real_bytes() as usize) << u8::from(self.is_complex)
+    }
+
+    pub fn elements(&self) -> u64 {
+        (self.bytes.len() / self.element_bytes()) as u64
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let parsed = std::fs::read(path).map_err(Failure::bad_input).and_then(Self::parse);
+        parsed.map_err(|failure| failure.about(path.display()))
+    }
+
+    fn parse(mut file: Vec<u8>) -> Result<Self> {
+        let damaged = || Failure::bad_input("the .npy header is damaged or cut short");
+        let (start, length) = match file.strip_prefix(MAGIC) {
+            Some(&[1, _, low, high, ..]) => (10, u16::from_le_bytes([low, high]).into()),
+            Some(&[2 | 3, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+            Some(_) => return Err(damaged()),
+            None => return Err(Failure::bad_input("this is not a .npy file")),
+        };
+        let header = String::from_utf8_lossy(file.get(start..start + length).ok_or_else(damaged)?);
+        let header = header.replace('"', "'").replace(char::is_whitespace, "");
+        let value = |key: &str, end: char| {
+            let (_, rest) = header.split_once(key).ok_or_else(damaged)?;
+            rest.split_once(end).map(|(value, _)| value).ok_or_else(damaged)
+        };
+        let descriptor = value("'descr':'", '\'').unwrap_or("a record");
+        let (precision, is_complex) = match descriptor.trim_start_matches(['<', '>', '=']) {
+            "f4" => (Precision::F32, false),
+            "f8" => (Precision::F64, false),
+            "c8" => (Precision::F32, true),
+            "c16" => (Precision::F64, true),
+            _ => {
+                let name = excerpt(descriptor);
+                let reason =
+                    format!("the type {name} is not float32, float64, complex64 or complex128");
+                return Err(Failure::BadInput(reason));
+            }
+        };
+        let lengths = value("'shape':(", ')')?.split_terminator(',');
+        let shape =
+            lengths.map(|length| length.trim_end_matches('L').parse().map_err(|_| damaged()));
+        let shape: Vec<u64> = shape.collect::<Result<_>>()?;
+        file.drain(..start + length);
+
+        let mut array = Self { precision, is_complex, shape, bytes: file };
+        let needed = array
+            .shape
+            .iter()
+            .fold(array.element_bytes() as u64, |bytes, length| bytes.saturating_mul(*length));
+        if needed != array.bytes.len() as u64 {
+            let found = array.bytes.len();
+            return Err(Failure::BadInput(format!(
+                "its shape needs {needed} bytes of data, but it has {found}"
+            )));
+        }
+        if descriptor.starts_with(if cfg!(target_endian = "little") { '>' } else { '<' }) {
+            array.bytes.chunks_mut(precision.real_bytes() as usize).for_each(<[u8]>::reverse);
+        }
+        if header.contains("'fortran_order':True") {
+            array.bytes = array.transposed_bytes();
+        }
+        Ok(array)
+    }
+
+    /// From Fortran's order to C's.
+    fn transposed_bytes(&self) -> Vec<u8> {
+        let size = self.element_bytes();
+        let element = |mut index: u64| {
+            let mut source = 0;
+            for length in self.shape.iter().rev() {
+                source = source * length + index % length;
+                index /= length;
+            }
+            &self.bytes[source as usize * size..][..size]
+        };
+        (0..self.elements()).flat_map(element).copied().collect()
+    }
+
+    fn header(&self) -> Vec<u8> {
+        let order = if cfg!(target_endian = "little") { '<' } else { '>' };
+        let (letter, size) = (if self.is_complex { 'c' } else { 'f' }, self.element_bytes());
+        let shape: String = self.shape.iter().map(|length| format!("{length}, ")).collect();
+        let text = format!(
+            "{{'descr': '{order}{letter}{size}', 'fortran_order': False, 'shape': ({shape}), }}"
+        );
+        // The data starts at a multiple of 64 bytes.
+        let length = (text.len() + 11).next_multiple_of(64) - 10;
+        let padded = format!("{text:<0$}\n", length - 1);
+        [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), padded.as_bytes()].concat()
+    }
+
+    pub fn write(&self, path: &Path) -> Result {
+        let write = |mut file: std::fs::File| {
+            file.write_all(&self.header()).and_then(|()| file.write_all(&self.bytes))
+        };
+        let file = std::fs::File::create(path).map_err(Failure::bad_input);
+        file.and_then(|file| write(file).map_err(Failure::failed))
+            .map_err(|failure| failure.about(path.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(header: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
+        let start = [MAGIC, &[1, 0, header.len() as u8, 0], header.as_bytes()].concat();
+        start.into_iter().chain(data).collect()
+    }
+
+    #[test]
+    fn big_endian_fortran_arrays_are_read_as_numpy_sees_them() {
+        let header = "{'descr': '>f4', 'fortran_order': True, 'shape': (2, 3), }";
+        let columns = [0.0f32, 3.0, 1.0, 4.0, 2.0, 5.0].into_iter().flat_map(f32::to_be_bytes);
+        let array = Array::parse(file(header, columns)).unwrap();
+        assert_eq!(array.bytes, bytemuck::cast_slice::<f32, u8>(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]));
+        assert_eq!(Array::parse([array.header(), array.bytes.clone()].concat()), Ok(array));
+    }
+
+    #[test]
+    fn damaged_files_are_bad_input() {
+        let whole = file("{'descr': '<c8', 'fortran_order': False, 'shape': (2,), }", [0; 16]);
+        let cut_short = (0..whole.len()).map(|length| whole[..length].to_vec());
+        let others = [
+            file("{'descr': '<i8', 'shape': (2,)}", [0; 16]),
+            file("{'descr': '<f8', 'shape': (4294967296, 4294967296)}", []),
+        ];
+        for bytes in cut_short.chain(others) {
+            assert!(matches!(Array::parse(bytes), Err(Failure::BadInput(_))));
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Picks the winner among whole plans, on fresh samples, and only from those that are right.
+
+use super::ledger::{Ledger, Trial};
+use crate::statistics::{median, median_interval, wins};
+use crate::worker::{Fault, FaultKind, Task};
+use fftune::internal::Candidate;
+use std::rc::Rc;
+
+/// Trials further behind the best than this do not enter the race.
+const FINAL_RANGE: f64 = 1.12;
+const ROUNDS_A_LAP: usize = 6;
+const MOST_LAPS: usize = 3;
+/// No further lap starts after this much time on the device.
+const RACE_US: f64 = 500_000.0;
+/// The deciding samples: 20 of each, or for slow plans as few as can still be significant.
+const DUEL_ROUNDS: std::ops::RangeInclusive<usize> = 6..=20;
+const DUEL_US: f64 = 500_000.0;
+/// After this many wrong or failing finalists, the rest are not trusted either.
+const MOST_REJECTIONS: usize = 24;
+
+pub struct Decision {
+    pub winner: Rc<Candidate>,
+    pub samples: Vec<f64>,
+    /// The incumbent's time, if it ran and was right.
+    pub default_us: Option<f64>,
+}
+
+/// `entrants` are in order of preference, and `field` of them race at once.
+pub fn decide(
+    ledger: &mut Ledger,
+    incumbent: Option<Trial>,
+    mut entrants: Vec<Trial>,
+    field: usize,
+) -> Option<Decision> {
+    let incumbent = incumbent.filter(|incumbent| is_right(ledger, incumbent));
+    let limit_us = incumbent.as_ref().map_or(f64::INFINITY, |incumbent| incumbent.total_us * 1.02);
+    entrants.retain(|entrant| entrant.total_us < limit_us);
+    let most_faults = ledger.faults.len() + MOST_REJECTIONS;
+    while !entrants.is_empty() && ledger.faults.len() < most_faults {
+        let best_us = entrants.iter().map(|entrant| entrant.total_us).fold(f64::INFINITY, f64::min);
+        let is_close = |entrant: &mut Trial| entrant.total_us <= FINAL_RANGE * best_us;
+        let finalists = entrants.extract_if(.., is_close).take(field).collect();
+        for challenger in race(ledger, finalists) {
+            if is_right(ledger, &challenger)
+                && let Some(decision) = duel(ledger, incumbent.as_ref(), Some(&challenger))
+            {
+                return Some(decision);
+            }
+        }
+    }
+    duel(ledger, incumbent.as_ref(), None)
+}
+
+fn is_right(ledger: &mut Ledger, trial: &Trial) -> bool {
+    let answer = ledger.perform(Task::Verify { plan: ledger.loadable(&trial.candidate) });
+    let fault = match answer.map(|answer| answer.check.map(|check| check.wrong)) {
+        Ok(Some(None)) => return true,
+        Ok(wrong) => Fault::new(FaultKind::Wrong, wrong.flatten().unwrap_or_default()),
+        Err(fault) => fault,
+    };
+    ledger.add_failure(&trial.candidate, fault);
+    false
+}
+
+fn compare(ledger: &Ledger, trials: &[&Trial], rounds: usize) -> Result<Vec<Vec<f64>>, Fault> {
+    let plans = trials.iter().map(|trial| ledger.loadable(&trial.candidate)).collect();
+    Ok(ledger.perform(Task::Compare { plans, rounds })?.samples)
+}
+
+/// Samples in rotation, drops whoever is surely slower than the leader, and returns the fastest first.
+fn race(ledger: &mut Ledger, finalists: Vec<Trial>) -> Vec<Trial> {
+    if finalists.len() < 2 {
+        return finalists;
+    }
+    let lap_us = finalists.iter().map(|trial| trial.total_us).sum::<f64>() * ROUNDS_A_LAP as f64;
+    let rounds = if lap_us > 2.0 * RACE_US { ROUNDS_A_LAP / 2 } else { ROUNDS_A_LAP };
+    let mut running: Vec<_> = finalists.into_iter().map(|trial| (trial, Vec::new())).collect();
+    let mut dropped = Vec::new();
+    for _ in 0..((RACE_US / lap_us) as usize).clamp(1, MOST_LAPS) {
+        let trials: Vec<_> = running.iter().map(|(trial, _)| trial).collect();
+        // After a fault, running each alone shows whose it was.
+        let alone = |trial: &&Trial| Ok(compare(ledger, &[trial], rounds)?.remove(0));
+        let lap: Vec<Result<_, Fault>> = match compare(ledger, &trials, rounds) {
+            Ok(samples) => samples.into_iter().map(Ok).collect(),
+            Err(_) => trials.iter().map(alone).collect(),
+        };
+        for ((trial, samples), outcome) in std::mem::take(&mut running).into_iter().zip(lap) {
+            match outcome {
+                Ok(fresh) => running.push((trial, [samples, fresh].concat())),
+                Err(fault) => ledger.add_failure(&trial.candidate, fault),
+            }
+        }
+        let bar_us = running
+            .iter()
+            .map(|(_, samples)| median_interval(samples).1)
+            .fold(f64::INFINITY, f64::min);
+        dropped.extend(running.extract_if(.., |(_, samples)| median_interval(samples).0 > bar_us));
+        if running.len() < 2 {
+            break;
+        }
+    }
+    for group in [&mut running, &mut dropped] {
+        group.sort_by(|a, b| median(&a.1).total_cmp(&median(&b.1)));
+    }
+    let finish = |(trial, samples): (Trial, Vec<f64>)| {
+        ledger.add_samples(&trial.candidate, &samples, "as a finalist");
+        trial
+    };
+    running.into_iter().chain(dropped).map(finish).collect()
+}
+
+/// The samples that chose the challenger favour it, so the decision is made on new ones.
+fn duel(
+    ledger: &mut Ledger,
+    incumbent: Option<&Trial>,
+    challenger: Option<&Trial>,
+) -> Option<Decision> {
+    let trials: Vec<_> = incumbent.into_iter().chain(challenger).collect();
+    let last = *trials.last()?;
+    let rounds =
+        ((DUEL_US / last.total_us) as usize).clamp(*DUEL_ROUNDS.start(), *DUEL_ROUNDS.end());
+    let compared = compare(ledger, &trials, rounds);
+    let mut samples = compared.map_err(|fault| ledger.add_failure(&last.candidate, fault)).ok()?;
+    for (trial, samples) in trials.iter().zip(&samples) {
+        ledger.add_samples(&trial.candidate, samples, "in the deciding comparison");
+    }
+    let winner = usize::from(samples.len() == 2 && wins(&samples[1], &samples[0]));
+    Some(Decision {
+        winner: trials[winner].candidate.clone(),
+        default_us: incumbent.map(|_| median(&samples[0])),
+        samples: samples.swap_remove(winner),
+    })
+}

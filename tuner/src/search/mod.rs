@@ -1,0 +1,313 @@
+//! The search for one problem's fastest plan. It compiles on every core while the device measures.
+
+mod allowance;
+mod edits;
+mod finals;
+mod ledger;
+mod strategy;
+#[cfg(test)]
+mod tests;
+
+pub use allowance::Allowance;
+
+use crate::compiler::{Built, Compile};
+use crate::signals::stop_was_asked;
+use crate::statistics::{median, spread};
+use crate::worker::{Fault, FaultKind, Instrument};
+use fftune::internal::{Candidate, Effort, Scheme, SearchSpace, Tuned, Winner};
+use fftune_kernels::spec::KernelSpec;
+use ledger::{Ledger, Trial};
+use serde_json::{Value, json};
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, mpsc};
+use std::time::Instant;
+use strategy::{Proposal, Step, Strategy};
+
+/// Each costs a new worker, and a hang its whole timeout, so a search gives up after these.
+const MOST_CRASHES: usize = 12;
+
+pub struct Search<'a> {
+    pub space: SearchSpace<'a>,
+    /// The plan to beat.
+    pub default: Candidate,
+    /// Only trees with this root are tried.
+    pub scheme: Option<Scheme>,
+    /// Without one, the default is only timed and verified.
+    pub allowance: Option<Allowance>,
+    pub seed: u64,
+    pub instrument: &'a Mutex<dyn Instrument>,
+    /// The host needs none.
+    pub compiler: Option<&'a dyn Compile>,
+    /// Is told of each candidate.
+    pub trace: &'a dyn Fn(Value),
+}
+
+pub struct Outcome {
+    /// It has no winner if the search was cut short, or if no plan worked.
+    pub tuned: Tuned,
+    pub was_cut_short: bool,
+    /// The plans that got a time.
+    pub candidates: usize,
+    pub faults: Vec<Fault>,
+}
+
+type Compiled = (KernelSpec, Result<Option<Built>, Fault>);
+
+struct Run<'a> {
+    search: &'a Search<'a>,
+    start: Instant,
+    ledger: Ledger<'a>,
+    strategy: Strategy<'a>,
+    /// Proposals that have no result yet.
+    waiting: VecDeque<Proposal>,
+    compiling: usize,
+    trials: Vec<Trial>,
+    incumbent: Option<Trial>,
+    /// The rounds that were spent when the leader last gained noticeably, and its time then.
+    last_gain: (f64, f64),
+    /// The rounds that were spent when the budget ended.
+    cut_short_at: Option<f64>,
+    has_ended: bool,
+    /// Kernels left for combining the last results, once the search has ended.
+    closing_kernels: usize,
+}
+
+impl Search<'_> {
+    /// The trees to start from. Listing them needs one core, so it can be done ahead.
+    pub fn first_trees(space: SearchSpace, effort: Effort) -> Vec<Candidate> {
+        space.trees(effort.min(Effort::Normal))
+    }
+
+    /// `on_last_kernel` is called when the cores are about to fall idle.
+    pub fn run(&self, trees: Vec<Candidate>, on_last_kernel: impl FnOnce()) -> Outcome {
+        let effort = self.allowance.map_or(Effort::Rapid, |allowance| allowance.effort);
+        let mut run = Run {
+            search: self,
+            start: Instant::now(),
+            ledger: Ledger::new(self.space, self.instrument),
+            strategy: Strategy::new(self.space, self.scheme, effort, self.seed),
+            waiting: VecDeque::new(),
+            compiling: 0,
+            trials: Vec::new(),
+            incumbent: None,
+            last_gain: (0.0, f64::INFINITY),
+            cut_short_at: None,
+            has_ended: false,
+            closing_kernels: if effort == Effort::Rapid { 0 } else { 4 },
+        };
+        run.strategy.offer_trees(trees);
+        run.explore(on_last_kernel);
+        run.conclude(effort)
+    }
+}
+
+impl Run<'_> {
+    fn explore(&mut self, on_last_kernel: impl FnOnce()) {
+        let compiler = self.search.compiler;
+        // A few more than there are cores, so that none idles while this thread waits for a time.
+        let most_compiling =
+            compiler.map_or(1, |compiler| compiler.jobs() + compiler.jobs().div_ceil(4));
+        let most_waiting = if compiler.is_some() { 2 * most_compiling } else { 1 };
+        let mut on_last_kernel = Some(on_last_kernel);
+        let (sender, results) = mpsc::channel::<Compiled>();
+        std::thread::scope(|scope| {
+            let submit = |run: &mut Self, proposal: Proposal| {
+                for spec in run.ledger.claim_kernels(&proposal.candidate) {
+                    let Some(compiler) = compiler else {
+                        run.ledger.add_kernel(spec, Ok(None));
+                        continue;
+                    };
+                    let sender = sender.clone();
+                    scope.spawn(move || sender.send(compile(compiler, spec)).ok());
+                    run.compiling += 1;
+                }
+                run.waiting.push_back(proposal);
+            };
+            let default = self.strategy.add_tree(self.search.default.clone(), Step::Default);
+            default.into_iter().for_each(|default| submit(self, default));
+            while !self.must_give_up() {
+                results.try_iter().for_each(|compiled| self.add_kernel(compiled));
+                while self.compiling < most_compiling && self.waiting.len() < most_waiting {
+                    let Some(proposal) = self.next_proposal() else { break };
+                    submit(self, proposal);
+                }
+                if let Some(call) = on_last_kernel.take_if(|_| self.has_ended) {
+                    call();
+                }
+                let ready = self
+                    .waiting
+                    .iter()
+                    .position(|proposal| self.ledger.is_compiled(&proposal.candidate));
+                match ready.and_then(|index| self.waiting.remove(index)) {
+                    Some(proposal) => self.evaluate(&proposal),
+                    None if self.compiling == 0 => break,
+                    None => {
+                        results.recv().into_iter().for_each(|compiled| self.add_kernel(compiled))
+                    }
+                }
+            }
+        });
+        on_last_kernel.into_iter().for_each(|call| call());
+    }
+
+    fn add_kernel(&mut self, (spec, outcome): Compiled) {
+        self.compiling -= 1;
+        self.ledger.add_kernel(spec, outcome);
+    }
+
+    fn must_give_up(&self) -> bool {
+        let count = |kinds: &[FaultKind]| {
+            self.ledger.faults.iter().filter(|fault| kinds.contains(&fault.kind)).count()
+        };
+        stop_was_asked()
+            || count(&[FaultKind::Unavailable]) > 0
+            || count(&[FaultKind::Crash, FaultKind::Hang]) >= MOST_CRASHES
+            || (self.trials.is_empty() && count(&[FaultKind::Memory]) >= MOST_CRASHES)
+    }
+
+    fn rounds(&self, allowance: &Allowance) -> f64 {
+        // Trees that share their kernels are free to compile, but not to time.
+        let kernels = self.ledger.spent().max((self.trials.len() + self.waiting.len()) / 2);
+        allowance.rounds(kernels, self.start.elapsed().as_secs_f64())
+    }
+
+    fn next_proposal(&mut self) -> Option<Proposal> {
+        let Some(allowance) = self.search.allowance else {
+            self.has_ended = true;
+            return None;
+        };
+        let rounds = self.rounds(&allowance);
+        let is_past = |end: Option<Instant>| end.is_some_and(|end| Instant::now() >= end);
+        if !self.has_ended
+            && (is_past(allowance.deadline) || (is_past(allowance.share_end) && rounds >= 0.3))
+        {
+            (self.cut_short_at, self.has_ended, self.closing_kernels) = (Some(rounds), true, 0);
+        }
+        let has_stalled = rounds > 0.8 && rounds - self.last_gain.0 > 0.6;
+        self.has_ended |= allowance.effort != Effort::Exhaustive && (rounds >= 1.0 || has_stalled);
+        if self.has_ended {
+            let proposal = self.strategy.combination(&self.ledger, self.closing_kernels == 0)?;
+            self.closing_kernels -= usize::from(!self.ledger.is_free(&proposal.candidate));
+            return Some(proposal);
+        }
+        if rounds as usize > self.strategy.round() {
+            self.strategy.widen();
+        }
+        let proposal = self.strategy.combination(&self.ledger, false);
+        let proposal = proposal.or_else(|| self.strategy.propose(rounds.fract(), &self.ledger));
+        if proposal.is_none()
+            && allowance.effort == Effort::Exhaustive
+            && self.strategy.round() == 0
+        {
+            self.strategy.widen();
+            return self.next_proposal();
+        }
+        proposal
+    }
+
+    fn evaluate(&mut self, proposal: &Proposal) {
+        let outcome = self.ledger.evaluate(&proposal.candidate, self.strategy.rival(proposal));
+        self.trace(proposal, &outcome);
+        let Ok(trial) = outcome else { return };
+        self.strategy.record(proposal, &trial);
+        if let Some(allowance) =
+            self.search.allowance.filter(|_| trial.total_us < 0.995 * self.last_gain.1)
+        {
+            self.last_gain = (self.rounds(&allowance), trial.total_us);
+        }
+        if proposal.step == Step::Default {
+            self.incumbent = Some(trial);
+        } else {
+            self.trials.push(trial);
+        }
+    }
+
+    fn trace(&self, proposal: &Proposal, outcome: &Result<Trial, Fault>) {
+        let built = self.ledger.built(&proposal.candidate);
+        let each =
+            |figure: fn(&Built) -> f64| built.iter().map(|built| figure(built)).collect::<Vec<_>>();
+        let launches = &proposal.candidate.schedule.launches;
+        (self.search.trace)(json!({
+            "problem": self.search.space.problem,
+            "at_seconds": self.start.elapsed().as_secs_f64(),
+            "step": format!("{:?}", proposal.step).to_lowercase(),
+            "tree": proposal.tree,
+            "launch": proposal.change.as_ref().map(|(_, launch)| launch),
+            "status": outcome.as_ref().map_or_else(|fault| fault.kind.name(), |_| "ok"),
+            "detail": outcome.as_ref().err().map(|fault| &fault.detail),
+            "time_us": outcome.as_ref().ok().map(|trial| trial.total_us),
+            "estimated_us": proposal.candidate.estimated_us,
+            "launch_us": outcome.as_ref().ok().map(|trial| &trial.launch_us),
+            "kernels": launches.iter().map(|launch| launch.names.join("+")).collect::<Vec<_>>(),
+            "compile_seconds": each(|built| built.seconds),
+            "registers": each(|built| built.code.registers.into()),
+            "spill_bytes": each(|built| built.code.spill_bytes.into()),
+            "recipe": proposal.candidate.recipe,
+        }));
+    }
+
+    /// The best of the leading trees, since sums of launches may rank them wrongly; then all by time.
+    fn entrants(&mut self, trees: usize) -> Vec<Trial> {
+        let mut leaders: Vec<_> = self.strategy.best_of_each_tree().collect();
+        leaders.sort_by(|a, b| a.total_us.total_cmp(&b.total_us));
+        leaders.truncate(trees);
+        let leads = |trial: &Trial| {
+            leaders.iter().any(|leader| leader.candidate.recipe == trial.candidate.recipe)
+        };
+        let mut entrants = std::mem::take(&mut self.trials);
+        entrants.sort_by(|a, b| a.total_us.total_cmp(&b.total_us));
+        // Settings without effect give the same launches, and so the very same time.
+        entrants.dedup_by(|later, earlier| later.total_us == earlier.total_us && !leads(later));
+        entrants.sort_by_cached_key(|trial| !leads(trial));
+        entrants
+    }
+
+    fn conclude(mut self, effort: Effort) -> Outcome {
+        let candidates = self.trials.len() + usize::from(self.incumbent.is_some());
+        let effort = match (self.cut_short_at, self.search.allowance) {
+            (Some(rounds), Some(allowance)) => {
+                allowance.effort_achieved(rounds).filter(|_| candidates > 1)
+            }
+            _ => Some(effort),
+        };
+        let decided = effort.filter(|_| !stop_was_asked()).and_then(|effort| {
+            let field = if effort == Effort::Rapid { 4 } else { 8 };
+            let entrants = self.entrants(field / 2);
+            Some((
+                finals::decide(&mut self.ledger, self.incumbent.take(), entrants, field)?,
+                effort,
+            ))
+        });
+        let SearchSpace { problem, device, .. } = self.search.space;
+        let winner = decided.as_ref().map(|(decision, _)| &*decision.winner);
+        let code = winner.map(|winner| self.ledger.loadable(winner).code).unwrap_or_default();
+        let tuned = Tuned {
+            code: code.into_iter().map(|code| (code.key, code.compiler, code.bytes)).collect(),
+            kernels: self.ledger.kernel_timings(winner),
+            measurements: self.ledger.measurements,
+            winner: decided.map(|(decision, effort)| {
+                let (time_us, spread) = (median(&decision.samples), spread(&decision.samples));
+                Winner::new(
+                    problem,
+                    device,
+                    &decision.winner.recipe,
+                    time_us,
+                    decision.default_us,
+                    spread,
+                    effort,
+                )
+            }),
+        };
+        let was_cut_short = effort.is_none() || stop_was_asked();
+        Outcome { tuned, was_cut_short, candidates, faults: self.ledger.faults }
+    }
+}
+
+/// Always gives a result, since the search waits for one.
+fn compile(compiler: &dyn Compile, spec: KernelSpec) -> Compiled {
+    let outcome = catch_unwind(AssertUnwindSafe(|| compiler.compile(&spec)));
+    let outcome =
+        outcome.unwrap_or_else(|_| Err(Fault::new(FaultKind::Compile, "the generator panicked")));
+    (spec, outcome.map(Some))
+}

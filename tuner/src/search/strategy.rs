@@ -1,0 +1,401 @@
+//! What to try next, given whatever has been timed so far.
+//!
+//! A search first tries trees, then spreads variants over the launches of the best few, and then
+//! climbs from neighbour to neighbour. No phase waits for the results of the one before, since the
+//! cores would idle meanwhile: a gain that arrives late is carried over to the tree's newest best.
+
+use super::edits::{Leaves, leaves, merged, with_leaves};
+use super::ledger::{Ledger, Trial};
+use fftune::internal::{Candidate, Effort, KernelKey, Launch, Regime, Scheme, SearchSpace};
+use rand::prelude::*;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::rc::Rc;
+
+/// The fractions of a round at which the first two phases end.
+const TREES_END: f64 = 0.3;
+const VARIANTS_END: f64 = 0.62;
+
+/// A time must fall below this fraction of another to count as a gain rather than as noise.
+const GAIN: f64 = 0.998;
+/// Likewise, to be worth compiling in combination with other gains.
+const CLEAR_GAIN: f64 = 0.996;
+
+/// The model is not this far wrong about a tree.
+const HOPELESS_ESTIMATE: f64 = 2.5;
+/// How much worse a tree is ranked for each better one with the same kinds of launch.
+const LIKENESS_PENALTY: f64 = 1.06;
+
+/// Variants are asked for in growing batches, each of which is spread over the settings.
+const FIRST_VARIANTS: usize = 10;
+
+/// Why a candidate is tried.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    Default,
+    Tree,
+    Variant,
+    Neighbour,
+    /// Settings that won in another launch of the same shape.
+    Shared,
+    /// Gains that were found apart.
+    Combined,
+}
+
+pub struct Proposal {
+    pub candidate: Rc<Candidate>,
+    pub step: Step,
+    pub tree: usize,
+    /// What it was made from, and the launch that differs.
+    pub change: Option<(Rc<Candidate>, usize)>,
+}
+
+struct Tree {
+    /// Its time is infinite until it is first measured.
+    best: Trial,
+    launches: Vec<Untried>,
+}
+
+/// What is left to try for one launch of one tree.
+#[derive(Clone, Default)]
+struct Untried {
+    kernels_spent: usize,
+    variants: VecDeque<Leaves>,
+    variants_asked: usize,
+    variants_ended: bool,
+    neighbours: VecDeque<Leaves>,
+    neighbours_of: Leaves,
+}
+
+pub struct Strategy<'a> {
+    space: SearchSpace<'a>,
+    scheme: Option<Scheme>,
+    effort: Effort,
+    /// Only an exhaustive search has more than one, each wider than the one before.
+    round: usize,
+    random: StdRng,
+    untried_trees: VecDeque<Candidate>,
+    trees: Vec<Tree>,
+    combinations: VecDeque<Proposal>,
+    /// Every plan that was proposed, with its time once that is known.
+    totals: HashMap<Vec<Launch>, Option<f64>>,
+    /// Microseconds a byte, and the settings that achieved them.
+    fastest: HashMap<KernelKey, (f64, Leaves)>,
+}
+
+/// Orders by cost, but lets a tree of a new sort overtake the near twins of a better one.
+fn diversify<T>(mut items: Vec<T>, of: impl Fn(&T) -> (&Candidate, f64)) -> Vec<T> {
+    items.sort_by(|a, b| of(a).1.total_cmp(&of(b).1));
+    let mut alike = HashMap::new();
+    let mut rank = |item: &T| {
+        let (candidate, cost) = of(item);
+        let names: Vec<_> =
+            candidate.schedule.launches.iter().map(|launch| launch.names.clone()).collect();
+        cost * *alike.entry(names).and_modify(|penalty| *penalty *= LIKENESS_PENALTY).or_insert(1.0)
+    };
+    let mut ranked: Vec<_> = items.into_iter().map(|item| (rank(&item), item)).collect();
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    ranked.into_iter().map(|(_, item)| item).collect()
+}
+
+impl<'a> Strategy<'a> {
+    pub fn new(space: SearchSpace<'a>, scheme: Option<Scheme>, effort: Effort, seed: u64) -> Self {
+        Self {
+            space,
+            scheme,
+            effort,
+            round: 0,
+            random: StdRng::seed_from_u64(seed),
+            untried_trees: VecDeque::new(),
+            trees: Vec::new(),
+            combinations: VecDeque::new(),
+            totals: HashMap::new(),
+            fastest: HashMap::new(),
+        }
+    }
+
+    /// An exhaustive search starts as a normal one.
+    fn breadth(&self) -> Effort {
+        if self.round == 0 { self.effort.min(Effort::Normal) } else { self.effort }
+    }
+
+    pub fn offer_trees(&mut self, mut trees: Vec<Candidate>) {
+        let mut distinct = HashSet::new();
+        trees.retain(|tree| {
+            self.scheme.is_none_or(|scheme| scheme == tree.recipe.0.scheme)
+                && distinct.insert(tree.schedule.launches.clone())
+        });
+        if self.round == 0 {
+            let best_us = trees.iter().map(|tree| tree.estimated_us).fold(f64::INFINITY, f64::min);
+            trees.retain(|tree| tree.estimated_us <= HOPELESS_ESTIMATE * best_us);
+        }
+        self.untried_trees = diversify(trees, |tree| (tree, tree.estimated_us)).into();
+    }
+
+    /// Starts the next round of an exhaustive search.
+    pub fn widen(&mut self) {
+        self.round += 1;
+        if self.round == 1 {
+            self.offer_trees(self.space.trees(self.breadth()));
+            self.trees.iter_mut().flat_map(|tree| &mut tree.launches).for_each(|untried| {
+                (untried.variants_asked, untried.variants_ended) =
+                    (untried.variants_asked / 2, false);
+            });
+        }
+    }
+
+    pub fn round(&self) -> usize {
+        self.round
+    }
+
+    /// `None` if these launches were proposed before.
+    pub fn add_tree(&mut self, candidate: Candidate, step: Step) -> Option<Proposal> {
+        let candidate = self.if_new(candidate)?;
+        let launches = candidate.schedule.launches.len();
+        let launch_us = vec![candidate.estimated_us / launches as f64; launches];
+        self.plant(Trial { candidate: candidate.clone(), total_us: f64::INFINITY, launch_us });
+        Some(Proposal { candidate, step, tree: self.trees.len() - 1, change: None })
+    }
+
+    fn plant(&mut self, best: Trial) {
+        self.trees.push(Tree { launches: vec![Untried::default(); best.launch_us.len()], best });
+    }
+
+    fn if_new(&mut self, candidate: Candidate) -> Option<Rc<Candidate>> {
+        let launches = &candidate.schedule.launches;
+        let is_new = !self.totals.contains_key(launches)
+            && self.totals.insert(launches.clone(), None).is_none();
+        is_new.then(|| candidate.into())
+    }
+
+    /// The next combination of gains; with `only_free`, one that needs no new kernel.
+    pub fn combination(&mut self, ledger: &Ledger, only_free: bool) -> Option<Proposal> {
+        let mut waiting = self.combinations.iter();
+        let index =
+            waiting.position(|proposal| !only_free || ledger.is_free(&proposal.candidate))?;
+        self.combinations.remove(index)
+    }
+
+    /// `progress` is the fraction of this round that is spent. `None` if nothing is left for now.
+    pub fn propose(&mut self, progress: f64, ledger: &Ledger) -> Option<Proposal> {
+        let order = match progress {
+            ..TREES_END => [Step::Tree, Step::Variant, Step::Neighbour],
+            ..VARIANTS_END => [Step::Variant, Step::Neighbour, Step::Tree],
+            _ => [Step::Neighbour, Step::Variant, Step::Tree],
+        };
+        let narrowing = ((progress - TREES_END) / (1.0 - TREES_END)).clamp(0.0, 1.0);
+        let mut next = |step, trees| match step {
+            Step::Tree => std::iter::from_fn(|| {
+                let tree = self.untried_trees.pop_front()?;
+                Some(self.add_tree(tree, Step::Tree))
+            })
+            .find_map(|proposal| proposal),
+            _ => self.change(step, trees, narrowing, ledger),
+        };
+        let among = |trees| order.into_iter().find_map(|step| next(step, trees));
+        [Among::Leaders, Among::All].into_iter().find_map(among)
+    }
+
+    /// The trees that may still win, each with its claim on the budget.
+    fn contenders(&self, among: Among, narrowing: f64) -> Vec<(usize, f64)> {
+        let measured =
+            (0..self.trees.len()).filter(|tree| self.trees[*tree].best.total_us.is_finite());
+        let of = |tree: &usize| &self.trees[*tree].best;
+        let times: Vec<_> = measured.map(|tree| (tree, of(&tree))).collect();
+        let ranked = diversify(times, |(_, best)| (&*best.candidate, best.total_us));
+        let Some((_, leader)) = ranked.first() else {
+            // Nothing is measured yet, and the cores should not wait for that.
+            return vec![(0, 1.0)];
+        };
+        let between = |wide: f64, narrow: f64| wide + narrowing * (narrow - wide);
+        let widening = (1 + self.round) as f64;
+        let most = if self.effort == Effort::Rapid { between(3.0, 1.0) } else { between(5.0, 1.6) };
+        let most = match among {
+            Among::Leaders => (most * widening).round() as usize,
+            Among::All if self.effort == Effort::Exhaustive => ranked.len(),
+            Among::All => 0,
+        };
+        // Settings gain 10 to 20% over the defaults, so a tree that far behind can still win.
+        let tolerance = between(0.15, 0.02) * widening.sqrt();
+        let claim = |(rank, (tree, best)): (usize, &(usize, &Trial))| {
+            let behind = best.total_us / leader.total_us - 1.0;
+            (*tree, (-behind / tolerance).exp() / (1.0 + 0.3 * rank as f64))
+        };
+        let claims = ranked.iter().take(most).enumerate().map(claim);
+        claims.filter(|(_, claim)| among == Among::All || *claim > 0.02).collect()
+    }
+
+    /// What better settings could save: all of a launch's time but that of a plain copy.
+    fn headroom_us(&self, best: &Trial, launch: usize) -> f64 {
+        let time_us = best.launch_us[launch];
+        if Regime::of(self.space.problem, self.space.device).fits_cache {
+            return time_us;
+        }
+        let launch = &best.candidate.schedule.launches[launch];
+        // The passes of a pipeline share one trip to memory.
+        let bytes = self.space.kernel_key(launch).1 as f64 / launch.routes.len() as f64;
+        let copy_us = bytes / (1e3 * self.space.device.memory_bandwidth);
+        (time_us - copy_us).max(0.0) + 0.08 * time_us
+    }
+
+    /// Changes the launch that has had the least of what it deserves.
+    fn change(
+        &mut self,
+        step: Step,
+        among: Among,
+        narrowing: f64,
+        ledger: &Ledger,
+    ) -> Option<Proposal> {
+        let mut sites = Vec::new();
+        for (index, claim) in self.contenders(among, narrowing) {
+            let tree = &self.trees[index];
+            let headroom: Vec<_> = (0..tree.launches.len())
+                .map(|launch| self.headroom_us(&tree.best, launch))
+                .collect();
+            for (launch, untried) in tree.launches.iter().enumerate() {
+                let share = (headroom[launch] / headroom.iter().sum::<f64>()).max(0.0);
+                let priority = claim * share / (2 + untried.kernels_spent) as f64;
+                sites.push((priority * self.random.random_range(0.95..1.05), index, launch));
+            }
+        }
+        sites.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (tree, launch, proposal) = sites.into_iter().find_map(|(_, tree, launch)| {
+            Some((
+                tree,
+                launch,
+                self.shared(tree, launch).or_else(|| self.untried(step, tree, launch))?,
+            ))
+        })?;
+        self.trees[tree].launches[launch].kernels_spent +=
+            usize::from(!ledger.is_free(&proposal.candidate));
+        Some(proposal)
+    }
+
+    fn shared(&mut self, tree: usize, launch: usize) -> Option<Proposal> {
+        let best = self.trees[tree].best.clone();
+        let (key, bytes) = self.space.kernel_key(&best.candidate.schedule.launches[launch]);
+        let (time_a_byte, settings) = self.fastest.get(&key)?.clone();
+        if time_a_byte * bytes as f64 >= CLEAR_GAIN * best.launch_us[launch] {
+            return None;
+        }
+        self.edit(Step::Shared, tree, &best.candidate, launch, &settings)
+    }
+
+    fn untried(&mut self, step: Step, tree: usize, launch: usize) -> Option<Proposal> {
+        let base = self.trees[tree].best.candidate.clone();
+        let (space, breadth) = (self.space, self.breadth());
+        let settings_of = |candidates: Vec<Candidate>| {
+            candidates.iter().map(|other| leaves(other, launch)).collect()
+        };
+        loop {
+            let untried = &mut self.trees[tree].launches[launch];
+            let settings = if step == Step::Neighbour {
+                let centre = leaves(&base, launch);
+                if untried.neighbours_of != centre {
+                    untried.neighbours = settings_of(space.neighbours(&base, launch));
+                    untried.neighbours_of = centre;
+                }
+                untried.neighbours.pop_front()?
+            } else {
+                if untried.variants.is_empty() && !untried.variants_ended {
+                    untried.variants_asked = (untried.variants_asked * 5 / 2).max(FIRST_VARIANTS);
+                    untried.variants =
+                        settings_of(space.variants(&base, launch, breadth, untried.variants_asked));
+                    untried.variants_ended = untried.variants.len() < untried.variants_asked / 2;
+                }
+                untried.variants.pop_front()?
+            };
+            if let Some(proposal) = self.edit(step, tree, &base, launch, &settings) {
+                return Some(proposal);
+            }
+        }
+    }
+
+    fn edit(
+        &mut self,
+        step: Step,
+        tree: usize,
+        base: &Rc<Candidate>,
+        launch: usize,
+        settings: &Leaves,
+    ) -> Option<Proposal> {
+        let candidate = self.if_new(with_leaves(&self.space, base, launch, settings)?)?;
+        Some(Proposal { candidate, step, tree, change: Some((base.clone(), launch)) })
+    }
+
+    /// What a proposal has to beat: its tree's best, or for a new tree the best of all.
+    pub fn rival(&self, proposal: &Proposal) -> Option<&Trial> {
+        let own = Some(&self.trees[proposal.tree].best).filter(|best| best.total_us.is_finite());
+        own.or_else(|| self.leader()).filter(|_| proposal.step != Step::Default)
+    }
+
+    pub fn leader(&self) -> Option<&Trial> {
+        self.best_of_each_tree().min_by(|a, b| a.total_us.total_cmp(&b.total_us))
+    }
+
+    pub fn best_of_each_tree(&self) -> impl Iterator<Item = &Trial> {
+        self.trees.iter().map(|tree| &tree.best).filter(|best| best.total_us.is_finite())
+    }
+
+    pub fn record(&mut self, proposal: &Proposal, trial: &Trial) {
+        let schedule = &trial.candidate.schedule;
+        self.totals.insert(schedule.launches.clone(), Some(trial.total_us));
+        for (index, launch) in schedule.launches.iter().enumerate() {
+            let (key, bytes) = self.space.kernel_key(launch);
+            let time_a_byte = trial.launch_us[index] / bytes as f64;
+            if self.fastest.get(&key).is_none_or(|(known, _)| time_a_byte < *known) {
+                self.fastest.insert(key, (time_a_byte, leaves(&trial.candidate, index)));
+            }
+        }
+        let best = &mut self.trees[proposal.tree].best;
+        if best.candidate.schedule.leaves != schedule.leaves {
+            // The change has split a launch or joined two.
+            return self.plant(trial.clone());
+        }
+        let former = best.clone();
+        if trial.total_us < GAIN * best.total_us {
+            *best = trial.clone();
+        }
+        if let Some((base, launch)) =
+            proposal.change.as_ref().filter(|(base, _)| !Rc::ptr_eq(base, &former.candidate))
+        {
+            self.carry_over(proposal, trial, (base, *launch), &former);
+        }
+    }
+
+    /// The tree's best has moved on since this trial was made from `base`. If it gained, the newer
+    /// best may gain as well.
+    fn carry_over(
+        &mut self,
+        proposal: &Proposal,
+        trial: &Trial,
+        (base, launch): (&Candidate, usize),
+        newer: &Trial,
+    ) {
+        let base_us =
+            self.totals.get(&base.schedule.launches).copied().flatten().unwrap_or(f64::INFINITY);
+        let [from, to, onto] =
+            [base, &trial.candidate, &newer.candidate].map(|candidate| leaves(candidate, launch));
+        let is_contender =
+            self.leader().is_some_and(|leader| newer.total_us < 1.05 * leader.total_us);
+        let mut settings = Vec::new();
+        if trial.total_us < GAIN * base_us {
+            settings.push(to.clone());
+        }
+        let is_small_change = matches!(proposal.step, Step::Neighbour | Step::Combined);
+        if trial.total_us < CLEAR_GAIN * base_us && is_small_change && is_contender {
+            settings.push(merged(&from, &to, &onto));
+        }
+        for settings in settings {
+            let combination =
+                self.edit(Step::Combined, proposal.tree, &newer.candidate, launch, &settings);
+            self.combinations.extend(combination);
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Among {
+    Leaders,
+    /// When the leaders have nothing left to try.
+    All,
+}

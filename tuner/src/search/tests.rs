@@ -1,0 +1,319 @@
+//! Whole searches on a scripted device, whose true times and failures each test decides.
+
+use super::*;
+use crate::compiler::lock;
+use crate::worker::{Answer, Check, Loadable, Task};
+use fftune::Problem;
+use fftune::internal::{CompiledCode, Demands, DeviceDescription, NoAdvice};
+use rand::prelude::*;
+use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+
+/// Too large for the cache, and with several launches.
+const LARGE: &str = "c2c:f32:256x256x128:batch=4";
+const CACHED: &str = "c2c:f32:64x64x64";
+const ONE_KERNEL: &str = "c2c:f32:1024:batch=32768";
+
+/// A kernel's true time, or what goes wrong with it.
+type Script = Arc<dyn Fn(&KernelSpec) -> Result<f64, FaultKind> + Send + Sync>;
+
+fn fingerprint(spec: &KernelSpec) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(spec)
+}
+
+fn with_space<R>(problem: &Problem, work: impl FnOnce(SearchSpace) -> R) -> R {
+    let device = &DeviceDescription::named("sm_90").unwrap();
+    work(SearchSpace { problem, device, demands: &Demands::default(), advice: &NoAdvice })
+}
+
+fn kernels(problem: &Problem, recipe: &fftune::Recipe) -> Vec<KernelSpec> {
+    let candidate = with_space(problem, |space| space.complete(recipe)).unwrap();
+    assert_eq!(candidate.recipe, *recipe);
+    candidate.schedule.launches.into_iter().map(|launch| launch.spec).collect()
+}
+
+fn default_kernels(problem: &str) -> Vec<KernelSpec> {
+    let problem = problem.parse().unwrap();
+    kernels(&problem, &with_space(&problem, |space| space.best()).unwrap().recipe)
+}
+
+struct ScriptedCompiler(Script, Mutex<HashSet<KernelSpec>>);
+
+impl Compile for ScriptedCompiler {
+    fn jobs(&self) -> usize {
+        4
+    }
+
+    fn compile(&self, spec: &KernelSpec) -> Result<Built, Fault> {
+        let outcome = self.0(spec);
+        let (key, bytes) = (fingerprint(spec).to_string(), Arc::default());
+        let spill_bytes = if outcome == Err(FaultKind::Spills) { 4096 } else { 0 };
+        let code =
+            CompiledCode { key, compiler: "scripted".into(), bytes, registers: 32, spill_bytes };
+        match outcome {
+            _ if !lock(&self.1).insert(spec.clone()) => {
+                Err(Fault::new(FaultKind::Refused, "compiled twice"))
+            }
+            Err(FaultKind::Compile) => Err(Fault::new(FaultKind::Compile, "scripted")),
+            _ => Ok(Built { code, seconds: 0.0 }),
+        }
+    }
+}
+
+struct ScriptedDevice {
+    script: Script,
+    noise: f64,
+    random: StdRng,
+    timed_alone: Vec<KernelSpec>,
+    /// The plans and the rounds of each comparison.
+    comparisons: Vec<(usize, usize)>,
+}
+
+impl ScriptedDevice {
+    /// Wrong kernels are the fastest of all. One sample in twenty is held up.
+    fn samples(&mut self, kernels: &[KernelSpec], count: usize) -> Result<Vec<f64>, Fault> {
+        let time = |spec| match (self.script)(spec) {
+            Err(FaultKind::Wrong) => Ok(10.0),
+            outcome => outcome.map_err(|kind| Fault::new(kind, "scripted")),
+        };
+        let true_us: f64 = kernels.iter().map(time).sum::<Result<_, _>>()?;
+        let sample = |_| {
+            let stall = if self.random.random_bool(0.05) { 30.0 * self.noise } else { 0.0 };
+            true_us * (1.0 + stall + self.noise * self.random.random_range(-1.0..1.0))
+        };
+        Ok((0..count).map(sample).collect())
+    }
+}
+
+impl Instrument for ScriptedDevice {
+    fn perform(&mut self, problem: &Problem, task: Task) -> Result<Answer, Fault> {
+        let load = |plan: &Loadable| kernels(problem, &plan.recipe);
+        let mut answer = Answer::default();
+        match task {
+            Task::Time { plan, parts } => {
+                let all = load(&plan);
+                for part in parts {
+                    let kernels = part.launch.map_or(&all[..], |launch| &all[launch..=launch]);
+                    answer.samples.push(self.samples(kernels, 5)?);
+                    self.timed_alone.extend(part.launch.map(|launch| all[launch].clone()));
+                }
+            }
+            Task::Compare { plans, rounds } => {
+                self.comparisons.push((plans.len(), rounds));
+                for plan in &plans {
+                    answer.samples.push(self.samples(&load(plan), rounds)?);
+                }
+            }
+            Task::Verify { plan } | Task::Bench { plan, .. } => {
+                let is_wrong =
+                    load(&plan).iter().any(|spec| (self.script)(spec) == Err(FaultKind::Wrong));
+                answer.check =
+                    Some(Check { error: 0.0, wrong: is_wrong.then(|| "scripted".into()) });
+            }
+        }
+        Ok(answer)
+    }
+}
+
+struct Experiment {
+    problem: &'static str,
+    script: Script,
+    noise: f64,
+    seed: u64,
+    allowance: Allowance,
+}
+
+impl Experiment {
+    fn new(
+        problem: &'static str,
+        script: impl Fn(&KernelSpec) -> Result<f64, FaultKind> + Send + Sync + 'static,
+    ) -> Self {
+        let allowance = Allowance { seconds: f64::INFINITY, ..Allowance::of(Effort::Rapid, None) };
+        Self { problem, script: Arc::new(script), noise: 0.001, seed: 0, allowance }
+    }
+
+    /// Also returns the winner's kernels, and the device.
+    fn run(&self) -> (Outcome, Vec<KernelSpec>, ScriptedDevice) {
+        let device = Mutex::new(ScriptedDevice {
+            script: self.script.clone(),
+            noise: self.noise,
+            random: StdRng::seed_from_u64(self.seed),
+            timed_alone: Vec::new(),
+            comparisons: Vec::new(),
+        });
+        let compiler = ScriptedCompiler(self.script.clone(), Mutex::default());
+        let problem = self.problem.parse().unwrap();
+        let outcome = with_space(&problem, |space| {
+            let search = Search {
+                space,
+                default: space.best().unwrap(),
+                scheme: None,
+                allowance: Some(self.allowance),
+                seed: self.seed,
+                instrument: &device,
+                compiler: Some(&compiler),
+                trace: &|_| {},
+            };
+            search.run(Search::first_trees(space, self.allowance.effort), || {})
+        });
+        let winner = outcome
+            .tuned
+            .winner
+            .as_ref()
+            .map(|winner| kernels(&problem, &winner.recipe.parse().unwrap()));
+        (outcome, winner.unwrap_or_default(), device.into_inner().unwrap())
+    }
+}
+
+/// Every pass takes the same time, less 4% for each of two switches that the model cannot foresee.
+fn two_hidden_switches(spec: &KernelSpec) -> Result<f64, FaultKind> {
+    let gains = spec
+        .passes
+        .iter()
+        .map(|pass| u8::from(pass.settings.streaming) + u8::from(pass.settings.prefetch));
+    Ok(gains.map(|gains| 200.0 - 8.0 * f64::from(gains)).sum())
+}
+
+#[test]
+fn gains_in_every_launch_are_combined_and_nothing_is_done_twice() {
+    let mut experiment = Experiment::new(LARGE, two_hidden_switches);
+    experiment.allowance =
+        Allowance { seconds: f64::INFINITY, ..Allowance::of(Effort::Normal, None) };
+    let (outcome, winner, device) = experiment.run();
+    let passes: Vec<_> = winner.iter().flat_map(|spec| &spec.passes).collect();
+    assert!(
+        passes.len() > 1 && passes.iter().all(|pass| pass.settings.streaming),
+        "{:?}",
+        outcome.tuned.winner
+    );
+    assert_eq!(outcome.faults, []);
+    assert_eq!(device.timed_alone.iter().collect::<HashSet<_>>().len(), device.timed_alone.len());
+    assert!(device.timed_alone.len() <= experiment.allowance.kernels + 12);
+    assert_eq!(outcome.tuned.code.len(), winner.len());
+    assert_eq!(outcome.tuned.kernels.len(), device.timed_alone.len());
+}
+
+#[test]
+fn data_in_the_cache_is_timed_in_whole_plans() {
+    let sums = |problem| {
+        let measurements = Experiment::new(problem, two_hidden_switches).run().0.tuned.measurements;
+        measurements.iter().filter(|row| row.detail == "the sum of its launches").count()
+    };
+    assert!(sums(CACHED) == 0 && sums(LARGE) > 10);
+}
+
+fn replacements_in_eight_searches(others_us: f64) -> usize {
+    let default = default_kernels(ONE_KERNEL);
+    let is_default = default.clone();
+    let mut experiment = Experiment::new(ONE_KERNEL, move |spec| {
+        Ok(if is_default.contains(spec) { 100.0 } else { others_us })
+    });
+    (experiment.noise, experiment.allowance.kernels) = (0.02, 24);
+    let replaces = |seed: &u64| {
+        experiment.seed = *seed;
+        experiment.run().1 != default
+    };
+    (0..8).filter(replaces).count()
+}
+
+#[test]
+fn noise_does_not_replace_the_incumbent_but_a_real_gain_does() {
+    assert_eq!(replacements_in_eight_searches(99.8), 0);
+    assert_eq!(replacements_in_eight_searches(95.0), 8);
+}
+
+#[test]
+fn finalists_that_are_surely_slower_drop_out_early() {
+    let order = Mutex::new(default_kernels(ONE_KERNEL));
+    // The default, then two close rivals, and the rest 5% behind those.
+    let script = move |spec: &KernelSpec| {
+        let mut order = lock(&order);
+        let place = order.iter().position(|known| known == spec).unwrap_or(order.len());
+        if place == order.len()
+            && spec.passes.len() == 1
+            && spec.passes[0].pass == order[0].passes[0].pass
+        {
+            order.push(spec.clone());
+        }
+        Ok([120.0, 100.0, 100.0]
+            .get(place)
+            .filter(|_| order.contains(spec))
+            .map_or(105.0, |time| *time))
+    };
+    let (.., device) = Experiment::new(ONE_KERNEL, script).run();
+    assert_eq!(device.comparisons, [(4, 6), (2, 6), (2, 6), (2, 20)]);
+}
+
+#[test]
+fn candidates_that_fail_are_recorded_and_skipped() {
+    let kinds = [
+        FaultKind::Compile,
+        FaultKind::Spills,
+        FaultKind::Crash,
+        FaultKind::Hang,
+        FaultKind::Wrong,
+    ];
+    let order = Mutex::new(default_kernels(ONE_KERNEL));
+    let script = move |spec: &KernelSpec| {
+        let mut order = lock(&order);
+        if spec.passes[0].pass != order[0].passes[0].pass {
+            return Ok(500.0);
+        }
+        if !order.contains(spec) {
+            order.push(spec.clone());
+        }
+        match order.iter().position(|known| known == spec).unwrap() {
+            0 => Ok(100.0),
+            place @ 12..22 => Err(kinds[place % 5]),
+            _ => Ok(90.0),
+        }
+    };
+    let experiment = Experiment::new(ONE_KERNEL, script);
+    let (outcome, winner, _) = experiment.run();
+    assert_eq!(winner.iter().map(&*experiment.script).collect::<Vec<_>>(), [Ok(90.0)]);
+    for kind in kinds {
+        let rows = outcome.tuned.measurements.iter().filter(|row| row.status == kind.name());
+        assert_eq!(rows.count(), 2, "{kind:?}");
+    }
+    assert_eq!(outcome.tuned.kernels.len(), 1, "only the verified kernel may seed other problems");
+}
+
+#[test]
+fn a_wrong_plan_never_wins_even_if_it_is_the_default() {
+    let default = default_kernels(ONE_KERNEL);
+    let script = move |spec: &KernelSpec| {
+        if default.contains(spec) { Err(FaultKind::Wrong) } else { Ok(100.0) }
+    };
+    let winner = Experiment::new(ONE_KERNEL, script).run().0.tuned.winner.unwrap();
+    assert!(winner.time_us > 99.0 && winner.default_us.is_none());
+
+    let (outcome, ..) = Experiment::new(ONE_KERNEL, |_| Err(FaultKind::Wrong)).run();
+    assert!(
+        outcome.tuned.winner.is_none()
+            && outcome.tuned.kernels.is_empty()
+            && !outcome.was_cut_short
+    );
+}
+
+#[test]
+fn a_search_that_the_budget_cuts_short_has_measurements_but_no_winner() {
+    let mut experiment = Experiment::new(LARGE, two_hidden_switches);
+    experiment.allowance.deadline = Some(Instant::now());
+    let (outcome, ..) = experiment.run();
+    assert!(
+        outcome.was_cut_short
+            && outcome.tuned.winner.is_none()
+            && !outcome.tuned.kernels.is_empty()
+    );
+}
+
+#[test]
+fn an_exhaustive_search_widens_until_the_space_ends() {
+    let candidates = |effort| {
+        let mut experiment = Experiment::new("c2c:f32:3:batch=16777216", |_| Ok(100.0));
+        experiment.allowance = Allowance { effort, kernels: 16, ..experiment.allowance };
+        experiment.run().0.candidates
+    };
+    assert!(candidates(Effort::Exhaustive) > 5 * candidates(Effort::Normal));
+}

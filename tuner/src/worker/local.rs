@@ -1,0 +1,258 @@
+//! Carries out tasks on a real device.
+
+use super::{Answer, Bench, Check, Fault, FaultKind, Identity, Instrument, Loadable, Part, Task};
+use crate::failure::Failure;
+use crate::peer::{Floor, Peer, PeerKind};
+use crate::statistics::{median, spread};
+use crate::timing::{Subject, Workbench};
+use crate::verify::Checker;
+use clap::ValueEnum;
+use fftune::internal::{Demands, Home, NoAdvice, SearchSpace};
+use fftune::{Device, Error, Kind, Placement, Plan, Problem, Result, Selection};
+use std::time::Instant;
+
+/// The length of a sample in a search, and where the result counts. Starting and stopping the
+/// timer costs a GPU a few microseconds.
+const SEARCH_SAMPLE_US: f64 = 500.0;
+const FINAL_SAMPLE_US: f64 = 1000.0;
+
+/// A tuner works on the end of one problem and the start of the next at once.
+const WORKBENCHES: usize = 2;
+
+struct Local {
+    device: Device,
+    seed: u64,
+    workbenches: Vec<(Problem, Workbench)>,
+    checker: Option<(Problem, Checker)>,
+}
+
+/// The main function of a worker process.
+pub fn serve_device(selection: &str, seed: u64) -> crate::failure::Result {
+    // The parent hears the signals too, and decides.
+    crate::signals::catch()?;
+    let selection: Selection = serde_json::from_str(selection).map_err(Failure::bad_input)?;
+    super::process::serve(Device::open(&selection).map_err(Failure::from).map(|device| {
+        let identity = Identity {
+            backend: device.backend(),
+            description: device.description().clone(),
+            driver: device.driver().into(),
+        };
+        (identity, Local { device, seed, workbenches: Vec::new(), checker: None })
+    }))
+}
+
+impl Instrument for Local {
+    fn perform(&mut self, problem: &Problem, task: Task) -> std::result::Result<Answer, Fault> {
+        match self.attempt(problem, &task).map_err(Fault::from) {
+            Err(fault) if fault.kind == FaultKind::Memory => {
+                self.release_memory();
+                Ok(self.attempt(problem, &task)?)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl Local {
+    fn attempt(&mut self, problem: &Problem, task: &Task) -> Result<Answer> {
+        let mut answer = Answer::default();
+        match task {
+            Task::Time { plan, parts } => {
+                let plan = self.load(problem, plan)?;
+                let workbench = self.workbench(problem, plan.work_bytes())?;
+                let samples = parts.iter().map(|part| time_part(workbench, &plan, *part));
+                answer.samples = samples.collect::<Result<_>>()?;
+            }
+            Task::Compare { plans, rounds } => {
+                let plans: Vec<_> =
+                    plans.iter().map(|plan| self.load(problem, plan)).collect::<Result<_>>()?;
+                let work_bytes = plans.iter().map(Plan::work_bytes).max().unwrap_or(0);
+                answer.samples = compare(self.workbench(problem, work_bytes)?, &plans, *rounds)?;
+            }
+            Task::Verify { plan } => answer.check = Some(self.check(&self.load(problem, plan)?)?),
+            Task::Bench { plan, peer, seconds } => {
+                let start = Instant::now();
+                let checked = self.load(problem, plan)?;
+                let load_ms = start.elapsed().as_secs_f64() * 1e3;
+                answer.check = Some(self.check(&checked)?);
+                // The scale costs nothing, but would change how fast in-place data grows.
+                let unscaled = problem.to_builder().scale(1.0).build()?;
+                let plan = self.load(&unscaled, plan)?;
+                let workbench = self.workbench(&unscaled, plan.work_bytes())?;
+                let peer = peer.as_ref().and_then(|name| PeerKind::from_str(name, true).ok());
+ answer.bench = Some(Bench { load_ms, ..bench(workbench, &plan, peer, *seconds)? });
+            }
+        }
+        Ok(answer)
+    }
+
+    fn load(&self, problem: &Problem, plan: &Loadable) -> Result<Plan> {
+        plan.code.iter().for_each(|code| self.device.add_code(code.clone()));
+        let (device, demands) = (self.device.description(), &Demands::default());
+        let space = SearchSpace { problem, device, demands, advice: &NoAdvice };
+        let candidate = space.complete(&plan.recipe)?;
+        if candidate.recipe != plan.recipe {
+            return Err(Error::IllegalRecipe(format!(
+                "it was completed anew, as {}",
+                candidate.recipe
+            )));
+        }
+        Plan::from_candidate(&self.device, problem, &candidate)
+    }
+
+    fn release_memory(&mut self) {
+        self.workbenches.clear();
+        self.checker = None;
+    }
+
+    /// The host promises memory that it does not have, so large buffers are not kept there, and a
+    /// GPU is not filled with them.
+    fn make_room_for(&mut self, problem: &Problem) -> Result<()> {
+        let bytes = problem.input_bytes(0) + problem.output_bytes(0);
+        if bytes > self.device.free_bytes()?.unwrap_or(1 << 30) / 8 {
+            self.release_memory();
+        }
+        Ok(())
+    }
+
+    fn workbench(&mut self, problem: &Problem, work_bytes: u64) -> Result<&mut Workbench> {
+        let entry = match self.workbenches.iter().position(|(own, _)| own == problem) {
+            Some(index) => self.workbenches.remove(index),
+            None => {
+                self.make_room_for(problem)?;
+                self.workbenches.truncate(WORKBENCHES - 1);
+                (problem.clone(), Workbench::new(&self.device, problem, self.seed)?)
+            }
+        };
+        self.workbenches.insert(0, entry);
+        let workbench = &mut self.workbenches[0].1;
+        workbench.reserve_work(work_bytes)?;
+        Ok(workbench)
+    }
+
+    fn check(&mut self, plan: &Plan) -> Result<Check> {
+        let problem = plan.problem();
+        let kept = self.checker.take().filter(|(own, _)| own == problem);
+        let (_, checker) = match kept {
+            Some(kept) => self.checker.insert(kept),
+            None => {
+                self.make_room_for(problem)?;
+                self.checker.insert((problem.clone(), Checker::new(&self.device, problem)?))
+            }
+        };
+        let verdict = checker.check(plan)?;
+        Ok(Check { error: verdict.error, wrong: verdict.fault })
+    }
+}
+
+fn changing_input(problem: &Problem) -> Option<Home> {
+    (problem.placement() == Placement::InPlace || problem.overwrite_input()).then_some(Home::Input)
+}
+
+/// The whole plan, or one of its launches.
+fn subject<'a>(
+    workbench: &mut Workbench,
+    plan: &'a Plan,
+    launch: Option<usize>,
+) -> Result<Subject<'a>> {
+    let source = launch.and_then(|launch| plan.schedule().launches.get(launch)?.routes.first());
+    let changing = match source.map(|route| route.load.home) {
+        None | Some(Home::Input) => changing_input(plan.problem()),
+        other => other,
+    };
+    // SAFETY: the workbench's buffers were made for this problem, and its work buffer for this plan.
+    workbench.subject(changing, move |pointers, stream| unsafe {
+        match launch {
+            Some(launch) => plan.enqueue_launch(launch, pointers, stream),
+            None => plan.execute_raw(pointers, stream),
+        }
+    })
+}
+
+/// Spends more samples the closer a candidate comes to the time to beat.
+fn time_part(workbench: &mut Workbench, plan: &Plan, part: Part) -> Result<Vec<f64>> {
+    const LAUNCH_ALLOWANCE_US: f64 = 20.0;
+    const MOST_US_A_STEP: f64 = 60_000.0;
+    let mut subject = subject(workbench, plan, part.launch)?;
+    let (rough_us, to_beat_us) = (subject.rough_us, part.to_beat_us.unwrap_or(f64::INFINITY));
+    // A busy host can stall any one run, so it takes two to condemn a short one.
+    let is_hopeless = |time_us: f64| time_us > 1.5 * to_beat_us + LAUNCH_ALLOWANCE_US;
+    if is_hopeless(rough_us) && rough_us > MOST_US_A_STEP {
+        return Ok(vec![rough_us]);
+    }
+    // Rivals get the same number of runs, so that the timer's own cost is shared out alike.
+    let run_us = if is_hopeless(rough_us) { rough_us } else { part.to_beat_us.unwrap_or(rough_us) };
+    workbench.batch(&mut subject, run_us, SEARCH_SAMPLE_US)?;
+    let rounds =
+        if is_hopeless(rough_us) { 1 } else { ((MOST_US_A_STEP / rough_us) as usize).clamp(1, 3) };
+    let mut samples = workbench.sample(&[&subject], rounds)?.remove(0);
+    if samples.iter().any(|sample| *sample < 1.04 * to_beat_us) {
+        samples.extend(workbench.sample(&[&subject], rounds.max(2))?.remove(0));
+    }
+    Ok(samples)
+}
+
+fn compare(workbench: &mut Workbench, plans: &[Plan], rounds: usize) -> Result<Vec<Vec<f64>>> {
+    let mut subjects: Vec<_> =
+        plans.iter().map(|plan| subject(workbench, plan, None)).collect::<Result<_>>()?;
+    let run_us = subjects.iter().map(|subject| subject.rough_us).fold(f64::INFINITY, f64::min);
+    for subject in &mut subjects {
+        workbench.batch(subject, run_us, FINAL_SAMPLE_US)?;
+    }
+    workbench.sample(&subjects.iter().collect::<Vec<_>>(), rounds)
+}
+
+fn bench(
+    workbench: &mut Workbench,
+    plan: &Plan,
+    peer: Option<PeerKind>,
+    seconds: f64,
+) -> Result<Bench> {
+    let (device, problem) = (plan.device(), plan.problem());
+    let floor = Floor::new(device, problem)?;
+    let (peer, peer_refusal) =
+        match peer.map(|kind| Peer::new(kind, device, problem, workbench.stream())) {
+            Some(Err(error @ (Error::Unavailable(_) | Error::OutOfMemory { .. }))) => {
+                return Err(error);
+            }
+            Some(Err(error)) => (None, Some(error.to_string())),
+            made => (made.transpose()?, None),
+        };
+    // SAFETY: the workbench's buffers were made for the same problem as the floor.
+    let copy =
+        workbench.subject(None, |pointers, stream| unsafe { floor.enqueue(pointers, stream) })?;
+    let mut subjects = vec![subject(workbench, plan, None)?, copy];
+    if let Some(peer) = &peer {
+        // Peers overwrite the input of c2r without being allowed to.
+        let changing =
+            changing_input(problem).or((problem.kind() == Kind::C2r).then_some(Home::Input));
+        // SAFETY: likewise, and the peer was made for the workbench's stream.
+        subjects
+            .push(workbench.subject(changing, |pointers, _| unsafe { peer.enqueue(pointers) })?);
+    }
+    for subject in &mut subjects {
+        workbench.batch(subject, subject.rough_us, FINAL_SAMPLE_US)?;
+    }
+    let round_us: f64 = subjects.iter().map(Subject::sample_us).sum();
+    let rounds = ((1e6 * seconds / round_us) as usize).clamp(5, 200);
+    let samples = workbench.sample(&subjects.iter().collect::<Vec<_>>(), rounds)?;
+
+    let launches = plan.schedule().launches.len();
+    let time_launch = |launch| {
+        let part = Part { launch: Some(launch), to_beat_us: None };
+        Ok(median(&if launches == 1 {
+            samples[0].clone()
+        } else {
+            time_part(workbench, plan, part)?
+        }))
+    };
+    Ok(Bench {
+        time_us: median(&samples[0]),
+        spread: spread(&samples[0]),
+        floor_us: median(&samples[1]),
+        peer_us: samples.get(2).map(|samples| median(samples)),
+        peer_refusal,
+        launch_us: (0..launches).map(time_launch).collect::<Result<_>>()?,
+        load_ms: 0.0,
+    })
+}

@@ -1,0 +1,170 @@
+//! The process that runs kernels. A fault poisons its context and a hang holds it for ever, so the
+//! parent never opens a device, and replaces the worker when either happens.
+
+mod local;
+mod process;
+#[cfg(test)]
+mod tests;
+
+pub use local::serve_device;
+pub use process::Worker;
+
+use crate::failure::Failure;
+use fftune::internal::{CompiledCode, DeviceDescription};
+use fftune::{BackendKind, Error, Problem, Recipe};
+use serde::{Deserialize, Serialize};
+use std::fmt::Display;
+
+/// A worker, or a stand-in for one.
+pub trait Instrument: Send {
+    fn perform(&mut self, problem: &Problem, task: Task) -> Result<Answer, Fault>;
+}
+
+/// What a worker says once its device is open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    pub backend: BackendKind,
+    pub description: DeviceDescription,
+    pub driver: String,
+}
+
+impl Identity {
+    pub fn runs_compiled_code(&self) -> bool {
+        matches!(self.backend, BackendKind::Cuda | BackendKind::Hip)
+    }
+}
+
+/// A recipe without holes, and the code that it needs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loadable {
+    pub recipe: Recipe,
+    pub code: Vec<CompiledCode>,
+}
+
+/// One launch alone, or with `None` the whole plan.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Part {
+    pub launch: Option<usize>,
+    /// What is clearly slower than this is given up after a run or two.
+    pub to_beat_us: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Task {
+    /// Takes a few samples of each part.
+    Time {
+        plan: Loadable,
+        parts: Vec<Part>,
+    },
+    /// Samples whole plans in rotation.
+    Compare {
+        plans: Vec<Loadable>,
+        rounds: usize,
+    },
+    Verify {
+        plan: Loadable,
+    },
+    /// Verifies, and samples the plan, the peer and the floor in rotation for about this long.
+    Bench {
+        plan: Loadable,
+        peer: Option<String>,
+        seconds: f64,
+    },
+}
+
+/// What a task does not find out stays empty.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Answer {
+    /// Microseconds a run, for each part or plan.
+    pub samples: Vec<Vec<f64>>,
+    pub check: Option<Check>,
+    pub bench: Option<Bench>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub error: f64,
+    /// What is wrong, if anything is.
+    pub wrong: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bench {
+    pub time_us: f64,
+    pub spread: f64,
+    pub peer_us: Option<f64>,
+    /// Why the peer cannot do this problem.
+    pub peer_refusal: Option<String>,
+    pub floor_us: f64,
+    pub launch_us: Vec<f64>,
+    pub load_ms: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FaultKind {
+    Compile,
+    Spills,
+    /// The back end refused the plan.
+    Refused,
+    Memory,
+    /// The device reported an error, or the worker died.
+    Crash,
+    Hang,
+    Wrong,
+    /// The device, the compiler or the peer is not there.
+    Unavailable,
+    /// A signal ended the wait.
+    Stopped,
+}
+
+impl FaultKind {
+    /// The status in a tuning file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Compile => "compile",
+            Self::Spills => "spills",
+            Self::Refused => "refused",
+            Self::Memory => "memory",
+            Self::Crash => "fault",
+            Self::Hang => "hang",
+            Self::Wrong => "wrong",
+            Self::Unavailable => "unavailable",
+            Self::Stopped => "stopped",
+        }
+    }
+}
+
+/// Why a candidate has no result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub detail: String,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, detail: impl Display) -> Self {
+        Self { kind, detail: detail.to_string() }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::Compile(_) => FaultKind::Compile,
+            Error::OutOfMemory { .. } => FaultKind::Memory,
+            Error::Device(_) => FaultKind::Crash,
+            Error::Unavailable(_) => FaultKind::Unavailable,
+            _ => FaultKind::Refused,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        match fault.kind {
+            FaultKind::Unavailable => Self::Unavailable(fault.detail),
+            _ => Self::Failed(fault.detail),
+        }
+    }
+}
