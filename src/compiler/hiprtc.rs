@@ -45,9 +45,8 @@ fn load() -> std::result::Result<Compiler, String> {
 
 /// The compiler of the runtime's own release, whose code the runtime is sure to load.
 fn companion_of_runtime() -> Option<SharedLibrary> {
-    let runtime = Hip::library().ok()?;
-    let file = runtime.file.as_ref()?;
-    let beside = file.with_file_name(format!("libhiprtc.so.{}", runtime.major));
+    let file = Hip::library().ok()?.file.as_ref()?;
+    let beside = file.with_file_name(file.file_name()?.to_str()?.replace("amdhip64", "hiprtc"));
     let libraries = [&beside, file].into_iter().filter_map(|path| SharedLibrary::open(path).ok());
     libraries.into_iter().find(|library| library.address("hiprtcCompileProgram").is_some())
 }
@@ -93,9 +92,10 @@ pub fn compile(source: &KernelSource) -> Result<CompiledCode> {
 fn architectures(compiler: &Compiler) -> Option<Vec<String>> {
     const COUNT: &str = "amd_comgr_get_isa_count";
     const NAME: &str = "amd_comgr_get_isa_name";
-    let mut files = ["libamd_comgr.so.2", "libamd_comgr.so.3"];
+    // ROCm 6.4 moved to the third version.
+    let mut files = ["libamd_comgr.so.2", "libamd_comgr.so.3", "libamd_comgr.so"];
     if compiler.name.as_str() >= "hiprtc 6.4" {
-        files.reverse();
+        files.swap(0, 1);
     }
     let folder = compiler.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
     let paths = files.map(|file| folder.join(file)).into_iter().chain(files.map(PathBuf::from));

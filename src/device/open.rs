@@ -137,7 +137,15 @@ impl Device {
             if only_host || selection.backend.is_some_and(|wanted| wanted != kind) {
                 continue;
             }
-            let Ok(driver) = kind.driver() else { continue };
+            let driver = match kind.driver() {
+                Ok(driver) => driver,
+                Err(Error::Unavailable(_)) => continue,
+                Err(error) => {
+                    // Otherwise a broken driver would show only as a slow job on the host.
+                    tracing::warn!("the {kind} back end is not used: {error}");
+                    continue;
+                }
+            };
             for (index, device) in driver.devices()?.into_iter().enumerate() {
                 if selection.allows(kind, index)
                     && selection.allows_arch(&driver.describe(device)?.arch)

@@ -192,3 +192,15 @@ fn a_device_that_is_not_there_is_answered_with_those_that_are() {
         assert!(matches!(&result, Err(Error::Unavailable(list)) if list.contains("cpu 0: cpu")));
     }
 }
+
+/// Cargo merges cudarc's features across a build, and its ways of linking exclude each other.
+#[test]
+fn applications_stay_free_to_choose_the_features_of_cudarc() {
+    let arguments = ["metadata", "--no-deps", "--offline", "--format-version=1"];
+    let output = std::process::Command::new(env!("CARGO")).args(arguments).output().unwrap();
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let packages = metadata["packages"].as_array().unwrap().iter();
+    let dependencies = packages.flat_map(|package| package["dependencies"].as_array().unwrap());
+    let mut uses = dependencies.filter(|dependency| dependency["name"] == "cudarc").peekable();
+    assert!(uses.peek().is_some() && uses.all(|dependency| dependency["kind"] == "dev"));
+}

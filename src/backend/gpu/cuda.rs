@@ -61,7 +61,7 @@ impl Cuda {
         match unsafe { (cuda.calls.initialize)(0) } {
             0 => Ok(cuda),
             NO_DEVICE => Err(Error::Unavailable("the CUDA driver finds no device".into())),
-            status => Err(Error::Unavailable(format!("cuInit: {}", cuda.take_error(status)))),
+            status => Err(Error::Device(format!("starting CUDA: {}", cuda.take_error(status)))),
         }
     }
 

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::known_devices::plain_arch;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 // hipDeviceAttribute_t. ROCm 6 and 7 keep the numbers of ROCm 5.
 const KILOHERTZ: c_int = 5;
@@ -35,8 +35,8 @@ const PROPERTIES_6: Properties =
 
 pub struct Hip {
     calls: Calls,
-    version: String,
-    pub major: c_int,
+    /// Asking starts the runtime, which a process that only compiles has no use for.
+    version: OnceLock<String>,
     pub file: Option<PathBuf>,
     layout: Properties,
     properties: unsafe extern "C" fn(*mut u64, c_int) -> Status,
@@ -88,7 +88,7 @@ impl Hip {
         match status {
             0 => Ok(hip),
             NO_DEVICE => Err(Error::Unavailable("the HIP runtime finds no device".into())),
-            _ => Err(Error::Unavailable(format!("starting HIP: {}", hip.take_error(status)))),
+            _ => Err(Error::Device(format!("starting HIP: {}", hip.take_error(status)))),
         }
     }
 
@@ -96,14 +96,6 @@ impl Hip {
         let address = addresses()?;
         let calls = Calls::find(Family::Hip, &address)?;
         let layout = if address(PROPERTIES_6.call).is_some() { PROPERTIES_6 } else { PROPERTIES_5 };
-        let mut number = 0;
-        // SAFETY: the pointer is to a live integer. A failure leaves it 0.
-        unsafe { (calls.version)(&mut number) };
-        let major = number / 10_000_000;
-        let version = match number {
-            0 => "HIP".into(),
-            _ => format!("HIP {major}.{}.{}", number / 100_000 % 100, number % 100_000),
-        };
         macro_rules! find {
             ($name:expr) => {
                 function(address($name), $name)?
@@ -118,8 +110,7 @@ impl Hip {
                 last_error: find!("hipGetLastError"),
                 set_device: find!("hipSetDevice"),
                 calls,
-                version,
-                major,
+                version: OnceLock::new(),
                 layout,
             })
         }
@@ -156,7 +147,14 @@ impl Driver for Hip {
     }
 
     fn version(&self) -> &str {
-        &self.version
+        self.version.get_or_init(|| {
+            let mut number = 0;
+            // SAFETY: the pointer is to a live integer.
+            if unsafe { (self.calls.version)(&mut number) } != 0 {
+                return "HIP".into();
+            }
+            format!("HIP {}.{}.{}", number / 10_000_000, number / 100_000 % 100, number % 100_000)
+        })
     }
 
     fn take_error(&self, status: Status) -> String {
@@ -290,6 +288,6 @@ mod tests {
 
     #[test]
     fn the_linked_runtime_has_every_call() {
-        assert!(Hip::library().unwrap().version.starts_with("HIP"));
+        assert!(Hip::library().unwrap().version().starts_with("HIP"));
     }
 }
