@@ -2,6 +2,7 @@
 
 use super::Effort;
 use super::advice::NodeFacts;
+use super::cost::CACHE_SPEEDUP;
 use super::search::Search;
 use super::settings::Breadth;
 use crate::error::{Error, Result};
@@ -25,7 +26,7 @@ const SPELLED_OUT: [Scheme; 6] = [
 /// Breaks up the power-of-two strides that would send a whole tile to one memory channel.
 const PITCH: u64 = 64;
 /// How much slower than the best a child's tree may look, and still be tried.
-const TOLERATED_SLOWDOWN: [f64; 2] = [1.9, 4.2];
+const TOLERATED_SLOWDOWN: [f64; 2] = [2.3, 4.2];
 
 /// A tree with everything decided but kernel settings and pipelines.
 #[derive(Clone, Debug)]
@@ -172,7 +173,8 @@ impl Search<'_> {
         let tolerance = match reach.breadth {
             Some(_) if reach.is_root => f64::INFINITY,
             Some(_) => TOLERATED_SLOWDOWN[usize::from(task.axes.len() > 1)],
-            None => TOLERATED_SLOWDOWN[0],
+            // A pipeline can make up that much.
+            None => CACHE_SPEEDUP,
         };
         let mut list =
             Shortlist { trees: Vec::new(), keep: reach.keep, tolerance, first_error: None };
@@ -326,7 +328,9 @@ impl Search<'_> {
                 .or(by_rules[at].clone())
                 .unwrap_or_else(|| possible_fuses(&steps, at))
         };
-        let lists_all = reach.is_root && reach.breadth.is_some();
+        // Unfusing cures one failure alone: a real step that has no place in its neighbour.
+        let has_real_step = steps.iter().any(|step| step.only == Some(Scheme::RealStep));
+        let lists_all = reach.breadth.is_some() && (reach.is_root || has_real_step);
         let mut legal = false;
         for pattern in fusion_patterns(&steps, allowed) {
             // Only the first pattern goes with more than the best children, or the list would explode.
@@ -344,9 +348,7 @@ impl Search<'_> {
                     .map(|tree| Tree { used_rules: tree.used_rules || used_rules, ..tree })
                     .collect()
             }));
-            // Unfusing only cures a real step that has no place in its neighbour.
-            let may_help = steps.iter().any(|step| step.only == Some(Scheme::RealStep));
-            if !lists_all && (legal || !may_help) {
+            if !lists_all && (legal || !has_real_step) {
                 break;
             }
         }

@@ -6,6 +6,8 @@ mod execution;
 mod gpu;
 mod harness;
 mod hip_stand_in;
+mod mutations;
+mod planning;
 mod plans;
 mod random_problems;
 mod recipes;
