@@ -128,7 +128,7 @@ fn section(arch: &str, model: &str, contests: &[Contest]) -> String {
         "<section><h2>{} <small>{}</small></h2><p><small>{software}</small></p>\
          <div class=figures>{figures}</div>{}<div class=scroll><table><thead><tr><th>Problem</th>\
          <th class=number>Default µs</th><th class=number>Tuned µs</th><th>Speed-up</th>\
-         <th>Candidates, in times the winner's time{}</th><th>Winning tree</th></tr></thead>\n\
+         <th>Candidates against the winner{}</th><th>Winning tree</th></tr></thead>\n\
          <tbody>{rows}</tbody></table></div></section>\n",
         escape(model),
         escape(arch),

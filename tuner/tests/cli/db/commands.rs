@@ -1,0 +1,193 @@
+//! `tune db`, and the files that the other commands find.
+
+use super::*;
+
+const TUNING: &str = "--backend cpu --mode rapid --lengths 16";
+
+#[test]
+fn a_tuned_file_round_trips_through_text() {
+    let site = Site::new();
+    site.ok(&format!("{TUNING} 8x8 --db a.db"));
+    let text = site.ok("db export --db a.db").out;
+    assert!(
+        ["\nwinner\t", "\nkernel\t", "\ntried\t"].iter().all(|row| text.contains(row)),
+        "{text}"
+    );
+    site.write("a.tuning", &text);
+    let piped = std::fs::File::open(site.0.path().join("a.tuning")).unwrap();
+    Ran::of(site.command("db import - a.tuning a.db --db b.db").stdin(piped)).exits(0);
+    assert_eq!(site.ok("db export --db b.db").out, text);
+    site.ok("db diff a.db b.db").says("same rows");
+    site.ok("db check --db b.db").says("b.db: ok; 2 winners");
+    assert_eq!(site.json("explain --arch cpu --lengths 8x8 --db b.db")[0]["source"], "measured");
+}
+
+#[test]
+fn export_can_keep_to_what_planning_reads() {
+    let site = Site::new();
+    let kernel = |bytes, time_us, width| {
+        format!("kernel\tshape\tcache full unit\t{bytes}\t{time_us}\t0\tSTOCKHAM(width={width})\n")
+    };
+    let tried = "tried\tc2c:f32:64:batch=1:out\tok\t2\t0\t9\t\tSTOCKHAM\n";
+    site.database("a.db", &[&kernel(10, 2, 1), &kernel(20, 3, 2), tried].concat());
+    let text = site.ok("db export --db a.db --no-measurements --fastest-kernels").out;
+    assert_eq!(text, format!("{HEAD}{}", kernel(20, 3, 2)));
+    assert_eq!(site.ok("db export --db a.db --arch cpu").out, "fftune-tuning\t1\n");
+}
+
+#[test]
+fn merge_keeps_the_faster_winner_in_either_order_and_diff_shows_it() {
+    let site = Site::new();
+    site.database("a.db", &(winner(64, 5.0, "STOCKHAM") + &winner(32, 1.0, "STOCKHAM")));
+    site.database("b.db", &(winner(64, 4.0, "L1D_CC") + &winner(16, 1.0, "STOCKHAM")));
+    site.ok("db merge a.db b.db --db ab.db").says("3 winners");
+    site.ok("db merge b.db a.db ab.db --db ba.db");
+    site.ok("db merge ba.db --db ba.db");
+    assert_eq!(site.ok("db export --db ab.db").out, site.ok("db export --db ba.db").out);
+    assert_eq!(
+        column(&site.json("db list --db ab.db"), "recipe"),
+        ["STOCKHAM", "STOCKHAM", "L1D_CC"]
+    );
+    let changes = site.json("db diff a.db b.db");
+    assert_eq!(column(&changes, "change"), ["added", "removed", "changed"]);
+    assert_eq!([&changes[2]["old_us"], &changes[2]["new_us"]], [5.0, 4.0]);
+    site.ok("db diff a.db b.db").says("1.25");
+    site.run("db diff").exits(2);
+}
+
+#[test]
+fn one_bad_file_leaves_the_target_as_it_was() {
+    let site = Site::new();
+    site.database("a.db", &winner(64, 5.0, "STOCKHAM"));
+    site.write("good.tuning", &(HEAD.to_owned() + &winner(32, 1.0, "STOCKHAM")));
+    site.write("bad.tuning", &(HEAD.to_owned() + &winner(32, 1.0, "STOCKHAM(")));
+    site.write("notes.txt", "my notes");
+    let before = site.read("a.db");
+    for (bad, cause) in [
+        ("bad.tuning", "line 3"),
+        ("notes.txt", "is not"),
+        ("gone", "No such file"),
+        (".", "directory"),
+    ] {
+        site.run(&format!("db import good.tuning {bad} --db a.db")).exits(2).says(bad).says(cause);
+    }
+    assert!(site.read("a.db") == before);
+}
+
+#[test]
+fn no_command_overwrites_a_file_that_is_foreign_newer_or_damaged() {
+    let site = Site::new();
+    for name in ["good.db", "newer.db", "cut.db"] {
+        site.database(name, &winner(64, 5.0, "STOCKHAM"));
+    }
+    site.sql("newer.db", "PRAGMA user_version = 99");
+    site.sql("foreign.db", "CREATE TABLE bookmarks (address)");
+    std::fs::write(site.0.path().join("cut.db"), &site.read("cut.db")[..6000]).unwrap();
+    site.write("notes.txt", "my notes");
+    for name in ["newer.db", "foreign.db", "cut.db", "notes.txt"] {
+        let before = site.read(name);
+        for command in [TUNING, "db merge good.db", "db prune --code", "db check"] {
+            site.run(&format!("{command} --db {name}")).exits(1).says(name);
+        }
+        site.ok(&format!("explain --arch cpu --lengths 64 --db {name}")).says("warning").says(name);
+        assert!(site.read(name) == before, "{name}");
+    }
+}
+
+#[test]
+fn check_finds_illegal_rows_and_prune_removes_only_those() {
+    let site = Site::new();
+    let tried = "tried\tc2c:f32:64:batch=1:out\tok\t2\t0\t9\t\tL1D_CC(split=7)\n";
+    site.database(
+        "a.db",
+        &(winner(64, 5.0, "L1D_CC(split=7)") + &winner(32, 1.0, "STOCKHAM") + tried),
+    );
+    site.sql("a.db", "INSERT INTO code VALUES ('some key', '', 'no checksum', x'00')");
+    site.run("db check --db a.db").exits(1).says("c2c:f32:64").says("checksum").says("2 errors");
+    site.ok("db prune --db a.db --dry-run").says("would remove 1 winner");
+    site.ok("db prune --db a.db").says("removed 1 winner and 1 compiled kernel");
+    site.ok("db check --db a.db").says("ok; 1 winner, 1 measurement");
+    site.ok("db prune --db a.db --measurements --before 2026-01-01")
+        .says("removed 1 measurement and");
+    site.run("db prune --db a.db --before yesterday").exits(2);
+    site.ok("db prune --db a.db --model imaginary --arch cpu").says("no rows");
+    site.ok("db prune --db a.db --before 2026-01-02").says("1 winner");
+}
+
+#[test]
+fn timings_of_an_older_generator_are_flagged_but_used() {
+    let site = Site::new();
+    site.database("a.db", &winner(64, 5.0, "STOCKHAM"));
+    site.sql(
+        "a.db",
+        &format!("UPDATE winners SET generator = {}", fftune_kernels::GENERATOR_VERSION - 1),
+    );
+    site.ok("db check --db a.db").says("older kernel generator");
+    assert_eq!(site.json("explain --arch gfx90a --lengths 64 --db a.db")[0]["source"], "nearby");
+    site.ok("db prune --db a.db --older-generator").says("1 winner");
+}
+
+#[test]
+fn the_defaults_pass_their_own_check() {
+    let site = Site::new();
+    site.ok("db check").says("<defaults>: ok");
+    assert!(column(&site.json("db list --rules"), "arch").contains(&"gfx90a"));
+}
+
+#[test]
+fn files_come_from_the_options_or_else_the_environment_and_then_the_home() {
+    let site = Site::new();
+    let imported = |split| format!("imported\tgfx90a\tc2c:f32:65536\tL1D_CC(split={split})\n");
+    let split = |list: &str, options: &str| {
+        let mut command =
+            site.command(&format!("explain --arch gfx90a --lengths 65536 --json {options}"));
+        Ran::of(command.env("FFTUNE_DB", list)).exits(0).objects()[0]["split"].clone()
+    };
+    assert_eq!(split("", ""), 256);
+    site.write("own.tuning", &(HEAD.to_owned() + &imported(64)));
+    site.ok("db import own.tuning").says(".local/share/fftune/tuning.db");
+    site.database("site.db", &imported(128));
+    site.database("given.db", &imported(512));
+    assert_eq!(split("", ""), 64);
+    assert_eq!(split("gone.db::site.db:given.db", ""), 128);
+    assert_eq!(split("site.db", "--db given.db"), 512);
+}
+
+#[test]
+fn planning_needs_no_home_and_writes_nothing_in_one() {
+    let site = Site::new();
+    let verify = "verify --backend cpu --lengths 64";
+    let quiet =
+        |command: &mut Command| assert!(!Ran::of(command).exits(0).notes.contains("warning"));
+    quiet(&mut site.command(verify));
+    quiet(site.command(verify).env_remove("HOME"));
+    // Not even root can write beneath a file.
+    quiet(site.command(verify).env("HOME", "/dev/null"));
+    assert_eq!(std::fs::read_dir(&site.0).unwrap().count(), 0);
+    Ran::of(site.command(TUNING).env_remove("HOME")).exits(2).says("--db");
+}
+
+/// The test runs itself as the application.
+#[test]
+fn the_problem_log_of_many_processes_can_be_tuned() {
+    if std::env::var_os("IS_THE_APPLICATION").is_some() {
+        let planner = fftune::Planner::new(&fftune::Device::cpu().unwrap());
+        for text in ["c2c:f32:12", "r2c:f64:4x4:batch=3:in", "c2c:f32:12"] {
+            planner.plan(&text.parse().unwrap()).unwrap();
+        }
+        return;
+    }
+    let site = Site::new();
+    let start = |log: &str| {
+        let mut command = site.program(std::env::current_exe().unwrap().to_str().unwrap());
+        command.arg("the_problem_log_of_many_processes").stdout(Stdio::null());
+        command.env("IS_THE_APPLICATION", "1").env("FFTUNE_LOG_PROBLEMS", log).spawn().unwrap()
+    };
+    let logs = ["own-%p.log", "no/such/directory.log"].into_iter().chain(["shared.log"; 8]);
+    let mut children: Vec<_> = logs.map(start).collect();
+    assert!(children.iter_mut().all(|child| child.wait().unwrap().success()));
+    let lines = |name: &str| String::from_utf8(site.read(name)).unwrap().lines().count();
+    assert_eq!((lines("shared.log"), lines(&format!("own-{}.log", children[0].id()))), (16, 2));
+    site.ok("--backend cpu --mode rapid --problems shared.log --db a.db");
+    assert_eq!(site.json("db list --db a.db").len(), 2);
+}

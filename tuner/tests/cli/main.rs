@@ -1,0 +1,3 @@
+//! Tests of the `tune` program, as users run it.
+
+mod db;
