@@ -205,10 +205,7 @@ fn data_in_the_cache_is_timed_in_whole_plans() {
 
 fn replacements_in_eight_searches(others_us: f64) -> usize {
     let default = default_kernels(ONE_KERNEL);
-    let is_default = default.clone();
-    let mut experiment = Experiment::new(ONE_KERNEL, move |spec| {
-        Ok(if is_default.contains(spec) { 100.0 } else { others_us })
-    });
+    let mut experiment = by_order(move |number| Ok(if number == 0 { 100.0 } else { others_us }));
     (experiment.noise, experiment.allowance.kernels) = (0.02, 24);
     let replaces = |seed: &u64| {
         experiment.seed = *seed;
@@ -223,25 +220,25 @@ fn noise_does_not_replace_the_incumbent_but_a_real_gain_does() {
     assert_eq!(replacements_in_eight_searches(95.0), 8);
 }
 
-#[test]
-fn finalists_that_are_surely_slower_drop_out_early() {
+/// Numbers the default's kernel 0, and those that differ only in their settings as they turn up.
+/// Other kernels are slow.
+fn by_order(script: impl Fn(usize) -> Result<f64, FaultKind> + Send + Sync + 'static) -> Experiment {
     let order = Mutex::new(default_kernels(ONE_KERNEL));
-    // The default, then two close rivals, and the rest 5% behind those.
-    let script = move |spec: &KernelSpec| {
+    Experiment::new(ONE_KERNEL, move |spec| {
         let mut order = lock(&order);
-        let place = order.iter().position(|known| known == spec).unwrap_or(order.len());
-        if place == order.len()
-            && spec.passes.len() == 1
-            && spec.passes[0].pass == order[0].passes[0].pass
-        {
+        if spec.passes[0].pass != order[0].passes[0].pass {
+            return Ok(500.0);
+        }
+        if !order.contains(spec) {
             order.push(spec.clone());
         }
-        Ok([120.0, 100.0, 100.0]
-            .get(place)
-            .filter(|_| order.contains(spec))
-            .map_or(105.0, |time| *time))
-    };
-    let (.., device) = Experiment::new(ONE_KERNEL, script).run();
+        script(order.iter().position(|known| known == spec).unwrap())
+    })
+}
+
+#[test]
+fn finalists_that_are_surely_slower_drop_out_early() {
+    let (.., device) = by_order(|number| Ok(*[120.0, 100.0, 100.0].get(number).unwrap_or(&105.0))).run();
     assert_eq!(device.comparisons, [(4, 6), (2, 6), (2, 6), (2, 20)]);
 }
 
@@ -254,22 +251,11 @@ fn candidates_that_fail_are_recorded_and_skipped() {
         FaultKind::Hang,
         FaultKind::Wrong,
     ];
-    let order = Mutex::new(default_kernels(ONE_KERNEL));
-    let script = move |spec: &KernelSpec| {
-        let mut order = lock(&order);
-        if spec.passes[0].pass != order[0].passes[0].pass {
-            return Ok(500.0);
-        }
-        if !order.contains(spec) {
-            order.push(spec.clone());
-        }
-        match order.iter().position(|known| known == spec).unwrap() {
-            0 => Ok(100.0),
-            place @ 12..22 => Err(kinds[place % 5]),
-            _ => Ok(90.0),
-        }
-    };
-    let experiment = Experiment::new(ONE_KERNEL, script);
+    let experiment = by_order(move |number| match number {
+        0 => Ok(100.0),
+        12..22 => Err(kinds[number % 5]),
+        _ => Ok(90.0),
+    });
     let (outcome, winner, _) = experiment.run();
     assert_eq!(winner.iter().map(&*experiment.script).collect::<Vec<_>>(), [Ok(90.0)]);
     for kind in kinds {
@@ -306,14 +292,4 @@ fn a_search_that_the_budget_cuts_short_has_measurements_but_no_winner() {
             && outcome.tuned.winner.is_none()
             && !outcome.tuned.kernels.is_empty()
     );
-}
-
-#[test]
-fn an_exhaustive_search_widens_until_the_space_ends() {
-    let candidates = |effort| {
-        let mut experiment = Experiment::new("c2c:f32:3:batch=16777216", |_| Ok(100.0));
-        experiment.allowance = Allowance { effort, kernels: 16, ..experiment.allowance };
-        experiment.run().0.candidates
-    };
-    assert!(candidates(Effort::Exhaustive) > 5 * candidates(Effort::Normal));
 }

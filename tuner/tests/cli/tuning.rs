@@ -1,0 +1,99 @@
+//! Tuning on the `cpu` back end.
+
+use super::*;
+use std::io::{BufRead, BufReader};
+
+const TUNING: &str = "--backend cpu --mode rapid --kernels 6 --db a.db";
+
+#[test]
+fn winners_are_stored_used_and_kept() {
+    let site = Site::new();
+    let tuning = format!("{TUNING} --lengths 64 12x10 64 --batch 4");
+    let first = site.json(&format!("{tuning} --trace trace.jsonl"));
+    assert_eq!(column(&first, "status"), ["tuned", "tuned", "kept"]);
+    let figure = |field: &str| first[1][field].as_f64().unwrap();
+    assert!(figure("time_us") <= figure("default_us") && figure("candidates") > 1.0);
+    let candidates: u64 = first.iter().map(|object| object["candidates"].as_u64().unwrap()).sum();
+    assert_eq!(site.read("trace.jsonl").lines().count() as u64, candidates);
+
+    let explained = site.json("explain --arch cpu --db a.db --lengths 64 12x10 64 --batch 4 --inverse");
+    assert_eq!(column(&explained, "source"), ["measured"; 3]);
+    assert_eq!(column(&explained, "recipe"), column(&first, "recipe"));
+    assert_eq!(column(&site.json(&tuning), "status"), ["kept"; 3]);
+    site.ok(&format!("{tuning} --retune")).says("2 tuned").says("speed-up");
+}
+
+#[test]
+fn a_scheme_or_a_recipe_confines_the_search() {
+    let site = Site::new();
+    let within = site.json(&format!("{TUNING} --lengths 256 --scheme L1D_TRTRT"));
+    assert!(column(&within, "recipe")[0].starts_with("L1D_TRTRT"));
+    let exact = site.json(&format!("{TUNING} --lengths 1024 --recipe L1D_CC(split=8)"));
+    assert!(column(&exact, "recipe")[0].starts_with("L1D_CC(split=8") && exact[0]["candidates"] == 1);
+
+    let ran = site.run(&format!("{TUNING} --json --lengths 64 8x8 --scheme 2D_RC")).exits(2);
+    assert_eq!(column(&ran.objects(), "status"), ["failed", "tuned"]);
+}
+
+#[test]
+fn what_the_budget_leaves_unfinished_is_resumed() {
+    let site = Site::new();
+    site.ok(&format!("{TUNING} --lengths 16"));
+    let statuses = |options| column(&site.json(&format!("{TUNING} --lengths 16 32 {options}")), "status").join(" ");
+    assert_eq!(statuses("--budget 0s"), "kept unfinished");
+    assert_eq!(statuses("--budget 10m"), "kept tuned");
+}
+
+#[test]
+fn an_exhaustive_search_goes_further_and_ends_with_its_space() {
+    let site = Site::new();
+    let candidates = |mode| {
+        let tuning = format!("--backend cpu --db a.db --retune --lengths 4 --batch 64 --scheme STOCKHAM --kernels 2 --mode {mode}");
+        site.json(&tuning)[0]["candidates"].as_u64().unwrap()
+    };
+    assert!(candidates("exhaustive") > candidates("normal"));
+}
+
+#[test]
+fn a_slurm_array_task_tunes_its_shard() {
+    let site = Site::new();
+    let variables = [("ID", "4"), ("MIN", "3"), ("MAX", "5"), ("STEP", "1"), ("COUNT", "3")];
+    let mut command = site.command(&format!("{TUNING} --json --lengths 1 2 3 4 5"));
+    command.envs(variables.map(|(name, value)| (format!("SLURM_ARRAY_TASK_{name}"), value)));
+    let objects = Ran::of(&mut command).exits(0).says("2/3").objects();
+    assert_eq!(column(&objects, "problem"), ["c2c:f32:2:batch=1:out", "c2c:f32:5:batch=1:out"]);
+}
+
+#[test]
+fn a_signal_stops_the_run_and_keeps_what_was_tuned() {
+    for signal in ["-INT", "-TERM"] {
+        let site = Site::new();
+        let lengths: Vec<_> = (2..200).map(|length| length.to_string()).collect();
+        let mut command = site.command(&format!("{TUNING} --json --lengths {}", lengths.join(" ")));
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let mut objects = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        let first = objects.next();
+        Ran::of(site.program("/bin/sh").arg("-c").arg(format!("kill {signal} {}", child.id()))).exits(0);
+        let objects: Vec<_> = first.into_iter().chain(objects).collect();
+        Ran::from(child.wait_with_output().unwrap()).exits(1).says("signal");
+
+        let statuses = column(&objects, "status");
+        let tuned = statuses.iter().take_while(|status| **status == "tuned").count();
+        assert_eq!(statuses[tuned..], vec!["unfinished"; lengths.len() - tuned]);
+        assert_eq!(site.json("db list --db a.db").len(), tuned);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_tuning_stores_a_winner_that_bench_then_uses() {
+    let site = Site::new();
+    let json = |arguments: &str| {
+        let mut command = site.command(&format!("{arguments} --lengths 65536 --batch 64 --db a.db --json"));
+        Ran::of(command.envs(std::env::vars_os())).exits(0).objects().remove(0)
+    };
+    let (tuned, benched) = (json("--mode rapid"), json("bench"));
+    assert_ne!(site.json("db list --db a.db")[0]["arch"], "cpu");
+    assert_eq!((&benched["source"], &benched["recipe"]), (&"measured".into(), &tuned["recipe"]));
+}
