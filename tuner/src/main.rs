@@ -56,22 +56,32 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Shows the plan that the library would use, and where it came from
-    #[command(after_help = "Example:\n  tune explain --lengths 200x200x200 --precision f64 --arch gfx90a")]
+    #[command(
+        after_help = "Example:\n  tune explain --lengths 200x200x200 --precision f64 --arch gfx90a"
+    )]
     Explain(Subjects),
     /// Lists the plan trees, each with its default kernel settings
-    #[command(after_help = "Example:\n  tune candidates --lengths 65536 --scheme L1D_CC --arch sm_90")]
+    #[command(
+        after_help = "Example:\n  tune candidates --lengths 65536 --scheme L1D_CC --arch sm_90"
+    )]
     Candidates(Subjects),
     /// Writes each kernel's source and code object, and a JSON description of the launches
     #[command(after_help = "Example:\n  tune compile --lengths 4096 --arch gfx90a --out kernels")]
     Compile(commands::compile::Arguments),
     /// Checks results against a reference
-    #[command(after_help = "Example:\n  tune verify --lengths 30x20 --all-candidates --backend interpreter")]
+    #[command(
+        after_help = "Example:\n  tune verify --lengths 30x20 --all-candidates --backend interpreter"
+    )]
     Verify(commands::verify::Arguments),
     /// Transforms a NumPy file
-    #[command(after_help = "Example:\n  tune run --lengths 1024 --batch 8 --input a.npy --output b.npy")]
+    #[command(
+        after_help = "Example:\n  tune run --lengths 1024 --batch 8 --input a.npy --output b.npy"
+    )]
     Run(commands::run::Arguments),
     /// Times our plan, a peer and a plain copy in turn
-    #[command(after_help = "Example:\n  tune bench --problems benches/suite.csv --against cufft --db my.db")]
+    #[command(
+        after_help = "Example:\n  tune bench --problems benches/suite.csv --against cufft --db my.db"
+    )]
     Bench(commands::bench::Arguments),
     /// Looks after tuning files
     #[command(subcommand)]
@@ -81,7 +91,9 @@ enum Command {
     /// Lists the devices and libraries that were found, and why any was not
     Devices,
     /// Prints a completion script for a shell
-    #[command(after_help = "Example:\n  tune completions bash > ~/.local/share/bash-completion/completions/tune")]
+    #[command(
+        after_help = "Example:\n  tune completions bash > ~/.local/share/bash-completion/completions/tune"
+    )]
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Worker { selection: String, seed: u64 },

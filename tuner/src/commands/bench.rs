@@ -46,8 +46,11 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
     let mut summary = Summary::default();
 
     let outcome = jobs.run(|entry, job, prepared| {
-        let task =
-            |job: &Job| Task::Bench { plan: job.loadable(), peer: arguments.against.map(|peer| peer.to_string()), seconds };
+        let task = |job: &Job| Task::Bench {
+            plan: job.loadable(),
+            peer: arguments.against.map(|peer| peer.to_string()),
+            seconds,
+        };
         let (answer, outcome) = perform(&mut worker, &entry.problem, job.map(task), prepared)?;
         if let Some(bench) = &answer.bench {
             if let Some(cause) = &bench.peer_refusal {

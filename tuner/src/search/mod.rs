@@ -26,6 +26,8 @@ use strategy::{Proposal, Step, Strategy};
 
 /// Each costs a new worker, and a hang its whole timeout, so a search gives up after these.
 const MOST_CRASHES: usize = 12;
+/// Another tree may need less work memory, but if these all lack it, the data itself is too large.
+const MOST_TOO_LARGE: usize = 4;
 
 pub struct Search<'a> {
     pub space: SearchSpace<'a>,
@@ -163,7 +165,7 @@ impl Run<'_> {
         stop_was_asked()
             || count(&[FaultKind::Unavailable]) > 0
             || count(&[FaultKind::Crash, FaultKind::Hang]) >= MOST_CRASHES
-            || (self.trials.is_empty() && count(&[FaultKind::Memory]) >= MOST_CRASHES)
+            || (self.trials.is_empty() && count(&[FaultKind::Memory]) >= MOST_TOO_LARGE)
     }
 
     fn rounds(&self, allowance: &Allowance) -> f64 {

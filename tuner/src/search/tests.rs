@@ -222,7 +222,9 @@ fn noise_does_not_replace_the_incumbent_but_a_real_gain_does() {
 
 /// Numbers the default's kernel 0, and those that differ only in their settings as they turn up.
 /// Other kernels are slow.
-fn by_order(script: impl Fn(usize) -> Result<f64, FaultKind> + Send + Sync + 'static) -> Experiment {
+fn by_order(
+    script: impl Fn(usize) -> Result<f64, FaultKind> + Send + Sync + 'static,
+) -> Experiment {
     let order = Mutex::new(default_kernels(ONE_KERNEL));
     Experiment::new(ONE_KERNEL, move |spec| {
         let mut order = lock(&order);
@@ -238,7 +240,8 @@ fn by_order(script: impl Fn(usize) -> Result<f64, FaultKind> + Send + Sync + 'st
 
 #[test]
 fn finalists_that_are_surely_slower_drop_out_early() {
-    let (.., device) = by_order(|number| Ok(*[120.0, 100.0, 100.0].get(number).unwrap_or(&105.0))).run();
+    let (.., device) =
+        by_order(|number| Ok(*[120.0, 100.0, 100.0].get(number).unwrap_or(&105.0))).run();
     assert_eq!(device.comparisons, [(4, 6), (2, 6), (2, 6), (2, 20)]);
 }
 

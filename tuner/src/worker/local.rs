@@ -8,7 +8,7 @@ use crate::timing::{Subject, Workbench};
 use crate::verify::Checker;
 use clap::ValueEnum;
 use fftune::internal::{Demands, Home, NoAdvice, SearchSpace};
-use fftune::{Device, Error, Kind, Placement, Plan, Problem, Result, Selection};
+use fftune::{BackendKind, Device, Error, Kind, Placement, Plan, Problem, Result, Selection};
 use std::time::Instant;
 
 /// The length of a sample in a search, and where the result counts. Starting and stopping the
@@ -80,7 +80,7 @@ impl Local {
                 let plan = self.load(&unscaled, plan)?;
                 let workbench = self.workbench(&unscaled, plan.work_bytes())?;
                 let peer = peer.as_ref().and_then(|name| PeerKind::from_str(name, true).ok());
- answer.bench = Some(Bench { load_ms, ..bench(workbench, &plan, peer, *seconds)? });
+                answer.bench = Some(Bench { load_ms, ..bench(workbench, &plan, peer, *seconds)? });
             }
         }
         Ok(answer)
@@ -120,6 +120,10 @@ impl Local {
             Some(index) => self.workbenches.remove(index),
             None => {
                 self.make_room_for(problem)?;
+                if self.device.backend() == BackendKind::Cpu {
+                    // A checker asks whether the host really has the memory, which allocating does not.
+                    self.checker(problem)?;
+                }
                 self.workbenches.truncate(WORKBENCHES - 1);
                 (problem.clone(), Workbench::new(&self.device, problem, self.seed)?)
             }
@@ -130,8 +134,7 @@ impl Local {
         Ok(workbench)
     }
 
-    fn check(&mut self, plan: &Plan) -> Result<Check> {
-        let problem = plan.problem();
+    fn checker(&mut self, problem: &Problem) -> Result<&mut Checker> {
         let kept = self.checker.take().filter(|(own, _)| own == problem);
         let (_, checker) = match kept {
             Some(kept) => self.checker.insert(kept),
@@ -140,7 +143,11 @@ impl Local {
                 self.checker.insert((problem.clone(), Checker::new(&self.device, problem)?))
             }
         };
-        let verdict = checker.check(plan)?;
+        Ok(checker)
+    }
+
+    fn check(&mut self, plan: &Plan) -> Result<Check> {
+        let verdict = self.checker(plan.problem())?.check(plan)?;
         Ok(Check { error: verdict.error, wrong: verdict.fault })
     }
 }
@@ -181,7 +188,7 @@ fn time_part(workbench: &mut Workbench, plan: &Plan, part: Part) -> Result<Vec<f
         return Ok(vec![rough_us]);
     }
     // Rivals get the same number of runs, so that the timer's own cost is shared out alike.
-    let run_us = if is_hopeless(rough_us) { rough_us } else { part.to_beat_us.unwrap_or(rough_us) };
+    let run_us = if (0.7..1.3).contains(&(to_beat_us / rough_us)) { to_beat_us } else { rough_us };
     workbench.batch(&mut subject, run_us, SEARCH_SAMPLE_US)?;
     let rounds =
         if is_hopeless(rough_us) { 1 } else { ((MOST_US_A_STEP / rough_us) as usize).clamp(1, 3) };

@@ -25,7 +25,9 @@ fn a_listed_recipe_can_be_explained_and_verified() {
 #[test]
 fn verify_goes_on_after_a_problem_that_fails() {
     let site = Site::new();
-    let ran = site.run("verify --arch cpu --json --problem c2c:f32:8 c2c:f64:1048576:batch=1048576 r2c:f64:9x4");
+    let ran = site.run(
+        "verify --arch cpu --json --problem c2c:f32:8 c2c:f64:1048576:batch=1048576 r2c:f64:9x4",
+    );
     let objects = ran.exits(1).says("memory").objects();
     assert_eq!(objects.iter().map(|object| &object["ok"]).collect::<Vec<_>>(), [true, false, true]);
     assert!(objects[2]["error"].as_f64().unwrap() < objects[2]["bound"].as_f64().unwrap());
@@ -38,14 +40,17 @@ fn all_candidates_are_verified_with_equal_launches_once() {
     let listed = site.json(&format!("candidates {problem}"));
     let verified = site.json(&format!("verify {problem} --all-candidates"));
     assert!((2..=listed.len()).contains(&verified.len()));
-    assert!(column(&verified, "recipe").iter().all(|recipe| column(&listed, "recipe").contains(recipe)));
+    assert!(
+        column(&verified, "recipe").iter().all(|recipe| column(&listed, "recipe").contains(recipe))
+    );
 }
 
 #[test]
 fn bench_times_each_recipe_beside_the_peer_and_the_floor() {
     let site = Site::new();
     site.write("a.csv", "group,lengths,batch,placement\nrows,256,16,in\n");
-    let bench = "bench --arch cpu --problems a.csv --sample-for 10ms --recipe STOCKHAM --recipe L1D_CC";
+    let bench =
+        "bench --arch cpu --problems a.csv --sample-for 10ms --recipe STOCKHAM --recipe L1D_CC";
     let objects = site.json(&format!("{bench} --against rustfft"));
     assert_eq!(column(&objects, "group"), ["rows"; 2]);
     for (object, launches) in objects.iter().zip([1, 2]) {
@@ -70,17 +75,26 @@ fn a_missing_device_exits_3_lists_what_there_is_and_stores_nothing() {
 
 fn compile_for(arch: &str, variable: &str) {
     let site = Site::new();
-    let mut command = site.command(&format!("compile --lengths 64 1048576 --arch {arch} --out code --json"));
+    let mut command =
+        site.command(&format!("compile --lengths 64 1048576 --arch {arch} --out code --json"));
     let found_by = [variable, "LD_LIBRARY_PATH"].map(|name| Some((name, std::env::var_os(name)?)));
     let plans = Ran::of(command.envs(found_by.into_iter().flatten())).exits(0).objects();
-    assert_eq!(column(&plans, "problem"), ["c2c:f32:64:batch=1:out", "c2c:f32:1048576:batch=1:out"]);
+    assert_eq!(
+        column(&plans, "problem"),
+        ["c2c:f32:64:batch=1:out", "c2c:f32:1048576:batch=1:out"]
+    );
     for launch in plans.iter().flat_map(|plan| plan["launches"].as_array().unwrap()) {
         let read = |field: &str| site.read(&format!("code/{}", launch[field].as_str().unwrap()));
         assert!(read("code").starts_with(b"\x7fELF"));
-        assert!(String::from_utf8(read("source")).unwrap().contains(launch["entry"].as_str().unwrap()));
-        assert!(launch["blocks"].as_u64().unwrap() > 0 && launch["registers"].as_u64().unwrap() > 0);
+        assert!(
+            String::from_utf8(read("source")).unwrap().contains(launch["entry"].as_str().unwrap())
+        );
+        assert!(
+            launch["blocks"].as_u64().unwrap() > 0 && launch["registers"].as_u64().unwrap() > 0
+        );
     }
-    let stored: Value = serde_json::from_slice(&site.read("code/c2c_f32_1048576_batch1_out.json")).unwrap();
+    let stored: Value =
+        serde_json::from_slice(&site.read("code/c2c_f32_1048576_batch1_out.json")).unwrap();
     assert_eq!(stored["tables"], plans[1]["tables"]);
     assert!(stored["tables"][0]["bytes"].is_u64());
 }

@@ -28,7 +28,8 @@ fn every_way_of_naming_a_problem_gives_the_same_one() {
         "a.csv",
         "group,lengths,batch,direction,itype,istride,ioffset,scale,owner\n<b>,6x4,2,inverse,CP,2x16,\"1,3\",-0.25,me",
     );
-    let options = "--batch 2 --inverse --itype complex-planar --istride 2x16 --ioffset 1,3 --scale -1/4";
+    let options =
+        "--batch 2 --inverse --itype complex-planar --istride 2x16 --ioffset 1,3 --scale -1/4";
     let ways = format!("--lengths 6x4 --shapes 4x6 {options} --problem {text} --problems a.csv");
     assert_eq!(problems(&site, &ways), [text; 4]);
 
@@ -91,7 +92,9 @@ fn a_comma_that_could_be_a_thousands_separator_is_never_silent() {
 
 #[test]
 fn a_closed_pipe_ends_a_command_quietly() {
-    for arguments in ["explain --arch cpu --lengths 8", "verify --arch cpu --lengths 8", "completions bash"] {
+    for arguments in
+        ["explain --arch cpu --lengths 8", "verify --arch cpu --lengths 8", "completions bash"]
+    {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         assert_eq!(Ran::of(Site::new().command(arguments).stdout(writer)).exits(0).notes, "");

@@ -3,9 +3,15 @@
 use super::*;
 
 /// Transforms an array, and returns the header's end and the numbers of the result.
-fn run(arguments: &str, descriptor: &str, shape: &str, reals: &[f64]) -> Result<(String, Vec<f64>), Ran> {
+fn run(
+    arguments: &str,
+    descriptor: &str,
+    shape: &str,
+    reals: &[f64],
+) -> Result<(String, Vec<f64>), Ran> {
     let site = Site::new();
-    let header = format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': {shape}, }}\n");
+    let header =
+        format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': {shape}, }}\n");
     let mut file = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
     file.extend(reals.iter().flat_map(|real| real.to_le_bytes()));
     std::fs::write(site.0.path().join("a.npy"), file).unwrap();
@@ -16,7 +22,9 @@ fn run(arguments: &str, descriptor: &str, shape: &str, reals: &[f64]) -> Result<
     }
     let file = site.read("b.npy");
     let (header, data) = file[10..].split_at(file[8].into());
-    let header = String::from_utf8_lossy(header).replace([' ', '\n'], "").replace("'fortran_order':False,", "");
+    let header = String::from_utf8_lossy(header)
+        .replace([' ', '\n'], "")
+        .replace("'fortran_order':False,", "");
     let round = |bytes: &[u8]| (f64::from_le_bytes(bytes.try_into().unwrap()) * 1e9).round() / 1e9;
     Ok((header, data.chunks(8).map(round).collect()))
 }
@@ -29,7 +37,8 @@ fn array(descriptor: &str, shape: &str, reals: &[f64]) -> (String, Vec<f64>) {
 fn the_shape_and_type_of_an_array_give_the_problem() {
     let plane = run("", "<f8", "(2, 4)", &[1., 0., 0., 0., 0., 1., 0., 0.]).unwrap();
     assert_eq!(plane, array("<c16", "(2,3,)", &[2., 0., 1., -1., 0., 0., 0., 0., 1., 1., 2., 0.]));
-    let rows = run("--kind c2r --batch 2", "<c16", "(2, 2)", &[3., 9., 1., 9., 1., 0., 0., 0.]).unwrap();
+    let rows =
+        run("--kind c2r --batch 2", "<c16", "(2, 2)", &[3., 9., 1., 9., 1., 0., 0., 0.]).unwrap();
     assert_eq!(rows, array("<f8", "(2,2,)", &[4., 2., 1., 1.]));
 }
 

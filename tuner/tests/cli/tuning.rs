@@ -16,7 +16,8 @@ fn winners_are_stored_used_and_kept() {
     let candidates: u64 = first.iter().map(|object| object["candidates"].as_u64().unwrap()).sum();
     assert_eq!(site.read("trace.jsonl").lines().count() as u64, candidates);
 
-    let explained = site.json("explain --arch cpu --db a.db --lengths 64 12x10 64 --batch 4 --inverse");
+    let explained =
+        site.json("explain --arch cpu --db a.db --lengths 64 12x10 64 --batch 4 --inverse");
     assert_eq!(column(&explained, "source"), ["measured"; 3]);
     assert_eq!(column(&explained, "recipe"), column(&first, "recipe"));
     assert_eq!(column(&site.json(&tuning), "status"), ["kept"; 3]);
@@ -29,7 +30,9 @@ fn a_scheme_or_a_recipe_confines_the_search() {
     let within = site.json(&format!("{TUNING} --lengths 256 --scheme L1D_TRTRT"));
     assert!(column(&within, "recipe")[0].starts_with("L1D_TRTRT"));
     let exact = site.json(&format!("{TUNING} --lengths 1024 --recipe L1D_CC(split=8)"));
-    assert!(column(&exact, "recipe")[0].starts_with("L1D_CC(split=8") && exact[0]["candidates"] == 1);
+    assert!(
+        column(&exact, "recipe")[0].starts_with("L1D_CC(split=8") && exact[0]["candidates"] == 1
+    );
 
     let ran = site.run(&format!("{TUNING} --json --lengths 64 8x8 --scheme 2D_RC")).exits(2);
     assert_eq!(column(&ran.objects(), "status"), ["failed", "tuned"]);
@@ -39,7 +42,9 @@ fn a_scheme_or_a_recipe_confines_the_search() {
 fn what_the_budget_leaves_unfinished_is_resumed() {
     let site = Site::new();
     site.ok(&format!("{TUNING} --lengths 16"));
-    let statuses = |options| column(&site.json(&format!("{TUNING} --lengths 16 32 {options}")), "status").join(" ");
+    let statuses = |options| {
+        column(&site.json(&format!("{TUNING} --lengths 16 32 {options}")), "status").join(" ")
+    };
     assert_eq!(statuses("--budget 0s"), "kept unfinished");
     assert_eq!(statuses("--budget 10m"), "kept tuned");
 }
@@ -48,7 +53,9 @@ fn what_the_budget_leaves_unfinished_is_resumed() {
 fn an_exhaustive_search_goes_further_and_ends_with_its_space() {
     let site = Site::new();
     let candidates = |mode| {
-        let tuning = format!("--backend cpu --db a.db --retune --lengths 4 --batch 64 --scheme STOCKHAM --kernels 2 --mode {mode}");
+        let tuning = format!(
+            "--backend cpu --db a.db --retune --lengths 4 --batch 64 --scheme STOCKHAM --kernels 2 --mode {mode}"
+        );
         site.json(&tuning)[0]["candidates"].as_u64().unwrap()
     };
     assert!(candidates("exhaustive") > candidates("normal"));
@@ -74,7 +81,8 @@ fn a_signal_stops_the_run_and_keeps_what_was_tuned() {
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let mut objects = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
         let first = objects.next();
-        Ran::of(site.program("/bin/sh").arg("-c").arg(format!("kill {signal} {}", child.id()))).exits(0);
+        Ran::of(site.program("/bin/sh").arg("-c").arg(format!("kill {signal} {}", child.id())))
+            .exits(0);
         let objects: Vec<_> = first.into_iter().chain(objects).collect();
         Ran::from(child.wait_with_output().unwrap()).exits(1).says("signal");
 
@@ -90,7 +98,8 @@ fn a_signal_stops_the_run_and_keeps_what_was_tuned() {
 fn gpu_tuning_stores_a_winner_that_bench_then_uses() {
     let site = Site::new();
     let json = |arguments: &str| {
-        let mut command = site.command(&format!("{arguments} --lengths 65536 --batch 64 --db a.db --json"));
+        let mut command =
+            site.command(&format!("{arguments} --lengths 65536 --batch 64 --db a.db --json"));
         Ran::of(command.envs(std::env::vars_os())).exits(0).objects().remove(0)
     };
     let (tuned, benched) = (json("--mode rapid"), json("bench"));

@@ -164,12 +164,7 @@ impl Tuner<'_> {
         Some((index, problem.and_then(|problem| self.tune(station, &problem, index))))
     }
 
-    fn tune(
-        &self,
-        station: &Station,
-        problem: &Problem,
-        index: usize
-    ) -> Result<Report> {
+    fn tune(&self, station: &Station, problem: &Problem, index: usize) -> Result<Report> {
         let start = Instant::now();
         if !lock(&self.taken).insert(problem.key()) {
             return Ok(Report::new(Status::Repeated, None));
@@ -236,7 +231,8 @@ impl Tuner<'_> {
     }
 
     fn must_stop(&self) -> bool {
-        signals::stop_was_asked() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        signals::stop_was_asked()
+            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// A winner that no longer lowers does not count.
