@@ -4,7 +4,7 @@ use crate::build::{Builder, Guard, Index, Place};
 use crate::ir::{Access, Element, Kernel, Memory, Parameter, Statement};
 use crate::pass::Side;
 use crate::spec::{KernelSpec, Pipeline, Unfit};
-use crate::tile::{Assignment, Port, Scope, Shape, TICKET_BYTES, Tile};
+use crate::tile::{Assignment, Port, Shape, TICKET_BYTES, Tile};
 
 /// No buffer has more elements, so no count is larger.
 const MAX_COUNT: u64 = 1 << 40;
@@ -64,10 +64,8 @@ impl KernelSpec {
             None => {
                 let tile = builder.count_argument(Parameter::FirstBlock, MAX_COUNT)
                     + &builder.block_index();
-                let assignment = Assignment {
-                    tile: builder.single_value(&tile),
-                    scope: Scope::Whole { outer_count },
-                };
+                let assignment =
+                    Assignment { tile: builder.single_value(&tile), item: None, outer_count };
                 self.emit_pass(&mut builder, 0, &tiles[0], &assignment, Index::default());
             }
             Some(pipeline) => {
@@ -127,7 +125,8 @@ impl KernelSpec {
         builder.load_word(shared, &shared_word.into(), MAX_PIPELINE_BLOCKS)
     }
 
-    /// Step `s` of the tickets holds every tile of pass `k` for item `s - k * lag`.
+    /// Step `s` of the tickets holds every tile of pass `k` for item `s - k * lag`, but for the
+    /// first pass's delay, which moves some tiles of each item into the next step.
     fn emit_pipeline(
         &self,
         builder: &mut Builder,
@@ -143,10 +142,16 @@ impl KernelSpec {
         let (step, place) = builder.divide(ticket, counts.iter().sum());
         let items = outer_count * self.items_per_outer(pipeline);
         for (at, tile) in tiles.iter().enumerate() {
-            let (start, delay) = (
-                Index::from(counts[..at].iter().sum::<u64>()),
-                Index::from(at as u64 * u64::from(pipeline.lag)),
-            );
+            let start = Index::from(counts[..at].iter().sum::<u64>());
+            let delayed =
+                if at == 0 { counts[0] * u64::from(pipeline.delay_sixteenths) / 16 } else { 0 };
+            // A delay of some tiles is a lead by the rest of them, one step late.
+            let lead = (counts[at] - delayed) % counts[at];
+            let delay = Index::from(at as u64 * u64::from(pipeline.lag) + u64::from(lead > 0));
+            let into_next =
+                if lead > 0 { builder.less(&(delayed - 1).into(), &place) } else { Guard::Never };
+            let carried = builder.select_index(into_next, &1.into(), &Index::default());
+            let step = step.clone() + &carried;
             let checks =
                 [(&place, &start, Index::from(counts[at])), (&step, &delay, items.clone())];
             let is_mine = checks.iter().fold(Guard::Always, |so_far, (value, low, count)| {
@@ -158,7 +163,8 @@ impl KernelSpec {
             });
             builder.when(is_mine, |builder| {
                 let item = builder.single_value(&(step.clone() - &delay));
-                let place = builder.single_value(&(place.clone() - &start));
+                let place = Index::from(lead) + &place - &start - &(&carried * counts[at]);
+                let place = builder.single_value(&place);
                 let place = builder.at_most(&place, counts[at] - 1);
                 if at > 0 {
                     builder.when(leader, |builder| {
@@ -183,7 +189,11 @@ impl KernelSpec {
                 let slot = pipeline
                     .ring
                     .map(|ring| &builder.remainder(&item, ring.slots.into()) * ring.slot_stride);
-                let assignment = Assignment { tile: place, scope: Scope::Item(item.clone()) };
+                let assignment = Assignment {
+                    tile: place,
+                    item: Some(item.clone()),
+                    outer_count: outer_count.clone(),
+                };
                 self.emit_pass(builder, at, tile, &assignment, slot.unwrap_or_default());
                 if at + 1 < tiles.len() || pipeline.ring.is_some() {
                     builder.push(Statement::Barrier);

@@ -174,7 +174,7 @@ pub enum Statement {
         body: Vec<Statement>,
     },
     /// Orders this thread's earlier global accesses, and those ordered before them by a barrier,
-    /// before its later ones, for the whole device.
+    /// before the `Increment` that must follow at once, for the whole device.
     Fence,
     /// Atomically adds 1 to a global `Word`, and defines the value that it had.
     Increment {

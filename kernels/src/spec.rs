@@ -50,6 +50,8 @@ pub struct Pipeline {
     pub item_loops: usize,
     /// Items by which each pass trails the one before.
     pub lag: u32,
+    /// Holds the first pass back by part of an item, for lags that are no whole number. 0 if `lag` is.
+    pub delay_sixteenths: u32,
     /// When set, the data between two passes is a ring in which item `i` has slot `i % slots`.
     pub ring: Option<Ring>,
 }

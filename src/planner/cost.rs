@@ -3,12 +3,13 @@
 //! A pass keeps memory, arithmetic and shared memory busy. The busiest sets the pace, and the more
 //! blocks a compute unit holds, the better the others hide behind it.
 
+use super::occupancy::Occupancy;
 use super::profile::{Profile, Traffic};
 use crate::description::{DeviceDescription, Family};
 use crate::problem::Precision;
-use fftune_kernels::numbers::prime_factors;
+use fftune_kernels::numbers::{largest_prime_factor, prime_factors};
+use fftune_kernels::radices;
 use fftune_kernels::spec::{MAX_DIRECT_RADIX, Settings};
-use fftune_kernels::{MAX_HELD_VALUES, TICKET_BYTES, radices};
 use std::sync::LazyLock;
 
 /// What a launch adds to a graph, however little it does.
@@ -20,10 +21,6 @@ const MEMORY_LATENCY_US: f64 = 0.9;
 const LONE_WARP_CYCLES: f64 = 2.0;
 const SHARED_BYTES_A_CYCLE: f64 = 128.0;
 const LANES_A_UNIT: f64 = 128.0;
-const MAX_BLOCKS_A_UNIT: u64 = 24;
-const BLOCK_OVERHEAD_BYTES: u64 = 1024;
-/// Registers for addresses and the like.
-const SPARE_REGISTERS: u64 = 16;
 /// Integer instructions to find a butterfly's points.
 const INDEX_INSTRUCTIONS: f64 = 16.0;
 
@@ -44,10 +41,15 @@ static BUTTERFLY_WORK: LazyLock<Vec<f64>> = LazyLock::new(|| {
     (0..=MAX_DIRECT_RADIX.into()).map(|radix| work(u64::max(radix, 1))).collect()
 });
 
+static LARGEST_PRIME: LazyLock<Vec<u64>> =
+    LazyLock::new(|| (0..=MAX_DIRECT_RADIX.into()).map(largest_prime_factor).collect());
+
 /// One trip through the registers.
 #[derive(Clone, Copy)]
 pub(super) struct Stage {
     pub radix: u64,
+    /// Complex values that a thread holds besides its points.
+    pub temporaries: u64,
     /// For each point.
     arithmetic: f64,
     table_reads: f64,
@@ -60,8 +62,11 @@ impl Stage {
         let share = if twiddled { (size - 1.0) / size } else { 0.0 };
         let read = if products { share.min(size.log2().ceil() / size) } else { share };
         let arithmetic = BUTTERFLY_WORK[radix as usize] + 4.0 * share + 4.0 * (share - read);
+        // A prime butterfly has all of its sums and differences at once.
+        let prime = LARGEST_PRIME[radix as usize];
         Self {
             radix: radix.into(),
+            temporaries: (u64::from(radix) * 3 / 8).max(prime),
             arithmetic,
             table_reads: read,
             index_work: INDEX_INSTRUCTIONS / size,
@@ -69,7 +74,7 @@ impl Stage {
     }
 
     fn copy(index_work: f64) -> Self {
-        Self { radix: 1, arithmetic: 0.0, table_reads: 0.0, index_work }
+        Self { radix: 1, temporaries: 0, arithmetic: 0.0, table_reads: 0.0, index_work }
     }
 }
 
@@ -80,7 +85,12 @@ fn push_convolution(stages: &mut Vec<Stage>, radices: &[u32], products: bool) {
     stages.extend(
         outer
             .clone()
-            .chain([Stage { arithmetic: 2.0 * turn.arithmetic + 4.0, table_reads: 1.0, ..turn }])
+            .chain([Stage {
+                arithmetic: 2.0 * turn.arithmetic + 4.0,
+                table_reads: 1.0,
+                temporaries: turn.temporaries + turn.radix,
+                ..turn
+            }])
             .chain(outer.rev()),
     );
 }
@@ -117,6 +127,7 @@ pub(super) fn stages(profile: &Profile, settings: &Settings) -> Vec<Stage> {
     if profile.splits_pairs {
         stages.push(Stage {
             radix: 2,
+            temporaries: 8,
             arithmetic: 7.0,
             table_reads: 0.5,
             index_work: 14.0 * profile.axes.len() as f64,
@@ -152,52 +163,13 @@ pub(super) fn pass_us(
     if device.family == Family::Cpu {
         return host_us(profile, settings.width.into(), device);
     }
+    let Occupancy { tile_points: points, tiles_a_unit, blocks, spilling, .. } =
+        Occupancy::of(profile, settings, stages, device)?;
     let (threads, width, wavefront) =
         (u64::from(settings.threads), u64::from(settings.width), u64::from(device.wavefront));
-    let point_bytes = profile.precision.complex_bytes();
-    let height = profile.cross.map_or(1, |cross| cross.min(width));
-    let points = profile.line_points().checked_mul(width * height)?;
-    let shared_bytes = if stages.len() > 1 {
-        points * point_bytes / (1 + u64::from(settings.half_exchange))
-    } else {
-        0
-    };
-    if shared_bytes > (device.block_shared_bytes - TICKET_BYTES).into()
-        || threads > device.block_threads.into()
-    {
-        return None;
-    }
-
-    let rounds = |stage: &Stage| points.div_ceil(stage.radix * threads);
-    let held = |(at, stage): (usize, &Stage)| match at {
-        _ if settings.half_exchange => rounds(stage) * stage.radix,
-        0 => {
-            rounds(stage).min((256 / point_bytes / stage.radix).max(1))
-                * stage.radix
-                * (2 + u64::from(profile.joins_pairs))
-                / 2
-        }
-        _ => stage.radix,
-    };
-    let held = stages.iter().enumerate().map(held).max()?;
-    if settings.half_exchange && (held > MAX_HELD_VALUES || profile.splits_pairs) {
-        return None;
-    }
+    let (point_bytes, units) = (profile.precision.complex_bytes(), u64::from(device.compute_units));
     let block_threads = threads.next_multiple_of(wavefront);
-    let wanted_registers = (held * point_bytes / 4 * 11 / 8 + SPARE_REGISTERS).next_multiple_of(8);
-    let allowed = u64::from(device.unit_registers)
-        / (block_threads * u64::from(settings.resident_blocks.max(1)));
-    let registers = wanted_registers.min(allowed).min(device.thread_registers.into()).max(1);
-    let spilling = 1.0 + 3.0 * (wanted_registers as f64 / registers as f64 - 1.15).max(0.0);
-    let by_resource = [
-        u64::from(device.unit_shared_bytes) / (shared_bytes + BLOCK_OVERHEAD_BYTES),
-        u64::from(device.unit_registers) / (registers * block_threads),
-        u64::from(device.unit_threads) / block_threads,
-    ];
-    let units = u64::from(device.compute_units);
-    let tiles = profile.lines.div_ceil(width * height).saturating_mul(profile.repeats);
-    let tiles_a_unit = tiles.div_ceil(units);
-    let blocks = by_resource.into_iter().fold(MAX_BLOCKS_A_UNIT.min(tiles_a_unit), u64::min).max(1);
+    let rounds = |stage: &Stage| points.div_ceil(stage.radix * threads);
 
     // Instructions for all of a tile's threads, and for the busiest one.
     let edge_work = 4.0
@@ -266,8 +238,7 @@ pub(super) fn pass_us(
 fn host_us(profile: &Profile, width: u64, device: &DeviceDescription) -> Option<f64> {
     const TILE_OVERHEAD_POINTS: f64 = 512.0;
     const CORE_CACHE_BYTES: f64 = 512.0 * 1024.0;
-    let height = profile.cross.map_or(1, |cross| cross.min(width));
-    let tile_points = profile.line_points().checked_mul(width * height)?;
+    let tile_points = profile.line_points().checked_mul(profile.tile_lines(width))?;
     let tile_bytes = tile_points
         .checked_mul(profile.precision.complex_bytes())
         .filter(|bytes| *bytes <= device.block_shared_bytes.into())?;
@@ -284,7 +255,8 @@ fn host_us(profile: &Profile, width: u64, device: &DeviceDescription) -> Option<
         + gathering(profile.store)
         + 8.0 * f64::from(edge_operations)
         + 8.0 * profile.axes.len().saturating_sub(1) as f64;
-    let tiles = profile.lines.div_ceil(width * height).div_ceil(device.compute_units.into());
+    let tiles =
+        profile.lines.div_ceil(profile.tile_lines(width)).div_ceil(device.compute_units.into());
     let spills = 1.0 + 0.15 * (tile_bytes as f64 / CORE_CACHE_BYTES).log2().max(0.0);
     Some(
         tiles as f64

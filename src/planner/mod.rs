@@ -3,6 +3,7 @@
 mod advice;
 mod cost;
 mod finish;
+mod occupancy;
 mod profile;
 mod random;
 mod search;

@@ -56,6 +56,10 @@ fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
             break;
         }
     }
+    // A tile's lines run along the first loop, so columns along any other are scattered.
+    if columns && pass.rank > 0 && pass.lines() > 1 && edge.strides[pass.rank] != unit {
+        run = 1;
+    }
     let stride_bytes = edge.format.stride_bytes(pass.precision);
     let aligned = edge
         .strides
@@ -111,6 +115,11 @@ impl Profile {
 
     pub fn line_points(&self) -> u64 {
         self.axes.iter().product()
+    }
+
+    /// Lines in a tile of this width.
+    pub fn tile_lines(&self, width: u64) -> u64 {
+        width * self.cross.map_or(1, |cross| cross.min(width))
     }
 
     pub fn points(&self) -> f64 {

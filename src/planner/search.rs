@@ -1,6 +1,7 @@
 //! What one round of planning remembers, and how it picks the settings of a launch.
 
 use super::cost::{CACHE_SPEEDUP, LAUNCH_US};
+use super::occupancy::settle_blocks;
 use super::profile::Profile;
 use super::settings::{Breadth, estimate_us, is_complete, ranked};
 use super::{KernelKey, Regime, SearchSpace};
@@ -185,7 +186,13 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn estimate(&self, profiles: &[Profile], settings: &[Settings]) -> Option<f64> {
+    pub fn settle(&self, profiles: &[Profile], settings: &mut [Settings]) {
+        if self.space.device.family != Family::Cpu {
+            settle_blocks(profiles, settings, self.space.device);
+        }
+    }
+
+    pub fn estimate(&self, profiles: &[Profile], settings: &[Settings]) -> Option<f64> {
         let passes = profiles
             .iter()
             .zip(settings)
@@ -240,13 +247,14 @@ impl<'a> Search<'a> {
         };
         breadths.iter().find_map(|breadth| {
             let firsts = |rankings: Vec<Vec<(f64, Settings)>>| {
-                let (times, settings): (Vec<_>, Vec<_>) = rankings
-                    .into_iter()
-                    .map(|ranking| ranking.into_iter().next())
-                    .collect::<Option<Vec<_>>>()?
-                    .into_iter()
-                    .unzip();
-                Some(pick(settings, self.launch_us(profiles, times.iter().sum())))
+                let first = |ranking: Vec<(f64, Settings)>| Some(ranking.into_iter().next()?.1);
+                let mut settings: Vec<_> =
+                    rankings.into_iter().map(first).collect::<Option<_>>()?;
+                if given.iter().all(|settings| settings.resident_blocks == 0) {
+                    self.settle(profiles, &mut settings);
+                }
+                let time_us = self.estimate(profiles, &settings)?;
+                Some(pick(settings, time_us))
             };
             let best = self
                 .rankings(profiles, given, *breadth)

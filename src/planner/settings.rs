@@ -129,9 +129,7 @@ pub(super) fn thread_choices(
     breadth: Breadth,
 ) -> Vec<u32> {
     let (wavefront, limit) = (u64::from(device.wavefront), u64::from(device.block_threads));
-    let points = profile.line_points()
-        * u64::from(width)
-        * profile.cross.map_or(1, |cross| cross.min(width.into()));
+    let points = profile.line_points() * profile.tile_lines(width.into());
     let largest_radix = stages.iter().map(|stage| stage.radix).max().unwrap_or(1);
     let mut counts = Vec::new();
     for stage in stages
@@ -183,7 +181,9 @@ fn usual_switches(profile: &Profile, radices: Vec<Vec<u32>>) -> Settings {
         staged_store: !profile.splits_pairs
             && too_short(profile.store.columns, direct(last_radix).as_ref()),
         padding: true,
-        twiddle_products: !profile.load.columns && radices.iter().any(|axis| axis.len() > 1),
+        // Each wait in a pipeline empties the cache that holds the tables.
+        twiddle_products: (profile.pipelined || !profile.load.columns)
+            && radices.iter().any(|axis| axis.len() > 1),
         radices,
         ..Settings::default()
     }

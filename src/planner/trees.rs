@@ -160,9 +160,11 @@ impl Search<'_> {
         if given.scheme == Scheme::Any && *given != Node::new(Scheme::Any) {
             return Err(Error::illegal("`_` takes no options or children"));
         }
-        if given.scheme == Scheme::Any && reach.use_rules && task.convolution.is_none() {
+        if *given == Node::new(given.scheme) && reach.use_rules && task.convolution.is_none() {
             let rules = self.space.advice.rules(&self.facts(task, None));
-            let mut rules = rules.iter().filter(|rule| rule.scheme != Scheme::Any);
+            let mut rules = rules.iter().filter(|rule| {
+                *rule != given && [Scheme::Any, rule.scheme].contains(&given.scheme)
+            });
             if let Some(trees) = rules.find_map(|rule| self.trees(task, rule, reach).ok()) {
                 return Ok(trees
                     .into_iter()

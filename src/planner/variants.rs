@@ -1,6 +1,7 @@
 //! Other kernel settings for one launch of a candidate, for the tuner to measure.
 
 use super::cost::stages;
+use super::occupancy::Occupancy;
 use super::profile::Profile;
 use super::search::Search;
 use super::settings::{estimate_us, radix_choices, thread_choices, width_choices};
@@ -120,18 +121,16 @@ impl Search<'_> {
             };
             let lists: Vec<Vec<Settings>> = rankings.iter().map(spread_out).collect();
             for place in 0..lists.iter().map(Vec::len).min().unwrap_or(0) {
-                let settings: Vec<_> = lists.iter().map(|list| list[place].clone()).collect();
-                let times = profiles
-                    .iter()
-                    .zip(&settings)
-                    .map(|(profile, settings)| estimate_us(profile, settings, self.space.device));
-                pool.extend(times.sum::<Option<f64>>().map(|time| (time, settings)));
+                let mut settings: Vec<_> = lists.iter().map(|list| list[place].clone()).collect();
+                self.settle(&profiles, &mut settings);
+                pool.extend(self.estimate(&profiles, &settings).map(|time| (time, settings)));
             }
         }
         // The switches that won so far are likely to suit other shapes too.
         let keep_switches = |mut settings: Vec<Settings>| {
             for (new, old) in settings.iter_mut().zip(&current.settings) {
-                (new.streaming, new.diagonal) = (old.streaming, old.diagonal);
+                (new.streaming, new.diagonal, new.prefetch) =
+                    (old.streaming, old.diagonal, old.prefetch);
             }
             Tuning { settings, lag: current.lag }
         };
@@ -158,7 +157,14 @@ impl Search<'_> {
             let pass = turn % changes.len();
             tunings.extend(changes[pass].next().map(|changed| {
                 let mut tuning = current.clone();
+                let footprint = |settings: &Settings| {
+                    (settings.radices.clone(), settings.width, settings.half_exchange)
+                };
+                let resizes = footprint(&changed) != footprint(&current.settings[pass]);
                 tuning.settings[pass] = changed;
+                if resizes {
+                    self.settle(&profiles, &mut tuning.settings);
+                }
                 tuning
             }));
         }
@@ -178,28 +184,22 @@ impl Search<'_> {
         let lags = current
             .lag
             .into_iter()
-            .flat_map(|lag| [lag * 2 / 3, lag.saturating_mul(3) / 2, lag / 3]);
+            .flat_map(|lag| [lag / 4 * 3, lag.saturating_add(lag / 3), lag / 2]);
         tunings.extend(lags.map(|lag| Tuning { lag: Some(lag.max(1)), ..current.clone() }));
-        // The register budgets between which a compute unit gains or loses a block.
-        let blocks_with = |registers: u32| {
-            device.unit_registers / (registers * first.threads.next_multiple_of(device.wavefront))
+        if !self.regime.fits_cache {
+            let mut ahead = current.clone();
+            ahead.settings[0].prefetch ^= true;
+            tunings.push(ahead);
+        }
+        let room = |(profile, settings): (&Profile, &Settings)| {
+            Occupancy::of(profile, settings, &stages(profile, settings), device)
+                .map_or(1, |occupancy| occupancy.most_blocks as u32)
         };
-        let tile_bytes = |(profile, settings): (&Profile, &Settings)| {
-            profile.line_points() * u64::from(settings.width) * profile.precision.complex_bytes()
-                / (1 + u64::from(settings.half_exchange))
-        };
-        let by_shared = u64::from(device.unit_shared_bytes)
-            / (profiles.iter().zip(&current.settings).map(tile_bytes).max().unwrap_or(0) + 1024);
-        let most = (device.unit_threads / first.threads.next_multiple_of(device.wavefront))
-            .min(by_shared as u32)
-            .min(16);
-        let budgets = [64, 80, 48, 128].map(|registers| blocks_with(registers).min(most));
-        tunings.extend(
-            budgets
-                .into_iter()
-                .chain([0])
-                .map(|blocks| all(&|settings| settings.resident_blocks = blocks)),
-        );
+        let most = profiles.iter().zip(&current.settings).map(room).min().unwrap_or(1);
+        let (now, step) = (first.resident_blocks, first.resident_blocks.div_ceil(4).max(1));
+        let counts = [now + step, now.saturating_sub(step), now + 2 * step]
+            .map(|blocks| blocks.clamp(1, most));
+        tunings.extend(counts.map(|blocks| all(&|settings| settings.resident_blocks = blocks)));
         let mut counts: Vec<_> = profiles
             .iter()
             .zip(&current.settings)
@@ -216,8 +216,9 @@ impl Search<'_> {
         counts.sort_unstable();
         counts.dedup();
         for threads in around(&counts, first.threads, 2) {
-            tunings
-                .push(all(&|settings| (settings.threads, settings.resident_blocks) = (threads, 0)));
+            let mut tuning = all(&|settings| settings.threads = threads);
+            self.settle(profiles, &mut tuning.settings);
+            tunings.push(tuning);
         }
         tunings
     }
@@ -241,10 +242,6 @@ impl Search<'_> {
         let staged = current.radices.iter().map(Vec::len).sum::<usize>() > 1;
         let mut changes = Vec::new();
         changes.extend(staged.then(|| with(&|settings| settings.twiddle_products ^= true)));
-        changes.extend(
-            (!profile.pipelined && !profile.cached)
-                .then(|| with(&|settings| settings.prefetch ^= true)),
-        );
         for width in widths {
             let scaled =
                 (u64::from(current.threads) * u64::from(width) / u64::from(current.width)) as u32;

@@ -57,13 +57,19 @@ impl Draft {
         passes.iter_mut().try_for_each(|pass| arrange(pass, item_loops))?;
         let mut group = Group {
             first,
-            pipeline: (passes.len() > 1).then_some(Pipeline { item_loops, lag: 0, ring: None }),
+            pipeline: (passes.len() > 1).then_some(Pipeline {
+                item_loops,
+                lag: 0,
+                delay_sixteenths: 0,
+                ring: None,
+            }),
             passes,
         };
         let item_bytes = group.item_bytes();
         if let Some(pipeline) = &mut group.pipeline {
-            pipeline.lag = ((u64::from(lag_kib) * 1024 + item_bytes / 2) / item_bytes)
-                .min(u16::MAX.into()) as u32;
+            let sixteenths = (u64::from(lag_kib) * 1024 * 16 / item_bytes).clamp(1, 1 << 20) as u32;
+            pipeline.lag = sixteenths.div_ceil(16);
+            pipeline.delay_sixteenths = 16 * pipeline.lag - sixteenths;
         }
         Ok(group)
     }
@@ -180,7 +186,10 @@ impl Group {
         };
         let slot_stride =
             self.item_pitch(writer, &writer.store).and(self.item_pitch(reader, &reader.load))?;
-        Some(Ring { slots: (2 * pipeline.lag).max(1) + 1, slot_stride })
+        Some(Ring {
+            slots: (32 * pipeline.lag - 2 * pipeline.delay_sixteenths).div_ceil(16) + 1,
+            slot_stride,
+        })
     }
 
     /// Addresses the data between the passes by slot instead of by item.

@@ -46,6 +46,11 @@ static __device__ __forceinline__ unsigned fftune_acquire(const unsigned *at) {
   asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(at) : "memory");
   return value;
 }
+static __device__ __forceinline__ unsigned fftune_release(unsigned *at, unsigned step) {
+  unsigned value;
+  asm volatile("atom.release.gpu.global.add.u32 %0, [%1], %2;" : "=r"(value) : "l"(at), "r"(step) : "memory");
+  return value;
+}
 "#;
 
 const HIP_ACQUIRE: &str = r#"
@@ -138,11 +143,12 @@ impl Dialect {
         }
     }
 
-    pub(super) fn fence(self) -> &'static str {
+    /// The text of a fence, and the function for the increment after it.
+    pub(super) fn fenced_increment(self) -> (&'static str, &'static str) {
         match self {
-            // Lighter than __threadfence, which is sequentially consistent.
-            Self::Cuda => r#"asm volatile("fence.acq_rel.gpu;" ::: "memory");"#,
-            Self::Hip => "__threadfence();",
+            // A fence instruction would also empty the first-level cache.
+            Self::Cuda => ("", "fftune_release"),
+            Self::Hip => ("__threadfence();", "atomicAdd"),
         }
     }
 

@@ -23,7 +23,15 @@ pub fn source(kernel: &Kernel, dialect: Dialect) -> String {
         Precision::F64 => ("double", "double2"),
     };
     let text = String::with_capacity(32 * kernel.types.len());
-    let mut printer = Printer { kernel, dialect, real, complex, helpers: Helpers::default(), text };
+    let mut printer = Printer {
+        kernel,
+        dialect,
+        real,
+        complex,
+        helpers: Helpers::default(),
+        after_fence: false,
+        text,
+    };
     printer.function().expect("writing to a string cannot fail");
 
     let mut source = dialect.prelude(printer.helpers, kernel.precision);
@@ -77,6 +85,7 @@ struct Printer<'a> {
     real: &'static str,
     complex: &'static str,
     helpers: Helpers,
+    after_fence: bool,
     text: String,
 }
 
@@ -153,13 +162,14 @@ impl Printer<'_> {
                 )?;
                 self.block(body, depth + 1)
             }
-            Statement::Fence => self.text.write_str(self.dialect.fence()),
+            Statement::Fence => {
+                (self.after_fence, self.helpers.acquire) = (true, true);
+                self.text.write_str(self.dialect.fenced_increment().0)
+            }
             Statement::Increment { previous, address } => {
-                write!(
-                    self.text,
-                    "unsigned {previous} = atomicAdd({}, 1u);",
-                    self.pointer(*address)
-                )
+                let fenced = std::mem::take(&mut self.after_fence);
+                let add = if fenced { self.dialect.fenced_increment().1 } else { "atomicAdd" };
+                write!(self.text, "unsigned {previous} = {add}({}, 1u);", self.pointer(*address))
             }
             Statement::Wait { address, target } => {
                 self.helpers.acquire = true;

@@ -7,7 +7,7 @@ use crate::spec::Limits;
 /// The bytes that shared memory serves in one cycle.
 const BANK_ROW_BYTES: u64 = 128;
 /// Shared memory that the driver keeps for each block.
-const BLOCK_OVERHEAD_BYTES: u64 = 1024;
+pub const BLOCK_OVERHEAD_BYTES: u64 = 1024;
 /// Groups of threads that stand for all when conflicts are counted.
 const SAMPLED_GROUPS: u64 = 5;
 
@@ -173,8 +173,5 @@ fn most_padded_bytes(shape: &Shape, limits: Limits) -> u64 {
     let blocks = blocks_by_shared_memory(unpadded, limits).min(4);
     let keeps_blocks = (u64::from(limits.unit_shared_bytes) / blocks)
         .saturating_sub(BLOCK_OVERHEAD_BYTES + u64::from(TICKET_BYTES));
-    keeps_blocks
-        .min(unpadded * 5 / 4)
-        .min((limits.shared_bytes - TICKET_BYTES).into())
-        .max(unpadded)
+    keeps_blocks.min(unpadded * 5 / 4).min(shape.most_shared_bytes(limits)).max(unpadded)
 }

@@ -12,13 +12,9 @@ use crate::spec::{Settings, Unfit};
 pub(crate) struct Assignment {
     /// Among all tiles, or among those of the item.
     pub tile: Index,
-    pub scope: Scope,
-}
-
-#[derive(Clone)]
-pub(crate) enum Scope {
-    Whole { outer_count: Index },
-    Item(Index),
+    /// In a pipeline.
+    pub item: Option<Index>,
+    pub outer_count: Index,
 }
 
 /// A point of the pass, which a thread may or may not have.
@@ -150,12 +146,10 @@ impl<'a> Lines<'a> {
         let (start_outer, start) = builder.divide(&(&tile * self.run()), inner);
         let (mut digits, carry) = builder.digits(&(start + &line), sizes.iter().copied());
         let overflow = start_outer + &carry;
-        let (outer, mut exists) = match &assignment.scope {
-            Scope::Whole { .. } if inner.is_multiple_of(self.run()) => (overflow, Guard::Always),
-            Scope::Whole { outer_count } => {
-                (overflow.clone(), builder.less(&overflow, outer_count))
-            }
-            Scope::Item(item) => {
+        let (outer, mut exists) = match &assignment.item {
+            None if inner.is_multiple_of(self.run()) => (overflow, Guard::Always),
+            None => (overflow.clone(), builder.less(&overflow, &assignment.outer_count)),
+            Some(item) => {
                 let (digits, outer) = builder
                     .digits(item, self.pass.lengths[self.item_loops.clone()].iter().copied());
                 coordinates[self.item_loops.clone()].clone_from_slice(&digits);

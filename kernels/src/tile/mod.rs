@@ -8,8 +8,9 @@ mod roots;
 mod shape;
 mod stage;
 
+pub use banks::BLOCK_OVERHEAD_BYTES;
 pub(crate) use edge::Port;
-pub(crate) use lines::{Assignment, Scope};
+pub(crate) use lines::Assignment;
 pub use shape::{MAX_HELD_VALUES, Shape, TICKET_BYTES};
 
 use crate::build::{Builder, Complex, Guard, Index, Place};
@@ -23,7 +24,7 @@ use lines::Point;
 use shape::{Group, Phase};
 
 /// Bytes that a thread asks of global memory before it uses any: enough to hide the latency.
-const GLOBAL_BYTES_IN_FLIGHT: u64 = 256;
+pub const GLOBAL_BYTES_IN_FLIGHT: u64 = 256;
 /// Likewise in points, for shared memory.
 const SHARED_POINTS_IN_FLIGHT: u64 = 8;
 /// A phase with more batches than this loops over them, which keeps the code small.
@@ -90,7 +91,10 @@ impl<'a> Tile<'a> {
 
     /// About how far ahead the tile is that will replace this one.
     fn tiles_in_flight(&self) -> u64 {
-        let by_threads = (self.limits.threads / self.shape.settings.threads).into();
+        let by_threads = match self.shape.settings.resident_blocks {
+            0 => (self.limits.threads / self.shape.settings.threads).into(),
+            given => given.into(),
+        };
         let blocks = banks::blocks_by_shared_memory(self.layout.bytes, self.limits).min(by_threads);
         blocks * u64::from(self.limits.compute_units)
     }
@@ -349,17 +353,18 @@ impl Work<'_> {
     }
 
     fn prefetch(&self, builder: &mut Builder, distance: u64) {
-        let Scope::Whole { outer_count } = &self.assignment.scope else { return };
-        let ahead = Assignment {
-            tile: Index::from(distance) + &self.assignment.tile,
-            scope: self.assignment.scope.clone(),
-        };
+        let mut ahead = self.assignment.clone();
+        match &mut ahead.item {
+            None => ahead.tile = Index::from(distance) + &ahead.tile,
+            // Half of the blocks in flight belong to the next pass.
+            Some(item) => *item = Index::from(distance.div_ceil(2 * self.shape.tiles(1))) + item,
+        }
         let spacing = PREFETCH_BYTES / self.shape.pass.precision.complex_bytes();
         let order = self.shape.memory_order(Side::Load);
         self.in_batches(builder, self.shape.points().div_ceil(spacing), 1, |builder, rounds| {
             let item = self.item(builder, &order, &(&rounds[0].0 * spacing, rounds[0].1));
             let mut point = self.points(builder, &ahead, Side::Load, Phase::Copy, &item).remove(0);
-            let before_the_end = builder.less(&point.outer, outer_count);
+            let before_the_end = builder.less(&point.outer, &ahead.outer_count);
             point.exists = builder.and(point.exists, before_the_end);
             self.load.prefetch(builder, &point);
         });

@@ -72,6 +72,7 @@ pub struct Shape<'a> {
     pub(super) lines: Lines<'a>,
     pub(super) digits: Vec<Digit>,
     pub(super) phases: Vec<Phase>,
+    is_pipelined: bool,
 }
 
 fn push_group(digits: &mut Vec<Digit>, group: Group, radices: &[u32]) {
@@ -149,7 +150,14 @@ impl<'a> Shape<'a> {
         for (axis, radices) in settings.radices.iter().enumerate() {
             push_group(&mut digits, Group::Axis(axis), radices);
         }
-        let mut shape = Self { pass, settings, lines, digits, phases: Vec::new() };
+        let mut shape = Self {
+            pass,
+            settings,
+            lines,
+            digits,
+            phases: Vec::new(),
+            is_pipelined: item_loops.is_some(),
+        };
         shape.add_phases();
         push_group(&mut shape.digits, Group::Line, &[settings.width]);
         push_group(&mut shape.digits, Group::Cross, &[shape.lines.height() as u32]);
@@ -203,10 +211,8 @@ impl<'a> Shape<'a> {
     }
 
     fn check_resources(&self, limits: Limits) -> Result<(), Unfit> {
-        if self.points() > MAX_TILE_POINTS
-            || self.unpadded_bytes() > (limits.shared_bytes - TICKET_BYTES).into()
-        {
-            let (needed, limit) = (self.unpadded_bytes(), limits.shared_bytes - TICKET_BYTES);
+        let (needed, limit) = (self.unpadded_bytes(), self.most_shared_bytes(limits));
+        if self.points() > MAX_TILE_POINTS || needed > limit {
             return Err(Unfit(format!(
                 "the tile needs {needed} bytes of shared memory, over the limit of {limit}"
             )));
@@ -223,6 +229,10 @@ impl<'a> Shape<'a> {
             )));
         }
         Ok(())
+    }
+
+    pub(super) fn most_shared_bytes(&self, limits: Limits) -> u64 {
+        (limits.shared_bytes - if self.is_pipelined { TICKET_BYTES } else { 0 }).into()
     }
 
     pub(super) fn rader_parent(&self, phase: Phase) -> Option<usize> {
