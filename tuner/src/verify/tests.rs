@@ -214,7 +214,6 @@ fn right_results_pass_with_room_to_spare() {
     ];
     for text in WITH_GAPS.iter().chain(&others) {
         for verdict in verdicts(text, |_, _, _| {}) {
-            println!("{text} {}", verdict.error / verdict.bound);
             assert!(verdict.ok() && verdict.error < 0.5 * verdict.bound, "{text}: {verdict:?}");
         }
     }
