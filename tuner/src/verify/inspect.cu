@@ -24,7 +24,7 @@ typedef struct {
 } side;
 
 typedef struct {
-  double squared_error, squared_norm, worst_squared_error, changed_inputs, stray_words;
+  double compared, squared_error, squared_norm, worst_squared_error, changed_inputs, stray_words;
 } findings;
 
 static __device__ number make(double re, double im) {
@@ -138,6 +138,7 @@ static __device__ void visit(word task, const side *of, word element, findings *
       found->squared_norm += (wanted * of->gain) * (wanted * of->gain);
     }
   }
+  found->compared += task == COMPARE;
   found->changed_inputs += changed;
   found->squared_error += squared_error;
   found->worst_squared_error = fmax(found->worst_squared_error, squared_error);

@@ -56,6 +56,8 @@ struct Setting {
 /// Errors are in units of the problem's scale, so that their squares neither overflow nor vanish.
 #[derive(Clone, Copy, Default)]
 struct Findings {
+    /// Outputs that were looked at.
+    compared: f64,
     squared_error: f64,
     squared_norm: f64,
     worst_squared_error: f64,
@@ -67,6 +69,7 @@ struct Findings {
 impl Findings {
     fn merged(self, other: Self) -> Self {
         Self {
+            compared: self.compared + other.compared,
             squared_error: self.squared_error + other.squared_error,
             squared_norm: self.squared_norm + other.squared_norm,
             worst_squared_error: self.worst_squared_error.max(other.worst_squared_error),
@@ -202,11 +205,20 @@ impl Checker {
 }
 
 fn judge(findings: Findings, bound: f64, outputs: u64) -> Verdict {
-    let Findings { squared_error, squared_norm, worst_squared_error, changed_inputs, stray_words } =
-        findings;
+    let Findings {
+        compared,
+        squared_error,
+        squared_norm,
+        worst_squared_error,
+        changed_inputs,
+        stray_words,
+    } = findings;
     let relative = |squared: f64| (squared / squared_norm.max(f64::MIN_POSITIVE)).sqrt();
     let (error, worst) = (relative(squared_error), relative(worst_squared_error * outputs as f64));
-    let fault = if !error.is_finite() {
+    let error = if compared == outputs as f64 { error } else { f64::INFINITY };
+    let fault = if compared != outputs as f64 {
+        Some(format!("the device compared {compared} outputs of {outputs}"))
+    } else if !error.is_finite() {
         Some("some outputs were not written, or are not finite".into())
     } else if error > bound {
         Some(format!("the error {error:.2e} is over the bound {bound:.2e}"))

@@ -28,7 +28,7 @@ enum Source {
     Frequencies,
 }
 
-type Launch = dyn Fn(u64, [u64; 4], &Stream) -> Result<()> + Send;
+pub type Launch = dyn Fn(u64, [u64; 4], &Stream) -> Result<()> + Send;
 
 /// Runs the kernel, given its blocks and its arguments.
 pub struct Launcher {
@@ -107,7 +107,7 @@ pub struct DeviceInspector {
     input: Side,
     output: Side,
     /// A `findings` for each thread.
-    findings: Buffer<[f64; 5]>,
+    findings: Buffer<[f64; 6]>,
 }
 
 impl DeviceInspector {
@@ -154,26 +154,14 @@ impl Inspector for DeviceInspector {
         for buffer in &setting.buffers {
             self.run(Task::CountStrays, buffer.pointer(), buffer.bytes() / 4, stream)?;
         }
-        let of_thread = |[
-            squared_error,
-            squared_norm,
-            worst_squared_error,
-            changed_inputs,
-            stray_words,
-        ]: [f64; 5]| {
-            Findings {
-                squared_error,
-                squared_norm,
-                worst_squared_error,
-                changed_inputs,
-                stray_words,
-            }
-        };
-        Ok(self
-            .findings
-            .to_vec()?
-            .into_iter()
-            .map(of_thread)
-            .fold(Findings::default(), Findings::merged))
+        let threads = self.findings.to_vec()?.into_iter().map(|figures| Findings {
+            compared: figures[0],
+            squared_error: figures[1],
+            squared_norm: figures[2],
+            worst_squared_error: figures[3],
+            changed_inputs: figures[4],
+            stray_words: figures[5],
+        });
+        Ok(threads.fold(Findings::default(), Findings::merged))
     }
 }

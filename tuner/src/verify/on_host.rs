@@ -123,6 +123,7 @@ impl Inspector for HostInspector {
                 ((images.get(output, address) - expected * factor) * unit).norm_sqr();
             let squared_norm = (expected * reference.gain).norm_sqr();
             Findings {
+                compared: 1.0,
                 squared_error,
                 squared_norm,
                 worst_squared_error: squared_error,

@@ -1,6 +1,6 @@
 //! The checker accepts right results and catches each kind of wrong one, with either inspector.
 
-use super::on_device::{SOURCE, THREADS};
+use super::on_device::{Launch, SOURCE, THREADS};
 use super::signal::{Cascade, compensated_dft, roots};
 use super::*;
 use fftune::internal::{DeviceDescription, KernelSource};
@@ -51,11 +51,14 @@ fn checkers(text: &str) -> [Checker; 2] {
         }
         Ok(())
     };
-    let setting = Setting::new(&device, &problem).unwrap();
-    let reference = Reference::new(&problem, &setting.input, &setting.output).unwrap();
-    let launcher = Launcher { most_blocks: 3, launch: Box::new(launch) };
-    let inspector = Box::new(DeviceInspector::new(&setting, &reference, launcher).unwrap());
-    [Checker::new(&device, &problem).unwrap(), Checker { setting, inspector }]
+    [Checker::new(&device, &problem).unwrap(), device_checker(&problem, Box::new(launch))]
+}
+
+fn device_checker(problem: &Problem, launch: Box<Launch>) -> Checker {
+    let setting = Setting::new(&Device::cpu().unwrap(), problem).unwrap();
+    let reference = Reference::new(problem, &setting.input, &setting.output).unwrap();
+    let inspector = DeviceInspector::new(&setting, &reference, Launcher { most_blocks: 3, launch });
+    Checker { inspector: Box::new(inspector.unwrap()), setting }
 }
 
 /// One side in host memory, addressed straight from the problem's layout.
@@ -243,6 +246,14 @@ fn one_wrong_output_is_caught_even_within_the_bound() {
         assert!(verdict.error < verdict.bound, "{verdict:?}");
         assert!(verdict.fault.unwrap().contains("one output"));
     }
+}
+
+#[test]
+fn a_device_that_runs_nothing_does_not_pass() {
+    let mut checker = device_checker(&"c2c:f32:64".parse().unwrap(), Box::new(|_, _, _| Ok(())));
+    let verdict = checker.check_run(0, |_, _| Ok(())).unwrap();
+    assert!(verdict.error > verdict.bound);
+    assert_eq!(verdict.fault.unwrap(), "the device compared 0 outputs of 64");
 }
 
 #[test]
