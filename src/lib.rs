@@ -12,6 +12,7 @@ mod planner;
 mod problem;
 mod recipe;
 mod schedule;
+mod warnings;
 mod schemes;
 
 pub use backend::DevicePointer;
@@ -48,6 +49,7 @@ pub mod internal {
     pub use crate::problem::Named;
     pub use crate::recipe::{Choices, Fuse, Node, OtherAxes, Rotation, Scheme};
     pub use crate::schedule::{Demands, Home, Launch, Location, Route, Schedule};
+    pub use crate::warnings::Warnings;
 }
 
 #[cfg(doctest)]

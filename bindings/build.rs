@@ -1,0 +1,9 @@
+//! Names the shared library, so that programs linked through one of its aliases ask for it and not
+//! for the vendor's.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libfftune_c.so");
+    }
+}

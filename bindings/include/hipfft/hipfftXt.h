@@ -1,0 +1,2 @@
+/* The extended calls are declared with the others. */
+#include "hipfft.h"

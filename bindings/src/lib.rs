@@ -1,0 +1,11 @@
+//! One C library with the interfaces of rocFFT, cuFFT and hipFFT. `include/` declares its functions.
+//!
+//! Every function trusts its pointers as far as the vendor's does: null is an error, and anything
+//! else must lead to as much memory as the arguments imply. Handles are not trusted at all.
+
+mod boundary;
+mod code_cache;
+mod cufft;
+mod handles;
+mod planners;
+mod rocfft;

@@ -1,0 +1,200 @@
+/* The cuFFT interface, through our header or the real one. With HIPFFT defined, hipFFT's. */
+#include "support.h"
+
+#ifdef HIPFFT
+#include <hipfft/hipfftXt.h>
+#define FFT(name) hipfft##name
+#define IS(name) HIPFFT_##name
+#define DATA(name) HIP_##name
+#else
+#include <cufftXt.h>
+#define FFT(name) cufft##name
+#define IS(name) CUFFT_##name
+#define DATA(name) CUDA_##name
+#endif
+
+static void *one_plan_serves_both_placements_and_directions(void *thread) {
+  array input = packed(10, 6, 1, 1, 0, 0), output = input;
+  allocate(&input), allocate(&output);
+  array *target = (size_t)thread % 2 ? &input : &output;
+  FFT(Handle) plan;
+  OK(FFT(Plan2d)(&plan, 6, 10, IS(C2C)));
+  for (int sign = -1; sign <= 1; sign += 2) {
+    double complex *expected = dft(&input, randomize(&input), &output, sign);
+    OK(FFT(ExecC2C)(plan, input.planes[0], target->planes[0], sign));
+    EXPECT(holds(target, expected, 1));
+  }
+  OK(FFT(Destroy)(plan));
+  return NULL;
+}
+
+static void real_rows_are_padded_in_place_only(void) {
+  FFT(Handle) forward, inverse;
+  OK(FFT(Plan3d)(&forward, 3, 4, 10, IS(D2Z)));
+  OK(FFT(Plan3d)(&inverse, 3, 4, 10, IS(Z2D)));
+  for (int in_place = 0; in_place < 2; ++in_place) {
+    array real = packed(10, 4, 3, 1, 1, 1), hermitian = packed(6, 4, 3, 1, 0, 1);
+    allocate(&real), allocate(&hermitian);
+    if (in_place) real.planes[0] = hermitian.planes[0], real.strides[1] = 12, real.strides[2] = 48;
+    double complex *values = randomize(&real);
+    OK(FFT(ExecD2Z)(forward, real.planes[0], hermitian.planes[0]));
+    EXPECT(holds(&hermitian, dft(&real, values, &hermitian, -1), 1));
+    OK(FFT(ExecZ2D)(inverse, hermitian.planes[0], real.planes[0]));
+    EXPECT(holds(&real, values, 120));
+  }
+  OK(FFT(Destroy)(forward));
+  OK(FFT(Destroy)(inverse));
+}
+
+/* Each call that takes the advanced layout, with a work area and a stream of the caller's. */
+static void embedded_arrays(void) {
+  int n[] = {3, 4, 5}, inembed[] = {99, 6, 7}, onembed[] = {3, 4, 5};
+  long long n64[] = {3, 4, 5}, inembed64[] = {99, 6, 7}, onembed64[] = {3, 4, 5};
+  array input = {{5, 4, 3, 2}, {2, 14, 84, 300}, 0, 0, 0, 1, {NULL, NULL}};
+  array output = {{5, 4, 3, 2}, {2, 10, 40, 1}, 0, 0, 0, 1, {NULL, NULL}};
+  allocate(&input), allocate(&output);
+  for (int form = 0; form < 4; ++form) {
+    FFT(Handle) plan;
+    size_t foreseen = 1, made = 2, reported = 3;
+    if (form == 0) {
+      OK(FFT(EstimateMany)(3, n, inembed, 2, 300, onembed, 2, 1, IS(Z2Z), 2, &foreseen));
+      OK(FFT(PlanMany)(&plan, 3, n, inembed, 2, 300, onembed, 2, 1, IS(Z2Z), 2));
+      made = foreseen;
+    } else {
+      OK(FFT(Create)(&plan));
+      OK(FFT(SetAutoAllocation)(plan, 0));
+    }
+    if (form == 1) {
+      OK(FFT(GetSizeMany)(plan, 3, n, inembed, 2, 300, onembed, 2, 1, IS(Z2Z), 2, &foreseen));
+      OK(FFT(MakePlanMany)(plan, 3, n, inembed, 2, 300, onembed, 2, 1, IS(Z2Z), 2, &made));
+    } else if (form == 2) {
+      OK(FFT(GetSizeMany64)(plan, 3, n64, inembed64, 2, 300, onembed64, 2, 1, IS(Z2Z), 2, &foreseen));
+      OK(FFT(MakePlanMany64)(plan, 3, n64, inembed64, 2, 300, onembed64, 2, 1, IS(Z2Z), 2, &made));
+    } else if (form == 3) {
+      OK(FFT(XtGetSizeMany)(plan, 3, n64, inembed64, 2, 300, DATA(C_64F), onembed64, 2, 1, DATA(C_64F), 2,
+                            &foreseen, DATA(C_64F)));
+      OK(FFT(XtMakePlanMany)(plan, 3, n64, inembed64, 2, 300, DATA(C_64F), onembed64, 2, 1, DATA(C_64F), 2,
+                             &made, DATA(C_64F)));
+    }
+    OK(FFT(GetSize)(plan, &reported));
+    EXPECT(foreseen == made && made == reported);
+    OK(FFT(SetWorkArea)(plan, made ? device_alloc(made) : NULL));
+    OK(FFT(SetStream)(plan, new_stream()));
+    double complex *expected = dft(&input, randomize(&input), &output, 1);
+    OK(form < 3 ? FFT(ExecZ2Z)(plan, input.planes[0], output.planes[0], 1)
+                : FFT(XtExec)(plan, input.planes[0], output.planes[0], 1));
+    EXPECT(holds(&output, expected, 1));
+    EXPECT(FFT(XtExec)(plan, input.planes[0], input.planes[0], 1) == IS(NOT_SUPPORTED));
+    OK(FFT(Destroy)(plan));
+  }
+}
+
+static void null_embeddings_mean_packed(void) {
+  long long n = 14;
+  size_t work_bytes;
+  array real = packed(14, 1, 1, 3, 1, 0), hermitian = packed(8, 1, 1, 3, 0, 0);
+  allocate(&real), allocate(&hermitian);
+  double complex *values = randomize(&real);
+  double scale = 14;
+  FFT(Handle) forward, inverse;
+  OK(FFT(Create)(&forward));
+  OK(FFT(XtMakePlanMany)(forward, 1, &n, NULL, 7, 1, DATA(R_32F), NULL, 7, 1, DATA(C_32F), 3, &work_bytes, DATA(C_32F)));
+  OK(FFT(ExecR2C)(forward, real.planes[0], hermitian.planes[0]));
+  EXPECT(holds(&hermitian, dft(&real, values, &hermitian, -1), 1));
+  OK(FFT(Create)(&inverse));
+#ifdef HIPFFT
+  OK(hipfftExtPlanScaleFactor(inverse, 0.5));
+  scale = 7;
+#endif
+  OK(FFT(MakePlan1d)(inverse, 14, IS(C2R), 3, &work_bytes));
+  OK(FFT(ExecC2R)(inverse, hermitian.planes[0], real.planes[0]));
+  EXPECT(holds(&real, values, scale));
+}
+
+/* Too large to keep its input intact without a work area. */
+static void work_sizes_agree_and_are_enforced(void) {
+  size_t sizes[6] = {1, 2, 3, 4, 5, 6};
+  FFT(Handle) plane, volume;
+  OK(FFT(Create)(&plane));
+  OK(FFT(Create)(&volume));
+  OK(FFT(SetAutoAllocation)(plane, 0));
+  OK(FFT(Estimate2d)(1024, 512, IS(C2R), sizes));
+  OK(FFT(GetSize2d)(plane, 1024, 512, IS(C2R), sizes + 1));
+  OK(FFT(MakePlan2d)(plane, 1024, 512, IS(C2R), sizes + 2));
+  OK(FFT(Estimate3d)(3, 4, 10, IS(Z2D), sizes + 3));
+  OK(FFT(GetSize3d)(volume, 3, 4, 10, IS(Z2D), sizes + 4));
+  OK(FFT(MakePlan3d)(volume, 3, 4, 10, IS(Z2D), sizes + 5));
+  EXPECT(sizes[0] == sizes[1] && sizes[1] == sizes[2] && sizes[3] == sizes[4] && sizes[4] == sizes[5]);
+  EXPECT(FFT(ExecC2R)(plane, device_alloc(8 * 257 * 1024), device_alloc(4 * 512 * 1024)) ==
+         (sizes[2] ? IS(NO_WORKSPACE) : IS(SUCCESS)));
+  OK(FFT(Estimate1d)(1 << 22, IS(C2C), 2, sizes));
+  OK(FFT(GetSize1d)(plane, 1 << 22, IS(C2C), 2, sizes + 1));
+  EXPECT(sizes[0] == sizes[1]);
+}
+
+static void mistakes_have_their_own_status(void) {
+  FFT(Handle) plan;
+  void *data = device_alloc(256);
+  long long n[] = {8, 8, 8, 8};
+  size_t bytes;
+  int devices[] = {0, 1};
+  EXPECT(FFT(Plan1d)(NULL, 8, IS(C2C), 1) == IS(INVALID_VALUE));
+  EXPECT(FFT(Plan1d)(&plan, 0, IS(C2C), 1) == IS(INVALID_SIZE));
+  EXPECT(FFT(Plan1d)(&plan, 8, IS(C2C), -1) == IS(INVALID_SIZE));
+  EXPECT(FFT(Plan1d)(&plan, 8, 7, 1) == IS(INVALID_TYPE));
+  EXPECT(FFT(Destroy)(0) == IS(INVALID_PLAN));
+
+  OK(FFT(Create)(&plan));
+  EXPECT(FFT(XtExec)(plan, data, data, 1) == IS(INVALID_PLAN));
+  EXPECT(FFT(MakePlanMany64)(plan, 4, n, 0, 1, 1, 0, 1, 1, IS(C2C), 1, &bytes) == IS(INVALID_SIZE));
+  EXPECT(FFT(XtMakePlanMany)(plan, 1, n, 0, 1, 1, DATA(C_16F), 0, 1, 1, DATA(C_16F), 1, &bytes, DATA(C_16F)) ==
+         IS(NOT_SUPPORTED));
+  OK(FFT(MakePlan1d)(plan, 8, IS(C2C), 1, &bytes));
+  EXPECT(FFT(MakePlan1d)(plan, 8, IS(C2C), 1, &bytes) == IS(INVALID_PLAN));
+  EXPECT(FFT(ExecZ2Z)(plan, data, data, 1) == IS(INVALID_TYPE));
+  EXPECT(FFT(ExecC2C)(plan, data, data, 0) == IS(INVALID_VALUE));
+  EXPECT(FFT(ExecC2C)(plan, data, NULL, 1) == IS(INVALID_VALUE));
+  EXPECT(FFT(XtSetGPUs)(plan, 2, devices) == IS(NOT_SUPPORTED));
+  EXPECT(FFT(ExecC2C)(plan, data, data, 1) == IS(NOT_SUPPORTED));
+  OK(FFT(Destroy)(plan));
+  EXPECT(FFT(ExecC2C)(plan, data, data, 1) == IS(INVALID_PLAN));
+  EXPECT(FFT(Destroy)(plan) == IS(INVALID_PLAN));
+}
+
+#ifdef WITH_CUDA
+static void the_first_execution_can_be_captured(void) {
+  array input = packed(96, 1, 1, 2, 0, 0), output = input;
+  allocate(&input), allocate(&output);
+  double complex *values = randomize(&input);
+  cudaStream_t stream = new_stream();
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  FFT(Handle) plan;
+  OK(FFT(Plan1d)(&plan, 96, IS(C2C), 2));
+  OK(FFT(SetStream)(plan, (void *)stream));
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  OK(FFT(ExecC2C)(plan, input.planes[0], output.planes[0], -1));
+  OK(FFT(ExecC2C)(plan, output.planes[0], output.planes[0], 1));
+  OK(cudaStreamEndCapture(stream, &graph));
+  OK(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+  OK(cudaGraphLaunch(executable, stream));
+  EXPECT(holds(&output, values, 96));
+}
+#endif
+
+int main(void) {
+  int version = 0, major = 0;
+  OK(FFT(GetVersion)(&version));
+  OK(FFT(GetProperty)(0, &major));
+  EXPECT(version / 1000 == major || version / 10000 == major);
+  in_threads(one_plan_serves_both_placements_and_directions);
+  real_rows_are_padded_in_place_only();
+  embedded_arrays();
+  null_embeddings_mean_packed();
+  work_sizes_agree_and_are_enforced();
+  mistakes_have_their_own_status();
+#ifdef WITH_CUDA
+  the_first_execution_can_be_captured();
+#endif
+  return report();
+}
