@@ -29,7 +29,9 @@ SAMPLES = 9
 CALLS_PER_SAMPLE = 10
 
 
-def prepare(kind: str, precision: str, lengths: tuple[int, ...], batch: int) -> Callable[[], object]:
+def prepare(
+    kind: str, precision: str, lengths: tuple[int, ...], batch: int
+) -> Callable[[], object]:
     real = torch.float32 if precision == "f32" else torch.float64
     stored = (lengths[0] // 2 + 1, *lengths[1:]) if kind == "c2r" else lengths
     dtype = real if kind == "r2c" else real.to_complex()

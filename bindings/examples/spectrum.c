@@ -4,9 +4,10 @@
  *
  * That runs on the host. For a GPU, add -DWITH_CUDA -lcudart or -DWITH_HIP -lamdhip64. */
 #include <math.h>
-#include <rocfft/rocfft.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include <rocfft/rocfft.h>
 
 #if defined(WITH_CUDA)
 #include <cuda_runtime_api.h>

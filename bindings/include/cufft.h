@@ -20,7 +20,7 @@ typedef enum {
 #endif
 
 #define CUFFT_VERSION 12000
-#define CUFFT_FORWARD (-1)
+#define CUFFT_FORWARD -1
 #define CUFFT_INVERSE 1
 
 typedef int cufftHandle;

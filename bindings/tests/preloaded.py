@@ -106,7 +106,11 @@ def matches(
     exact = view(data.astype(np.result_type(data, np.float64)))
     expected = getattr(np.fft, function)(exact, None, axes)
     call = getattr(library.module.fft, function)
-    result = runner(lambda array: call(view(array), None, axes), library.upload(data))
+    try:
+        result = runner(lambda array: call(view(array), None, axes), library.upload(data))
+    except RuntimeError as failure:
+        print(f"{function}: {failure}")
+        return False
     error = np.linalg.norm(library.download(result) - expected) / np.linalg.norm(expected)
     return bool(error < 12 * np.finfo(precision).eps)
 
@@ -131,7 +135,12 @@ def main() -> int:
     if isinstance(library, Torch):
         results["half precision is refused"] = library.refuses_half_precision()
     logged = Path(os.environ["FFTUNE_LOG_PROBLEMS"]).read_text()
-    for problem in ("c2c:f32:16:batch=60", "r2c:f32:16:batch=60", "c2r:f32:30:batch=60", "c2c:f64:"):
+    for problem in (
+        "c2c:f32:16:batch=60",
+        "r2c:f32:16:batch=60",
+        "c2r:f32:30:batch=60",
+        "c2c:f64:",
+    ):
         results[f"{problem} is in the log"] = problem in logged
 
     failures = [case for case, passed in results.items() if not passed]

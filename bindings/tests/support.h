@@ -8,8 +8,12 @@
 
 static _Atomic int passed, failed;
 
-#define EXPECT(condition) \
-  ((condition) ? (void)++passed : (void)(++failed, printf("%s:%d: %s\n", __FILE__, __LINE__, #condition)))
+static void expect(int holds, const char *file, int line, const char *condition) {
+  if (!holds) printf("%s:%d: %s\n", file, line, condition);
+  ++*(holds ? &passed : &failed);
+}
+
+#define EXPECT(condition) expect(!!(condition), __FILE__, __LINE__, #condition)
 #define OK(call) EXPECT((int)(call) == 0)
 
 #ifdef WITH_CUDA

@@ -18,7 +18,7 @@ typedef enum {
 } hipDataType;
 #endif
 
-#define HIPFFT_FORWARD (-1)
+#define HIPFFT_FORWARD -1
 #define HIPFFT_BACKWARD 1
 
 typedef struct hipfftHandle_t *hipfftHandle;

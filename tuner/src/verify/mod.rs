@@ -36,12 +36,6 @@ pub struct Verdict {
     pub fault: Option<String>,
 }
 
-impl Verdict {
-    pub fn ok(&self) -> bool {
-        self.fault.is_none()
-    }
-}
-
 /// A problem's two sides, in the buffers that hold them.
 struct Setting {
     problem: Problem,

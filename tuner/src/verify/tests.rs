@@ -217,7 +217,10 @@ fn right_results_pass_with_room_to_spare() {
     ];
     for text in WITH_GAPS.iter().chain(&others) {
         for verdict in verdicts(text, |_, _, _| {}) {
-            assert!(verdict.ok() && verdict.error < 0.5 * verdict.bound, "{text}: {verdict:?}");
+            assert!(
+                verdict.fault.is_none() && verdict.error < 0.5 * verdict.bound,
+                "{text}: {verdict:?}"
+            );
         }
     }
 }
@@ -277,7 +280,7 @@ fn the_input_may_change_only_where_that_is_allowed() {
         input.poke(address, input.peek(address) * (1.0 + 1e-6));
     };
     assert_caught("1 elements of the input", nudge);
-    assert!(verdicts("c2r:f32:16x4:overwrite-input", nudge).iter().all(Verdict::ok));
+    assert!(verdicts("c2r:f32:16x4:overwrite-input", nudge).iter().all(|it| it.fault.is_none()));
 }
 
 #[test]
