@@ -22,6 +22,10 @@ use std::path::Path;
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_PROBLEMS: usize = 1_000_000;
 
+/// A row that starts with one of these is not a comment.
+const SPREADSHEET_ERRORS: [&str; 7] =
+    ["#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub problem: Problem,
@@ -168,7 +172,8 @@ impl<'a> List<'a> {
         let listed = if header.is_some() { rows } else { above };
         check_count(listed.iter().filter(|line| !line.is_empty()).count())?;
         for (index, line) in above.iter().enumerate().filter(|(_, line)| !line.is_empty()) {
-            let line = without_comment(line).trim_matches([',', ';', '\t', ' ', '"']);
+            let line = Some(without_comment(line)).filter(|rest| !rest.is_empty()).unwrap_or(line);
+            let line = line.trim_matches([',', ';', '\t', ' ', '"']);
             if header.is_some() && !is_complete(line) {
                 note(format_args!(
                     "note: {name}: line {} is taken as a title: {}",
@@ -216,7 +221,8 @@ fn is_void(line: &str) -> bool {
     let rest =
         line.trim_start_matches(|sign: char| sign.is_whitespace() || ",;|\"\u{1a}".contains(sign));
     let start = line.trim_start().trim_start_matches('"');
-    rest.is_empty() || start.starts_with('#') || start.starts_with("//")
+    let starts_with_any = |marks: &[&str]| marks.iter().any(|mark| start.starts_with(mark));
+    rest.is_empty() || starts_with_any(&["#", "//", "```"]) && !starts_with_any(&SPREADSHEET_ERRORS)
 }
 
 /// Text with `\n` between its lines. A byte-order mark overrides the guess at the encoding.

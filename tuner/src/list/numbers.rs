@@ -48,6 +48,9 @@ pub fn whole(field: &str, text: &str) -> Result<u64> {
     if is_grouped(text, &[',', '.', ' ']) {
         return Err(ambiguous(field, text));
     }
+    if let Some(digits) = without_exponent(text) {
+        return digits.parse().map_err(|_| too_large());
+    }
     let digits = match text.split_once('.') {
         Some((digits, "0" | "00")) => digits.to_owned(),
         _ if is_grouped(text, &GROUPING) => text.replace(GROUPING, ""),
@@ -60,6 +63,17 @@ pub fn whole(field: &str, text: &str) -> Result<u64> {
         return Err(invalid(field, text, "looks like the digits after a thousands separator"));
     }
     digits.parse().map_err(|_| too_large())
+}
+
+/// `1.024E+03` or `1e6`, but not `1.05E+06`, which is how a spreadsheet rounds 1048576.
+fn without_exponent(text: &str) -> Option<String> {
+    let (mantissa, exponent) = text.split_once(['e', 'E'])?;
+    let (units, decimals) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let (digits, places) =
+        (format!("{units}{decimals}"), usize::from(exponent.parse::<u8>().ok()?));
+    let is_typed = !exponent.starts_with('+');
+    let zeros = places.checked_sub(decimals.len()).filter(|zeros| *zeros == 0 || is_typed)?;
+    is_digits(&digits).then(|| digits + &"0".repeat(zeros))
 }
 
 /// A cell that holds one count, where a comma or a space can only be between thousands.

@@ -114,6 +114,10 @@ impl Header {
             match self.columns.get(index) {
                 Some((_, Some("group"))) => drop(request.insert("group", cell)),
                 Some((_, Some(field))) => {
+                    if cell.starts_with('#') && !cell.starts_with("# ") {
+                        let reason = format!("invalid {field}: {} is not a value", excerpt(cell));
+                        return Err(Failure::BadInput(reason));
+                    }
                     let value = super::without_comment(cell).trim_matches('"');
                     if !value.is_empty() {
                         request.insert(field, value);

@@ -14,7 +14,7 @@ const CLEAN: [&str; 2] = ["c2c:f32:256x128:batch=4:out", "r2c:f64:1048576:batch=
 #[test]
 fn untidy_lists_give_the_clean_result() {
     for text in [
-        "kind,precision,lengths,batch,placement\nc2c,f32,256x128,4,out\nr2c,f64,1048576,1,in",
+        "kind,precision,lengths,batch,placement\nc2c,f32,256x128,4,out\nr2c,f64,1.048576E+06,1,in",
         "Our lengths;;\r\n;;\r\n Batch ; LENGTHS ;Kind;Precision;Placement;Who\r\n4;256 × 128;C2C;single;;\"a\r\nb\"\r\n;2^20;R2C;Double;In-Place;#1\r\n",
         "Lengths\n\nshape\tbatch\tkind\tprecision\tplacement\n128X256\t4.0\n# a \"comment\n1_048_576\t\tr2c\tdp\tip # big\n",
         "lengths  batch  kind  precision  placement\n256x128      4  c2c  f32  out\n2**20        1  r2c  f64  in\n",
@@ -49,6 +49,9 @@ fn what_is_ambiguous_gets_the_line_and_the_cause() {
         ("lengths,batch\n,4\n", 2, "empty"),
         ("size,batch\n8,4\n", 1, "`lengths` column"),
         ("2^64\n", 1, "overflow"),
+        ("lengths,batch\n8,#VALUE!\n", 2, "batch"),
+        ("lengths,batch\n8,1\n#N/A,2\n", 3, "lengths"),
+        ("8\n#REF!\n", 2, "#REF!"),
     ] {
         let message = read(text).unwrap_err().to_string();
         assert!(

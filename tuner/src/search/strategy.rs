@@ -22,6 +22,8 @@ const CLEAR_GAIN: f64 = 0.996;
 
 /// The model is not this far wrong about a tree.
 const HOPELESS_ESTIMATE: f64 = 2.5;
+/// These are tried whatever the model thinks of them.
+const FEWEST_TREES: usize = 4;
 /// How much worse a tree is ranked for each better one with the same kinds of launch.
 const LIKENESS_PENALTY: f64 = 1.06;
 
@@ -118,6 +120,7 @@ impl<'a> Strategy<'a> {
         if self.round == 0 { self.effort.min(Effort::Normal) } else { self.effort }
     }
 
+    /// Takes them in the order of their estimates.
     pub fn offer_trees(&mut self, mut trees: Vec<Candidate>) {
         let mut distinct = HashSet::new();
         trees.retain(|tree| {
@@ -125,8 +128,9 @@ impl<'a> Strategy<'a> {
                 && distinct.insert(tree.schedule.launches.clone())
         });
         if self.round == 0 {
-            let best_us = trees.iter().map(|tree| tree.estimated_us).fold(f64::INFINITY, f64::min);
-            trees.retain(|tree| tree.estimated_us <= HOPELESS_ESTIMATE * best_us);
+            let limit_us = trees.first().map_or(0.0, |best| HOPELESS_ESTIMATE * best.estimated_us);
+            let hopeful = trees.partition_point(|tree| tree.estimated_us <= limit_us);
+            trees.truncate(hopeful.max(FEWEST_TREES));
         }
         self.untried_trees = diversify(trees, |tree| (tree, tree.estimated_us)).into();
     }
