@@ -139,7 +139,9 @@ fn run(CommandLine { command, tuning, common }: &CommandLine) -> Result {
 
 fn main() -> ExitCode {
     fftune::internal::compile_in_child_processes();
-    let _ = tracing::subscriber::set_global_default(output::Warnings);
+    let _ = tracing::subscriber::set_global_default(fftune::internal::Warnings(|line| {
+        output::note(line)
+    }));
     match run(&parse().unwrap_or_else(|error| error.exit())) {
         Ok(()) | Err(Failure::ClosedOutput) => ExitCode::SUCCESS,
         Err(failure) => {

@@ -2,9 +2,8 @@
 
 use crate::failure::{Failure, Result};
 use serde::Serialize;
-use std::fmt::{Debug, Display};
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
-use tracing::{Event, Level, Metadata, field::Field, span};
 
 /// Writes to standard output at once.
 pub fn write(bytes: &[u8]) -> Result {
@@ -75,31 +74,4 @@ impl Table {
         });
         line(padded.collect::<Vec<_>>().join("  ").trim_end())
     }
-}
-
-/// Prints the library's warnings, which it sends through `tracing`.
-pub struct Warnings;
-
-impl tracing::Subscriber for Warnings {
-    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && *metadata.level() <= Level::WARN
-    }
-
-    fn event(&self, event: &Event<'_>) {
-        let mut text = String::from("warning:");
-        event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
-            "message" => text += &format!(" {value:?}"),
-            name => text += &format!(" {name}={value:?}"),
-        });
-        note(text);
-    }
-
-    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
-        span::Id::from_u64(1)
-    }
-
-    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
-    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-    fn enter(&self, _: &span::Id) {}
-    fn exit(&self, _: &span::Id) {}
 }
