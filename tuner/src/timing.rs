@@ -179,8 +179,10 @@ impl Workbench {
     }
 
     fn pointers(&self) -> Pointers {
-        let planes =
-            |home| [0, 1].map(|plane| self.buffers(home).get(plane).map_or(0, Buffer::pointer));
+        let planes = |home| {
+            let buffers = self.buffers(home);
+            [buffers.first(), buffers.last()].map(|buffer| buffer.map_or(0, Buffer::pointer))
+        };
         let (input, output) = (planes(Home::Input), planes(Home::Output));
         Pointers { input, output, work: self.work.pointer(), ..Pointers::default() }
     }

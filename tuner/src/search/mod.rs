@@ -227,8 +227,9 @@ impl Run<'_> {
 
     fn trace(&self, proposal: &Proposal, outcome: &Result<Trial, Fault>) {
         let built = self.ledger.built(&proposal.candidate);
-        let each =
-            |figure: fn(&Built) -> f64| built.iter().map(|built| figure(built)).collect::<Vec<_>>();
+        let each = |figure: fn(&Built) -> Value| {
+            built.iter().map(|built| figure(built)).collect::<Vec<_>>()
+        };
         let launches = &proposal.candidate.schedule.launches;
         (self.search.trace)(json!({
             "problem": self.search.space.problem,
@@ -242,7 +243,7 @@ impl Run<'_> {
             "estimated_us": proposal.candidate.estimated_us,
             "launch_us": outcome.as_ref().ok().map(|trial| &trial.launch_us),
             "kernels": launches.iter().map(|launch| launch.names.join("+")).collect::<Vec<_>>(),
-            "compile_seconds": each(|built| built.seconds),
+            "compile_seconds": each(|built| built.seconds.into()),
             "registers": each(|built| built.code.registers.into()),
             "spill_bytes": each(|built| built.code.spill_bytes.into()),
             "recipe": proposal.candidate.recipe,

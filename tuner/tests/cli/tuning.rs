@@ -93,6 +93,31 @@ fn a_signal_stops_the_run_and_keeps_what_was_tuned() {
     }
 }
 
+/// The stand-in checks each call and runs no kernel, so every result is wrong.
+#[test]
+#[ignore = "needs HIP's headers"]
+fn hip_stand_in_devices_share_a_list_and_store_no_wrong_winner() {
+    let site = Site::new();
+    let library = site.0.path().join("hip.so");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/hip-stand-in/build");
+    Ran::of(Command::new(script).arg("checking").arg(&library)).exits(0);
+    let failing = |arguments: &str| {
+        let mut command = site
+            .command(&format!("{arguments} --backend hip --json --lengths 8 16 32 8x8 16x8 8x4x4"));
+        let ran =
+            Ran::of(command.env("FFTUNE_HIP", &library).env("FFTUNE_HIPRTC", &library)).exits(1);
+        assert!(!ran.notes.contains("died"), "{}", ran.notes);
+        ran.objects()
+    };
+    let tuned = failing("--device 0,1 --mode rapid --kernels 8 --placement in --db a.db");
+    assert_eq!(column(&tuned, "status"), ["failed"; 6]);
+    assert!(site.json("db list --db a.db").is_empty());
+    site.ok("db export --db a.db").says("stand-in 0").says("stand-in 1").says("wrong");
+    assert!(
+        failing("bench").iter().all(|object| object["ok"] == false && object["floor_us"].is_f64())
+    );
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_tuning_stores_a_winner_that_bench_then_uses() {
