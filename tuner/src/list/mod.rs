@@ -175,8 +175,8 @@ impl<'a> List<'a> {
             let line = Some(without_comment(line)).filter(|rest| !rest.is_empty()).unwrap_or(line);
             let line = line.trim_matches([',', ';', '\t', ' ', '"']);
             if header.is_some() && !is_complete(line) {
-                note(format_args!(
-                    "note: {name}: line {} is taken as a title: {}",
+                self.notes.insert(format!(
+                    "{name}: line {} is taken as a title: {}",
                     index + 1,
                     excerpt(line)
                 ));

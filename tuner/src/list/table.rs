@@ -3,7 +3,7 @@
 use super::request::{FIELDS, Request};
 use super::{List, numbers};
 use crate::failure::{Failure, Result};
-use crate::output::{excerpt, note};
+use crate::output::excerpt;
 
 /// A table needs one of these columns.
 const SUBJECTS: [&str; 3] = ["lengths", "shapes", "problem"];
@@ -63,7 +63,7 @@ impl Header {
 
     /// Reads the rows, which are the lines after the header.
     pub fn read_rows(&self, name: &str, rows: &[&str], list: &mut List) -> Result {
-        self.check(name)
+        self.check(name, list)
             .map_err(|failure| failure.about(format_args!("line {}", self.line + 1)))?;
         let text = rows.join("\n");
         let mut reader = reader(&text, self.delimiter);
@@ -85,7 +85,7 @@ impl Header {
         Ok(())
     }
 
-    fn check(&self, name: &str) -> Result {
+    fn check(&self, name: &str, list: &mut List) -> Result {
         let mut seen = Vec::new();
         for field in self.fields() {
             if seen.contains(&field) {
@@ -97,7 +97,7 @@ impl Header {
             self.columns.iter().filter(|(text, field)| field.is_none() && !text.is_empty());
         let unknown: Vec<_> = unknown.take(20).map(|(text, _)| excerpt(text)).collect();
         if !unknown.is_empty() {
-            note(format_args!("note: {name}: ignoring the columns {}", unknown.join(", ")));
+            list.notes.insert(format!("{name}: ignoring the columns {}", unknown.join(", ")));
         }
         Ok(())
     }
