@@ -12,8 +12,8 @@ mod planner;
 mod problem;
 mod recipe;
 mod schedule;
-mod warnings;
 mod schemes;
+mod warnings;
 
 pub use backend::DevicePointer;
 pub use database::{Database, DatabaseBuilder, Source, Warning};

@@ -1,24 +1,33 @@
 //! The cost model: how long a pass takes with given settings, from a device's limits and speeds.
 //!
 //! A pass keeps memory, arithmetic and shared memory busy. The busiest sets the pace, and the more
-//! blocks a compute unit holds, the better the others hide behind it.
+//! blocks a compute unit holds, the better the others hide behind it. The constants are a
+//! least-squares fit to about 3,000 timed candidates on an H100.
 
 use super::occupancy::Occupancy;
 use super::profile::{Profile, Traffic};
 use crate::description::{DeviceDescription, Family};
 use crate::problem::Precision;
 use fftune_kernels::numbers::{largest_prime_factor, prime_factors};
-use fftune_kernels::radices;
+use fftune_kernels::pass::Side;
 use fftune_kernels::spec::{MAX_DIRECT_RADIX, Settings};
+use fftune_kernels::{radices, rounds_in_flight};
 use std::sync::LazyLock;
 
 /// What a launch adds to a graph, however little it does.
-pub(super) const LAUNCH_US: f64 = 1.2;
+pub(super) const LAUNCH_US: f64 = 1.1;
 /// The last-level cache's bandwidth over that of memory.
-pub(super) const CACHE_SPEEDUP: f64 = 1.5;
-const MEMORY_LATENCY_US: f64 = 0.9;
-/// A lone warp's cycles for each instruction.
-const LONE_WARP_CYCLES: f64 = 2.0;
+pub(super) const CACHE_SPEEDUP: f64 = 1.62;
+const MEMORY_LATENCY_US: f64 = 0.53;
+const CACHE_LATENCY_US: f64 = 0.2;
+/// For each further batch of loads that a thread has to wait for.
+const BATCH_LATENCY_US: f64 = 0.13;
+/// For a pipeline's ticket and counter.
+const TICKET_LATENCY_US: f64 = 0.14;
+/// The exponent of a smooth maximum: resources nearly as busy as the busiest do get in its way.
+const OVERLAP: f64 = 2.8;
+/// The cycles that each instruction of a block's busiest thread adds to the block's life.
+const SERIAL_CYCLES: f64 = 0.8;
 const SHARED_BYTES_A_CYCLE: f64 = 128.0;
 const LANES_A_UNIT: f64 = 128.0;
 /// Integer instructions to find a butterfly's points.
@@ -115,7 +124,14 @@ pub(super) fn stages(profile: &Profile, settings: &Settings) -> Vec<Stage> {
         }
         for (at, &radix) in axis.iter().enumerate() {
             match radices::rader(radix) {
-                Some(inner) => push_convolution(&mut stages, &inner, products),
+                Some(inner) => {
+                    let start = stages.len();
+                    push_convolution(&mut stages, &inner, products);
+                    // The compiler keeps the twiddles of the way there for the way back.
+                    stages[start..]
+                        .iter_mut()
+                        .for_each(|stage| stage.temporaries += stage.radix / 2);
+                }
                 None => stages.push(Stage::butterflies(
                     radix.min(MAX_DIRECT_RADIX),
                     at + 1 < axis.len(),
@@ -141,16 +157,21 @@ pub(super) fn stages(profile: &Profile, settings: &Settings) -> Vec<Stage> {
     stages
 }
 
-/// The share of the bandwidth that one edge can use. `along` is how many points of a line lie side by side in a phase.
-fn memory_efficiency(profile: &Profile, traffic: Traffic, width: u64, along: u64) -> f64 {
-    let points = if traffic.columns { width } else { 2 * along };
+/// An edge's time over that of a plain copy of its bytes, when threads cover `points` neighbours at a time.
+fn scattering(profile: &Profile, side: Side, points: u64) -> f64 {
+    const SECTOR_BYTES: f64 = 32.0;
+    // What one lone sector costs beyond its bytes, and the bytes that a run wastes by straddling.
+    let (traffic, lone_sector, straddling) = match side {
+        Side::Load => (profile.load, 1.0, 25.0),
+        Side::Store => (profile.store, 0.2, 39.0),
+    };
     let bytes = (points.min(traffic.run) * profile.precision.complex_bytes()) as f64;
-    let wasted = if traffic.aligned || !traffic.columns { 0.0 } else { 16.0 };
-    let partial_sectors = bytes / (bytes.max(32.0) + wasted);
-    partial_sectors
-        / (1.0
-            + if profile.cached { 8.0 } else { 14.0 } / bytes.max(32.0)
-                * (32.0 / bytes.max(32.0)).sqrt())
+    let touched = bytes.max(SECTOR_BYTES);
+    let wasted = if traffic.columns && !traffic.aligned { straddling } else { 0.0 };
+    let lone_sector = if profile.cached { 0.55 } else { lone_sector };
+    let sectors = touched / SECTOR_BYTES;
+    traffic.sixteenths as f64 / 16.0 * (touched + wasted) / bytes
+        * (1.0 + lone_sector / (sectors * sectors.sqrt()))
 }
 
 /// Microseconds without the launch, or `None` if the settings are beyond the device.
@@ -196,42 +217,37 @@ pub(super) fn pass_us(
 
     // From here on, microseconds for one tile on one compute unit.
     let cycles_a_us = device.f32_rate * 1e3 / (units as f64 * LANES_A_UNIT);
-    let arithmetic_rate =
-        if profile.precision == Precision::F32 { device.f32_rate } else { device.f64_rate };
-    let computing =
-        spilling * (issued / device.f32_rate).max(arithmetic / arithmetic_rate) * units as f64
-            / 1e3
-            * 1.25;
-    let sharing = accesses * point_bytes as f64 / SHARED_BYTES_A_CYCLE / cycles_a_us * 1.15;
-    let along = |stage: Option<&Stage>| {
-        (profile.line_points() / stage.map_or(1, |stage| stage.radix))
-            .max(if stages[0].radix == 1 { 32 } else { 1 })
+    let wavefronts = (blocks * block_threads / wavefront) as f64;
+    let doubles =
+        if profile.precision == Precision::F64 { 1.26 * arithmetic / device.f64_rate } else { 0.0 };
+    let computing = spilling * (0.95 * issued / device.f32_rate).max(doubles) * units as f64 / 1e3;
+    let sharing = 0.9 * accesses * point_bytes as f64 / SHARED_BYTES_A_CYCLE / cycles_a_us;
+    let neighbours = |traffic: Traffic, stage: &Stage| match traffic.columns {
+        true => width / (1 + u64::from(profile.mirrors_lines)),
+        false if stages[0].radix == 1 => 2 * (profile.line_points() / stage.radix).max(wavefront),
+        false => 2 * (profile.line_points() / stage.radix).max(1),
     };
-    let lines_together = if profile.mirrors_lines { width / 2 } else { width };
+    let (first, last) = (stages.first()?, stages.last()?);
+    let copies = scattering(profile, Side::Load, neighbours(profile.load, first))
+        + scattering(profile, Side::Store, neighbours(profile.store, last));
     let bandwidth =
-        device.memory_bandwidth * 1e3 * if profile.cached { CACHE_SPEEDUP } else { 1.0 };
-    let moving: f64 =
-        [(profile.load, along(stages.first())), (profile.store, along(stages.last()))]
-            .map(|(traffic, along)| {
-                traffic.sixteenths as f64
-                    / 16.0
-                    / memory_efficiency(profile, traffic, lines_together, along)
-            })
-            .iter()
-            .map(|share| {
-                share * point_bytes as f64 * profile.points() / bandwidth / tiles_a_unit as f64
-            })
-            .sum();
-    let latency = MEMORY_LATENCY_US * if profile.pipelined { 2.0 } else { 1.0 }
-        + serial * LONE_WARP_CYCLES / cycles_a_us;
-    let alone = latency + 0.3 * moving + 0.5 * computing.max(sharing);
-    // A smooth maximum: resources that are nearly as busy as the busiest do get in its way.
-    let pace = [moving, computing, sharing, alone / blocks as f64]
-        .iter()
-        .map(|time| time.powi(5))
-        .sum::<f64>()
-        .powf(0.2);
-    Some((pace * tiles_a_unit as f64).max(alone) + 0.5 * latency)
+        device.memory_bandwidth * 1e3 * if profile.cached { CACHE_SPEEDUP } else { 1.03 };
+    let moving = copies * point_bytes as f64 * profile.points() / bandwidth / tiles_a_unit as f64;
+    let first_load = match (profile.pipelined, profile.cached) {
+        (true, _) => MEMORY_LATENCY_US + TICKET_LATENCY_US,
+        (false, true) => CACHE_LATENCY_US,
+        (false, false) => MEMORY_LATENCY_US,
+    };
+    let later_batches =
+        rounds(first).div_ceil(rounds_in_flight(profile.precision, first.radix)) - 1;
+    let latency =
+        first_load + BATCH_LATENCY_US * later_batches as f64 + serial * SERIAL_CYCLES / cycles_a_us;
+    let alone = latency + 0.29 * moving + 0.42 * computing.max(sharing);
+    let busy = [moving, computing, sharing, alone / blocks as f64];
+    let pace = busy.iter().map(|time| time.powf(OVERLAP)).sum::<f64>().powf(1.0 / OVERLAP);
+    // In a pipeline some wavefronts are always waiting, which the others have to make up for.
+    let waiting = if profile.pipelined { 0.96 + 1.0 / wavefronts } else { 1.0 };
+    Some(waiting * ((pace * tiles_a_unit as f64).max(alone) + latency))
 }
 
 /// The host runs whole tiles on each core, and pays for the gathering of columns.

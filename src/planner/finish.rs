@@ -7,10 +7,12 @@ use super::trees::Tree;
 use crate::description::Family;
 use crate::error::{Error, Result};
 use crate::recipe::{Node, Recipe};
-use crate::schedule::{Draft, Group, Schedule};
+use crate::schedule::{Draft, Group, Launch, Schedule};
 
 /// The lag without a measurement, as a share of the last-level cache.
 const CACHE_TO_LAG: u64 = 7;
+/// A ring is more data for the cache to keep, and some of it is written back for nothing.
+const RING_SLOWDOWN: f64 = 1.14;
 /// A third pass still gains; a fourth leaves too little of the cache to each.
 const LONGEST_PIPELINE: usize = 3;
 /// Trees with more passes than this are last resorts, and not worth the combinations.
@@ -77,7 +79,7 @@ impl Search<'_> {
             set_lag(&mut root, at, self.usual_lag());
         }
         let mut groups = draft.groups(&root, self.space.device)?;
-        let (mut estimated_us, mut all_measured) = (0.0, true);
+        let mut times = Vec::new();
         for group in &mut groups {
             let leaves = group.first..group.first + group.passes.len();
             let Pick { settings, time_us, measured, lag } = self.pick_for(group, draft, &root)?;
@@ -90,8 +92,7 @@ impl Search<'_> {
                     .ok_or_else(|| Error::illegal("the tree lacks a kernel"))?
                     .kernel = Some(settings);
             }
-            estimated_us += time_us;
-            all_measured &= measured;
+            times.push((time_us, measured));
         }
         let schedule = Schedule::new(
             (self.space.problem, self.space.device, self.space.demands),
@@ -99,6 +100,13 @@ impl Search<'_> {
             draft,
             groups,
         )?;
+        let with_ring = |(launch, &(time_us, _)): (&Launch, &(f64, bool))| {
+            let has_ring =
+                launch.spec.pipeline.as_ref().is_some_and(|pipeline| pipeline.ring.is_some());
+            time_us * if has_ring { RING_SLOWDOWN } else { 1.0 }
+        };
+        let estimated_us = schedule.launches.iter().zip(&times).map(with_ring).sum();
+        let all_measured = times.iter().all(|(_, measured)| *measured);
         Ok(Candidate {
             recipe: Recipe(root),
             schedule,

@@ -24,7 +24,7 @@ use std::collections::HashSet;
 use trees::Reach;
 
 /// Pipelines and work memory show only once a tree is lowered, so a few trees get that far.
-const TREES_TO_LOWER: usize = 4;
+const TREES_TO_LOWER: usize = 6;
 /// What an untuned plan may take beyond one array, if any plan can keep to that.
 const SPARE_WORK_BYTES: u64 = 1 << 20;
 

@@ -4,7 +4,7 @@ use super::cost::Stage;
 use super::profile::Profile;
 use crate::description::DeviceDescription;
 use fftune_kernels::spec::Settings;
-use fftune_kernels::{BLOCK_OVERHEAD_BYTES, GLOBAL_BYTES_IN_FLIGHT, MAX_HELD_VALUES, TICKET_BYTES};
+use fftune_kernels::{BLOCK_OVERHEAD_BYTES, MAX_HELD_VALUES, TICKET_BYTES, rounds_in_flight};
 
 /// What every supported device allows.
 const MAX_BLOCKS_A_UNIT: u64 = 16;
@@ -51,11 +51,7 @@ impl Occupancy {
 
         let held = |at: usize, stage: &Stage| {
             let rounds = tile_points.div_ceil(stage.radix * threads);
-            let batch = if at == 0 {
-                (GLOBAL_BYTES_IN_FLIGHT / point_bytes / stage.radix).max(1)
-            } else {
-                1
-            };
+            let batch = if at == 0 { rounds_in_flight(profile.precision, stage.radix) } else { 1 };
             stage.radix * if settings.half_exchange { rounds } else { rounds.min(batch) }
         };
         let too_many = |(at, stage)| held(at, stage) > MAX_HELD_VALUES;
@@ -65,9 +61,13 @@ impl Occupancy {
             return None;
         }
         let live = |(at, stage): (usize, &Stage)| {
-            held(at, stage) * if at == 0 && profile.joins_pairs { 2 } else { 1 } + stage.temporaries
+            let points = held(at, stage);
+            let mirror_images = if at == 0 && profile.joins_pairs { points } else { 0 };
+            // Each further round in flight has its own slot and guard.
+            (points + mirror_images + stage.temporaries) * point_bytes / 4
+                + 2 * (points / stage.radix - 1)
         };
-        let wanted = stages.iter().enumerate().map(live).max()? * point_bytes / 4 + SPARE_REGISTERS;
+        let wanted = stages.iter().enumerate().map(live).max()? + SPARE_REGISTERS;
 
         let wavefronts = threads.div_ceil(device.wavefront.into());
         let lane_registers =
@@ -88,7 +88,7 @@ impl Occupancy {
                 .unwrap_or(1),
             given => most_blocks.min(given.into()),
         };
-        let spilling = 1.0 + 3.0 * (needed / registers_with(blocks) as f64 - 1.0).max(0.0);
+        let spilling = 1.0 + 2.2 * (needed / registers_with(blocks) as f64 - 1.0).max(0.0);
         Some(Self { tile_points, tiles_a_unit, blocks, most_blocks, spilling })
     }
 }

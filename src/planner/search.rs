@@ -78,9 +78,9 @@ impl<'a> Search<'a> {
         let [first, _, ..] = profiles else { return LAUNCH_US + passes_us };
         // The passes were timed as if cached, which holds while a few items fit. Counters take a launch to clear.
         let in_flight = first.bytes() / first.repeats as f64 * (profiles.len() - 1) as f64;
-        let missing = (2.0 * in_flight / self.space.device.cache_bytes as f64).min(1.0);
-        let slowdown = if self.regime.fits_cache || first.repeats < 3 { 1.0 } else { missing };
-        2.0 * LAUNCH_US + passes_us * (1.0 + slowdown * (CACHE_SPEEDUP - 0.9))
+        let missing = (2.3 * in_flight / self.space.device.cache_bytes as f64).min(1.0);
+        let useless = self.regime.fits_cache || first.repeats < 3;
+        2.0 * LAUNCH_US + passes_us * if useless { CACHE_SPEEDUP } else { 1.0 + 0.43 * missing }
     }
 
     /// For each thread count that the passes could share, each pass's settings, fastest first.

@@ -181,6 +181,7 @@ fn usual_switches(profile: &Profile, radices: Vec<Vec<u32>>) -> Settings {
         staged_store: !profile.splits_pairs
             && too_short(profile.store.columns, direct(last_radix).as_ref()),
         padding: true,
+        streaming: profile.pipelined,
         // Each wait in a pipeline empties the cache that holds the tables.
         twiddle_products: (profile.pipelined || !profile.load.columns)
             && radices.iter().any(|axis| axis.len() > 1),
@@ -259,6 +260,7 @@ fn with_given_switches(usual: Settings, given: &Settings) -> Settings {
         staged_load: usual.staged_load || given.staged_load,
         staged_store: usual.staged_store || given.staged_store,
         padding: usual.padding || given.padding,
+        streaming: usual.streaming || given.streaming,
         ..given.clone()
     }
 }

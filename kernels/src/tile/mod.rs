@@ -15,7 +15,7 @@ pub use shape::{MAX_HELD_VALUES, Shape, TICKET_BYTES};
 
 use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::ir::{Element, Statement};
-use crate::pass::Side;
+use crate::pass::{Precision, Side};
 use crate::spec::Limits;
 use crate::table::Table;
 use banks::SharedLayout;
@@ -24,13 +24,20 @@ use lines::Point;
 use shape::{Group, Phase};
 
 /// Bytes that a thread asks of global memory before it uses any: enough to hide the latency.
-pub const GLOBAL_BYTES_IN_FLIGHT: u64 = 256;
+const GLOBAL_BYTES_IN_FLIGHT: u64 = 256;
 /// Likewise in points, for shared memory.
 const SHARED_POINTS_IN_FLIGHT: u64 = 8;
 /// A phase with more batches than this loops over them, which keeps the code small.
 const MAX_UNROLLED_BATCHES: u64 = 2;
 /// What one prefetch brings in.
 const PREFETCH_BYTES: u64 = 64;
+
+/// The rounds of a first phase whose loads are issued together. Each needs registers for its
+/// addresses too, so small radices get fewer bytes in flight.
+pub fn rounds_in_flight(precision: Precision, radix: u64) -> u64 {
+    (GLOBAL_BYTES_IN_FLIGHT / precision.complex_bytes() / radix)
+        .clamp(1, if radix == 1 { 16 } else { 8 })
+}
 
 /// Writes the code of one pass.
 pub(crate) struct Tile<'a> {
@@ -157,46 +164,39 @@ impl Work<'_> {
 
     fn phase(&self, builder: &mut Builder, at: usize) {
         let phase = self.shape.phases[at];
-        let in_flight = match at {
-            0 => GLOBAL_BYTES_IN_FLIGHT / self.shape.pass.precision.complex_bytes(),
-            _ => SHARED_POINTS_IN_FLIGHT,
+        let radix = self.shape.radix(phase);
+        let batch = match at {
+            0 => rounds_in_flight(self.shape.pass.precision, radix),
+            _ => (SHARED_POINTS_IN_FLIGHT / radix).max(1),
         };
         let shared = Place::shared(Element::Complex);
-        self.in_batches(
-            builder,
-            self.shape.items(phase),
-            (in_flight / self.shape.radix(phase)).max(1),
-            |builder, rounds| {
-                let mut started = Vec::new();
-                for round in rounds {
-                    let item = self.item(builder, &self.layout.lanes[at], round);
-                    let slots = if self.shape.phases.len() > 1 {
-                        self.slots(builder, phase, &item)
-                    } else {
-                        Vec::new()
-                    };
-                    let inputs = match at {
-                        0 => self.fetch(builder, &item),
-                        _ => Inputs::Ready(
-                            slots
-                                .iter()
-                                .map(|slot| builder.load(shared, slot, item.active))
-                                .collect(),
-                        ),
-                    };
-                    started.push((item, slots, inputs));
-                }
-                for (item, slots, inputs) in started {
-                    builder.when(item.active, |builder| {
-                        let item = Item { active: Guard::Always, ..item };
-                        let outputs = self.compute(builder, at, &item, inputs);
-                        slots.iter().zip(outputs).for_each(|(slot, value)| {
-                            builder.store(shared, slot, value, Guard::Always)
-                        });
+        self.in_batches(builder, self.shape.items(phase), batch, |builder, rounds| {
+            let mut started = Vec::new();
+            for round in rounds {
+                let item = self.item(builder, &self.layout.lanes[at], round);
+                let slots = if self.shape.phases.len() > 1 {
+                    self.slots(builder, phase, &item)
+                } else {
+                    Vec::new()
+                };
+                let inputs = match at {
+                    0 => self.fetch(builder, &item),
+                    _ => Inputs::Ready(
+                        slots.iter().map(|slot| builder.load(shared, slot, item.active)).collect(),
+                    ),
+                };
+                started.push((item, slots, inputs));
+            }
+            for (item, slots, inputs) in started {
+                builder.when(item.active, |builder| {
+                    let item = Item { active: Guard::Always, ..item };
+                    let outputs = self.compute(builder, at, &item, inputs);
+                    slots.iter().zip(outputs).for_each(|(slot, value)| {
+                        builder.store(shared, slot, value, Guard::Always)
                     });
-                }
-            },
-        );
+                });
+            }
+        });
     }
 
     /// A phase of a half-size exchange, which takes and returns every value of the thread with its slot.

@@ -13,6 +13,7 @@ use crate::spec::{Limits, MAX_DIRECT_RADIX, Settings, Unfit};
 pub const MAX_HELD_VALUES: u64 = 64;
 /// Keeps indices within a tile in 32 bits, also where no shared memory limits its size.
 const MAX_TILE_POINTS: u64 = 1 << 20;
+const MAX_RESIDENT_BLOCKS: u32 = 32;
 /// Shared memory set aside for a pipeline's ticket.
 pub const TICKET_BYTES: u32 = 16;
 
@@ -143,6 +144,9 @@ impl<'a> Shape<'a> {
             .contains(&pass.line_points().saturating_mul(settings.width.into()))
         {
             return Err(Unfit(format!("a tile has 1 to {MAX_TILE_POINTS} points")));
+        }
+        if settings.resident_blocks > MAX_RESIDENT_BLOCKS {
+            return Err(Unfit(format!("no compute unit holds over {MAX_RESIDENT_BLOCKS} blocks")));
         }
         check_radices(pass, settings)?;
         let lines = Lines::new(pass, settings, item_loops)?;
