@@ -8,7 +8,8 @@ use fftune_kernels::leaf::HostReal;
 use fftune_kernels::pass::{Edge, Format, Operation, Weights};
 use num_complex::Complex;
 
-/// Every format as two strided arrays of reals, which makes one loop serve them all.
+/// Every format as two strided arrays of reals.
+#[derive(Clone, Copy)]
 struct Array<T> {
     real: *mut T,
     /// Null for real data.
@@ -29,6 +30,12 @@ impl<T: HostReal> Array<T> {
             imaginary,
             reals_per_stride: if format == Format::Interleaved { 2 } else { 1 },
         }
+    }
+
+    /// Where an element starts, if its parts lie side by side.
+    #[inline]
+    fn pair(&self, address: u64) -> *mut Complex<T> {
+        self.real.wrapping_add(address as usize * self.reals_per_stride).cast()
     }
 
     #[inline]
@@ -88,7 +95,7 @@ pub(super) struct HostEdge<T> {
     pub strides: Weights,
     /// The operations before the mirror step; none if there is no such step.
     early: Stage<T>,
-    pub mirror: Option<Mirror>,
+    pub mirror: Option<Mirror<T>>,
     late: Stage<T>,
 }
 
@@ -106,6 +113,16 @@ impl<T: HostReal> HostEdge<T> {
         }
     }
 
+    fn holds_pairs(&self) -> bool {
+        matches!(self.format, Format::Interleaved | Format::RealPairs)
+    }
+
+    /// Whether each row of the tile is a slice of complex numbers in memory.
+    fn has_whole_rows(&self, tile: &Tile<T>) -> bool {
+        let adjacent = if self.format == Format::RealPairs { 2 } else { 1 };
+        self.holds_pairs() && tile.missing.is_empty() && tile.shape.step(&self.strides) == adjacent
+    }
+
     /// # Safety
     /// The tile must lie within the pass, whose elements must be live.
     pub unsafe fn load(&self, tile: &mut Tile<T>, arguments: &PassArguments) {
@@ -115,8 +132,23 @@ impl<T: HostReal> HostEdge<T> {
         let array = Array::<T>::new(self.format, arguments.load);
         // SAFETY: only called for points that exist, and for their mirror images.
         let read = |address| unsafe { array.read(address) };
+        // SAFETY: only called for whole rows, or their ends.
+        let row = move |address, length| unsafe {
+            std::slice::from_raw_parts(array.pair(address), length)
+        };
+        let (has_whole_rows, length) = (self.has_whole_rows(tile), tile.shape.extents[0]);
         let (points, missing) = (tile.points.as_mut_slice(), tile.missing.as_slice());
         match &self.mirror {
+            None if has_whole_rows => {
+                tile.shape.walk_first(1, [&self.strides], |slot, [address]| {
+                    points[slot..slot + length].copy_from_slice(row(address, length));
+                })
+            }
+            None if self.holds_pairs() && missing.is_empty() => {
+                tile.shape.walk([&self.strides], move |slot, [address]| {
+                    points[slot] = row(address, 1)[0]
+                });
+            }
             None => tile.shape.walk([&self.strides], |slot, [address]| {
                 points[slot] =
                     if exists(missing, slot) { read(address) } else { Complex::default() };
@@ -127,7 +159,16 @@ impl<T: HostReal> HostEdge<T> {
                 let read = |address| if conjugates { read(address).conj() } else { read(address) };
                 let axis = |at: usize| mirror.axes.get(at).map_or(&[][..], |axis| &axis.position);
                 let weights = [&self.strides, axis(0), axis(1), axis(2)];
-                tile.shape.walk(weights, |slot, [address, positions @ ..]| {
+                let by_rows = has_whole_rows
+                    && self.format == Format::Interleaved
+                    && mirror.joins_rows(&tile.shape);
+                let count = if by_rows { 1 } else { length };
+                tile.shape.walk_first(count, weights, |slot, [address, positions @ ..]| {
+                    if by_rows {
+                        let starts = [address, address.wrapping_add(mirror.to_opposite(positions))];
+                        let rows = starts.map(|start| row(start + 1, length - 1));
+                        mirror.join_row(&mut points[slot + 1..], rows, conjugates);
+                    }
                     points[slot] = match exists(missing, slot) {
                         true => mirror.load(address, positions, read),
                         false => Complex::default(),
@@ -160,13 +201,25 @@ impl<T: HostReal> HostEdge<T> {
         };
         self.late.bound(tile);
         self.late.multiply(tile, arguments);
-        let array = Array::new(self.format, arguments.store);
+        let array = Array::<T>::new(self.format, arguments.store);
         let (points, missing) = (tile.points.as_slice(), tile.missing.as_slice());
-        tile.shape.walk([&self.strides], |slot, [address]| {
-            if exists(missing, slot) {
-                // SAFETY: the point exists, and belongs to this tile.
-                unsafe { array.write(address, points[slot]) };
+        let (shape, weights) = (&tile.shape, [&self.strides[..]]);
+        // SAFETY: only points that exist are written, and they belong to this tile.
+        unsafe {
+            if self.has_whole_rows(tile) {
+                shape.walk_first(1, weights, |slot, [address]| {
+                    let row = &points[slot..slot + shape.extents[0]];
+                    array.pair(address).copy_from_nonoverlapping(row.as_ptr(), row.len());
+                });
+            } else if self.holds_pairs() && missing.is_empty() {
+                shape.walk(weights, move |slot, [address]| *array.pair(address) = points[slot]);
+            } else {
+                shape.walk(weights, |slot, [address]| {
+                    if exists(missing, slot) {
+                        array.write(address, points[slot]);
+                    }
+                });
             }
-        });
+        }
     }
 }

@@ -1,10 +1,13 @@
 //! The steps of real transforms, which combine each point with its mirror image.
 
 use super::factors::Roots;
-use super::tile::{LINE_RANK, Tile, exists};
+use super::tile::{LINE_RANK, Shape, Tile, exists};
 use fftune_kernels::leaf::HostReal;
 use fftune_kernels::pass::{MirrorAxis, Operation};
 use num_complex::Complex;
+
+/// The longest axis that gets a table with a root for each position.
+const MAX_ROW_ROOTS: u64 = 1 << 20;
 
 enum Step {
     Unfold,
@@ -13,8 +16,10 @@ enum Step {
 }
 
 /// An `Unfold`, `JoinPairs` or `SplitPairs`.
-pub(super) struct Mirror {
+pub(super) struct Mirror<T> {
     step: Step,
+    /// The root for each position, where pairs are joined or split along single rows; else empty.
+    row_roots: Vec<Complex<T>>,
     pub axes: Vec<MirrorAxis>,
 }
 
@@ -35,7 +40,24 @@ fn split<T: HostReal>(a: Complex<T>, b: Complex<T>, root: Complex<T>) -> Complex
     (a + b - times_i(root * (a - b))).scale(T::rounded(0.5))
 }
 
-impl Mirror {
+fn join<T: HostReal>(a: Complex<T>, b: Complex<T>, root: Complex<T>) -> Complex<T> {
+    a + b + times_i(root * (a - b))
+}
+
+/// Combines each point with its image, which runs backwards. This loop vectorises.
+#[inline]
+fn combine<T: HostReal>(
+    results: &mut [Complex<T>],
+    [points, images, roots]: [&[Complex<T>]; 3],
+    step: impl Fn(Complex<T>, Complex<T>, Complex<T>) -> Complex<T>,
+) {
+    let operands = points.iter().zip(images.iter().rev()).zip(roots);
+    for (result, ((point, image), root)) in results.iter_mut().zip(operands) {
+        *result = step(*point, *image, *root);
+    }
+}
+
+impl<T: HostReal> Mirror<T> {
     pub fn new(operation: &Operation) -> Option<Self> {
         let roots = |axis: &MirrorAxis| Roots::new(2 * axis.length);
         let (step, axes) = match operation {
@@ -44,24 +66,58 @@ impl Mirror {
             Operation::SplitPairs { axis } => (Step::Split(roots(axis)), vec![axis.clone()]),
             _ => return None,
         };
-        Some(Self { step, axes })
+        let MirrorAxis { length, ref position, .. } = axes[0];
+        let is_one_row = position[0] == 1 && position[1..].iter().all(|weight| *weight == 0);
+        let row_roots = match &step {
+            Step::Join(roots) | Step::Split(roots) if is_one_row && length <= MAX_ROW_ROOTS => {
+                (0..length).map(|k| roots.power(k, 1)).collect()
+            }
+            _ => Vec::new(),
+        };
+        Some(Self { step, row_roots, axes })
+    }
+
+    /// Whether [`Self::join_row`] can do rows of this shape.
+    pub fn joins_rows(&self, shape: &Shape) -> bool {
+        let is_whole = shape.dimensions[0] == Some(0) && shape.extents[0] == self.row_roots.len();
+        is_whole && matches!(self.step, Step::Join(_))
+    }
+
+    /// All but the first point of a row, from the same points of it and of its opposite row.
+    pub fn join_row(
+        &self,
+        results: &mut [Complex<T>],
+        [own, opposite]: [&[Complex<T>]; 2],
+        conjugates: bool,
+    ) {
+        let operands = [own, opposite, &self.row_roots[1..]];
+        match conjugates {
+            true => combine(results, operands, |a, b, root| join(a.conj(), b, root)),
+            false => combine(results, operands, |a, b, root| join(a, b.conj(), root)),
+        }
+    }
+
+    /// From a point to the one with all axes but the first negated.
+    #[inline]
+    pub fn to_opposite(&self, positions: [u64; LINE_RANK]) -> u64 {
+        let others = self.axes.iter().zip(positions).skip(1);
+        others.fold(0, |sum, (axis, at)| {
+            sum.wrapping_add(distance(axis, at, negated(at, axis.length)))
+        })
     }
 
     /// The point at `address`, whose positions along the axes are given.
     #[inline]
-    pub fn load<T: HostReal>(
+    pub fn load(
         &self,
         address: u64,
         positions: [u64; LINE_RANK],
         read: impl Fn(u64) -> Complex<T>,
     ) -> Complex<T> {
         let (axis, k) = (&self.axes[0], positions[0]);
-        let (mut to_opposite, mut is_own_opposite) = (0u64, true);
-        for (axis, &position) in self.axes.iter().zip(&positions).skip(1) {
-            let opposite = negated(position, axis.length);
-            to_opposite = to_opposite.wrapping_add(distance(axis, position, opposite));
-            is_own_opposite &= opposite == position;
-        }
+        let to_opposite = self.to_opposite(positions);
+        let mut others = self.axes.iter().zip(positions).skip(1);
+        let is_own_opposite = others.all(|(axis, at)| negated(at, axis.length) == at);
         let along = |position| address.wrapping_add(distance(axis, k, position));
         let image = |position| read(along(position).wrapping_add(to_opposite)).conj();
         let hermitian_part = |position| match read(along(position)) {
@@ -78,7 +134,7 @@ impl Mirror {
                     0 => (hermitian_part(0), hermitian_part(length)),
                     _ => (read(address), image(length - k)),
                 };
-                a + b + times_i(roots.power::<T>(k, 1) * (a - b))
+                join(a, b, roots.power(k, 1))
             }
             Step::Split(roots) => {
                 let wrapped = if k == length { 0 } else { k };
@@ -89,7 +145,7 @@ impl Mirror {
 
     /// A `SplitPairs` on a store, along an axis that is dealt out to `period` lines. Each line of
     /// `from` is its own partner, or is next to it with the lower one first.
-    pub fn split_tile<T: HostReal>(&self, period: u64, from: &Tile<T>, to: &mut Tile<T>) {
+    pub fn split_tile(&self, period: u64, from: &Tile<T>, to: &mut Tile<T>) {
         let (Step::Split(roots), axis) = (&self.step, &self.axes[0]) else {
             unreachable!("only pairs are split on a store")
         };
@@ -115,7 +171,18 @@ impl Mirror {
                 let (own, opposite) =
                     (line * pitch + row * length, partner * pitch + opposite_row * length);
                 let target = line * to.shape.pitch() + row * (held + 1);
-                for x in 0..=held {
+                let mut step = 1;
+                if to.missing.is_empty() && !self.row_roots.is_empty() {
+                    let [own, opposite] =
+                        [own, opposite].map(|row| &from.points[row + 1..row + held]);
+                    let operands = [own, opposite, &self.row_roots[1..]];
+                    combine(&mut to.points[target + 1..], operands, |a, b, root| {
+                        split(a, b.conj(), root)
+                    });
+                    // Only the two ends are left.
+                    step = held;
+                }
+                for x in (0..=held).step_by(step) {
                     let (k, wrapped) = (first + period * x as u64, if x == held { 0 } else { x });
                     let image = match first {
                         0 => negated(wrapped as u64, held as u64) as usize,

@@ -1,6 +1,6 @@
 //! Contiguous complex rows, which RustFFT transforms where they lie.
 
-use super::workers::{Workers, at_least};
+use super::workers::{Workers, aligned};
 use crate::backend::{HostPass, PassArguments};
 use crate::error::Result;
 use fftune_kernels::leaf::HostReal;
@@ -119,10 +119,12 @@ impl<T: HostReal> Rows<T> {
     ) {
         let transform = &self.transforms[usize::from(arguments.inverse)];
         let scale = T::rounded(arguments.scale.powi(self.scalings));
+        // Tiles only serve to keep data in the cache between two steps.
+        let width = if self.copies_first || scale != T::one() { self.width } else { u64::MAX };
         let mut row = rows.start;
         while row < rows.end {
             let ([load, store], adjacent) = self.locate(row);
-            let count = adjacent.min(self.width).min(rows.end - row);
+            let count = adjacent.min(width).min(rows.end - row);
             let points = (count * self.length) as usize;
             let from = (arguments.load[0] as *const Complex<T>).wrapping_add(load as usize);
             let to = (arguments.store[0] as *mut Complex<T>).wrapping_add(store as usize);
@@ -135,12 +137,12 @@ impl<T: HostReal> Rows<T> {
             // SAFETY: as above.
             let output = unsafe { slice::from_raw_parts_mut(to, points) };
             if in_place {
-                let scratch = at_least(scratch, transform.get_inplace_scratch_len());
+                let scratch = aligned(scratch, transform.get_inplace_scratch_len());
                 transform.process_with_scratch(output, scratch);
             } else {
                 // SAFETY: as above, and it does not overlap the output.
                 let input = unsafe { slice::from_raw_parts(from, points) };
-                let scratch = at_least(scratch, transform.get_immutable_scratch_len());
+                let scratch = aligned(scratch, transform.get_immutable_scratch_len());
                 transform.process_immutable_with_scratch(input, output, scratch);
             }
             if scale != T::one() {

@@ -1,6 +1,5 @@
 //! A few lines of a pass, held in the cache, and the walk over their points.
 
-use super::workers::at_least;
 use num_complex::Complex;
 
 /// A line has this many dimensions; those that the pass lacks have length 1.
@@ -36,6 +35,11 @@ impl Shape {
         self.lines() * self.pitch()
     }
 
+    /// From one point of a row to the next.
+    pub fn step(&self, weights: &[u64]) -> u64 {
+        self.dimensions[0].map_or(0, |at| weights[at])
+    }
+
     /// The position of each line's first point. Missing weights are zero.
     pub fn starts(&self, weights: &[u64]) -> impl Iterator<Item = u64> {
         let position =
@@ -46,8 +50,15 @@ impl Shape {
     /// Visits each point with its slot, and its position under each list of weights. Goes across
     /// the lines first if that takes shorter steps under the first list.
     #[inline]
-    pub fn walk<const N: usize>(
+    pub fn walk<const N: usize>(&self, weights: [&[u64]; N], visit: impl FnMut(usize, [u64; N])) {
+        self.walk_first(self.extents[0], weights, visit);
+    }
+
+    /// Like [`Self::walk`], for the first `count` points of each row.
+    #[inline]
+    pub fn walk_first<const N: usize>(
         &self,
+        count: usize,
         weights: [&[u64]; N],
         mut visit: impl FnMut(usize, [u64; N]),
     ) {
@@ -77,12 +88,12 @@ impl Shape {
                 );
             };
             if across {
-                for x in 0..length {
+                for x in 0..count {
                     starts.iter().enumerate().for_each(|(line, start)| visit_point(line, start, x));
                 }
             } else {
                 for (line, start) in starts.iter().enumerate() {
-                    (0..length).for_each(|x| visit_point(line, start, x));
+                    (0..count).for_each(|x| visit_point(line, start, x));
                 }
             }
         }
@@ -106,7 +117,8 @@ impl<T: Clone + Default> Tile<T> {
 
     /// Marks the points at or past `limit` as missing.
     pub fn bound(&mut self, limit: u64, position: &[u64]) {
-        let missing = at_least(&mut self.missing, self.points.len());
+        self.missing.resize(self.points.len(), false);
+        let missing = &mut self.missing;
         self.shape.walk([position], |slot, [position]| missing[slot] |= position >= limit);
     }
 }

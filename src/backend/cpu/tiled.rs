@@ -3,7 +3,7 @@
 use super::edge::HostEdge;
 use super::factors::Factor;
 use super::tile::{LINE_RANK, Shape, Tile};
-use super::workers::{Workers, at_least};
+use super::workers::{Workers, aligned};
 use crate::backend::{HostPass, PassArguments};
 use crate::error::{Error, Result};
 use fftune_kernels::leaf::HostReal;
@@ -144,7 +144,7 @@ impl<T: HostReal> Tiled<T> {
         for line in tile.points.chunks_exact_mut(pitch) {
             let mut stride = 1;
             for transform in &self.transforms {
-                let for_leaf = at_least(for_leaf, transform.get_inplace_scratch_len());
+                let for_leaf = aligned(for_leaf, transform.get_inplace_scratch_len());
                 if stride == 1 {
                     transform.process_with_scratch(&mut line[..used], for_leaf);
                 } else {
@@ -167,7 +167,7 @@ fn transform_columns<T: HostReal>(
     let (height, width) = (transform.len(), slab.len() / transform.len());
     for first in (0..width).step_by(COLUMN_GROUP) {
         let group = first..width.min(first + COLUMN_GROUP);
-        let columns = at_least(columns, group.len() * height);
+        let columns = aligned(columns, group.len() * height);
         for (y, row) in slab.chunks_exact(width).enumerate() {
             for (x, point) in row[group.clone()].iter().enumerate() {
                 columns[x * height + y] = *point;

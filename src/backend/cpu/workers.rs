@@ -1,5 +1,6 @@
 //! Spreads a pass over rayon's threads.
 
+use super::ALIGNMENT;
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -34,10 +35,12 @@ impl<Scratch: Default + Send> Workers<Scratch> {
     }
 }
 
-/// The first `length` entries, with stale contents, of a vector that grows to have them.
-pub(super) fn at_least<T: Clone + Default>(vector: &mut Vec<T>, length: usize) -> &mut [T] {
-    if vector.len() < length {
-        vector.resize(length, T::default());
+/// `length` stale entries from the start of a cache line, in a vector that grows to have them.
+pub(super) fn aligned<T: Clone + Default>(vector: &mut Vec<T>, length: usize) -> &mut [T] {
+    let slack = ALIGNMENT / size_of::<T>();
+    if vector.len() < length + slack {
+        vector.resize(length + slack, T::default());
     }
-    &mut vector[..length]
+    let start = vector.as_ptr().align_offset(ALIGNMENT).min(slack);
+    &mut vector[start..start + length]
 }
