@@ -36,7 +36,7 @@ pub mod internal {
     };
     pub use crate::database::{
         Advisor, Checked, Contents, Imported, KernelTiming, Measurement, Origin, Rule, Store,
-        Tuned, Winner, choose, log_problem,
+        Tuned, Winner, choose, fastest_length, log_problem,
     };
     pub use crate::description::{DeviceDescription, Family};
     pub use crate::device::{

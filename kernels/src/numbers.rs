@@ -62,6 +62,21 @@ pub fn divisors(number: u64) -> Vec<u64> {
     divisors
 }
 
+/// The numbers in a range that have no other prime factors than these, in ascending order.
+pub fn smooth_numbers(primes: &[u64], range: std::ops::RangeInclusive<u64>) -> Vec<u64> {
+    let mut numbers = vec![1];
+    for prime in primes {
+        let mut at = 0;
+        while let Some(&number) = numbers.get(at) {
+            numbers.extend((number <= range.end() / prime).then(|| number * prime));
+            at += 1;
+        }
+    }
+    numbers.retain(|number| range.contains(number));
+    numbers.sort_unstable();
+    numbers
+}
+
 pub fn greatest_common_divisor(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
@@ -105,5 +120,6 @@ mod tests {
         assert_eq!(prime_factors(3146), [2, 11, 11, 13]);
         assert_eq!(divisors(36), [1, 2, 3, 4, 6, 9, 12, 18, 36]);
         assert_eq!(primitive_root(41), 6);
+        assert_eq!(smooth_numbers(&[2, 5], 9..=32), [10, 16, 20, 25, 32]);
     }
 }

@@ -5,9 +5,9 @@ use super::rules::Rules;
 use super::stored::rows::{KernelTiming, Origin, REGIME_WORDS};
 use super::stored::select;
 use crate::description::DeviceDescription;
-use crate::planner::{Advice, KernelKey, MeasuredKernel, NodeFacts, Regime};
+use crate::planner::{Advice, KINDS, KernelKey, MeasuredKernel, NodeFacts, Regime, fit_speeds};
 use crate::recipe::{Node, Recipe};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 const MAX_CACHED_KERNELS: usize = 1 << 14;
@@ -19,6 +19,7 @@ pub(super) struct Knowledge {
     /// The layers that have any kernel timing for the architecture.
     timed_layers: OnceLock<Vec<usize>>,
     kernels: Mutex<HashMap<KernelKey, Option<MeasuredKernel>>>,
+    fitted: OnceLock<DeviceDescription>,
 }
 
 /// A database's [`Advice`] for one device.
@@ -56,6 +57,36 @@ impl<'a> Advisor<'a> {
 
     pub(super) fn has_timings(&self) -> bool {
         !self.timed_layers().is_empty()
+    }
+
+    /// The device, with its speeds fitted to a sample of this model's timings.
+    pub fn fitted_device(&self) -> &DeviceDescription {
+        // A few shapes of each kind, through the index, however many rows there are.
+        const SHAPES: &str =
+            "SELECT DISTINCT shape FROM kernels WHERE arch = ?1 AND shape BETWEEN ?2 AND ?2 || '~'
+            AND regime = ?3 AND model = ?4 AND shape NOT LIKE '%+%' LIMIT 6";
+        self.knowledge.fitted.get_or_init(|| {
+            let regime = Regime { fits_cache: false, fills_device: true, unit_stride: true };
+            let prefixes = KINDS.iter().flat_map(|(kind, _)| {
+                ["f32", "f64"].map(|precision| format!("{kind} {precision}"))
+            });
+            let mut shapes = BTreeSet::new();
+            for (prefix, layer) in prefixes.flat_map(|prefix| {
+                self.timed_layers().iter().map(move |index| (prefix.clone(), &self.layers[*index]))
+            }) {
+                let values = [&self.device.arch, &prefix, &regime_text(regime), &self.device.model];
+                shapes.extend(layer.ask(|connection| {
+                    connection
+                        .prepare_cached(SHAPES)?
+                        .query_map(values, |row| row.get(0))?
+                        .collect::<rusqlite::Result<Vec<String>>>()
+                }));
+            }
+            let keys = shapes.into_iter().map(|shape| KernelKey { shape, regime });
+            let timings: Vec<_> =
+                keys.filter_map(|key| self.measured(&key).map(|kernel| (key, kernel))).collect();
+            fit_speeds(self.device, &timings)
+        })
     }
 
     fn loaded_rules(&self) -> &Rules {

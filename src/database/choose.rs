@@ -68,6 +68,7 @@ pub fn choose(
     if let Some(candidate) = lookup.nearby() {
         return Ok((candidate, Source::Nearby));
     }
+    let space = SearchSpace { device: advice.fitted_device(), ..space };
     // Rules are left out at first, since measurements beat them.
     let unruled = advice.has_timings().then(|| SearchSpace { advice: &timings, ..space }.best());
     let unruled = match unruled {

@@ -3,6 +3,7 @@
 mod advisor;
 mod choose;
 mod code;
+mod fastest_length;
 mod file;
 mod journal;
 mod layer;
@@ -14,6 +15,7 @@ mod syntax;
 
 pub use advisor::Advisor;
 pub use choose::{Source, choose};
+pub use fastest_length::fastest_length;
 pub use layer::Warning;
 pub use log::log_problem;
 pub use store::{Store, Tuned};

@@ -2,11 +2,11 @@
 
 use super::Plan;
 use crate::compiler::DiskCache;
-use crate::database::{Database, Source, choose, log_problem};
+use crate::database::{Database, Source, choose, fastest_length, log_problem};
 use crate::device::{BackendKind, Cache, CodeStores, Device};
 use crate::error::{Error, Result};
 use crate::planner::{Candidate, SearchSpace};
-use crate::problem::Problem;
+use crate::problem::{Kind, Precision, Problem};
 use crate::recipe::Recipe;
 use crate::schedule::Demands;
 use std::path::PathBuf;
@@ -118,6 +118,20 @@ impl Planner {
     /// What [`Plan::work_bytes`] would be. This compiles and allocates nothing.
     pub fn work_bytes(&self, problem: &Problem) -> Result<u64> {
         Ok(self.recall_or_choose(problem)?.0.schedule.work_bytes)
+    }
+
+    /// The length from `at_least` up whose batched 1D transform is fastest here: what to pad to.
+    ///
+    /// ```
+    /// use fftune::{Device, Kind, Planner, Precision};
+    ///
+    /// let planner = Planner::new(&Device::open_default()?);
+    /// let length = planner.fastest_length(Kind::R2c, Precision::F32, 1009)?;
+    /// assert!((1009..=1024).contains(&length));
+    /// # Ok::<(), fftune::Error>(())
+    /// ```
+    pub fn fastest_length(&self, kind: Kind, precision: Precision, at_least: u64) -> Result<u64> {
+        fastest_length(self.open_database(), self.device.description(), (kind, precision), at_least)
     }
 
     fn open_database(&self) -> &Database {

@@ -3,6 +3,7 @@
 mod advice;
 mod cost;
 mod finish;
+mod fit;
 mod occupancy;
 mod profile;
 mod random;
@@ -12,6 +13,9 @@ mod trees;
 mod variants;
 
 pub use advice::{Advice, KernelKey, MeasuredKernel, NoAdvice, NodeFacts, Regime};
+
+pub(crate) use fit::fit_speeds;
+pub(crate) use profile::KINDS;
 
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};

@@ -1,6 +1,7 @@
 //! What matters of a pass for its speed.
 
-use crate::problem::Precision;
+use super::KernelKey;
+use crate::problem::{Named, Precision};
 use crate::schedule::loops::is_columns;
 use fftune_kernels::pass::{Edge, Format, Operation, Pass};
 
@@ -41,6 +42,14 @@ pub(super) struct Profile {
 }
 
 const SECTOR_BYTES: u64 = 32;
+
+/// The kinds of pass that transform, by whether they load and store columns.
+pub(crate) const KINDS: [(&str, [bool; 2]); 4] = [
+    ("STOCKHAM", [false, false]),
+    ("SBCC", [true, true]),
+    ("SBRC", [false, true]),
+    ("SBCR", [true, false]),
+];
 
 fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
     let unit = if edge.format == Format::RealPairs { 2 } else { 1 };
@@ -134,15 +143,53 @@ impl Profile {
             / 16.0
     }
 
+    /// A typical pass with this key, if it is that of one pass that transforms. Undoes [`Profile::shape`].
+    pub fn from_key(key: &KernelKey, bytes: u64) -> Option<Self> {
+        let [kind, precision, lengths, traits @ ..] = &key.shape.split(' ').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let (_, columns) = KINDS.iter().find(|(name, _)| name == kind && !traits.contains(&"+"))?;
+        let has = |word: &str| traits.contains(&word);
+        let [load, store] = columns.map(|columns| Traffic {
+            columns,
+            run: 1 << 20,
+            aligned: !has("unaligned"),
+            sixteenths: if has("half") { 10 } else { 16 },
+        });
+        let axes: Vec<u32> =
+            lengths.split('x').map(|length| length.parse().ok()).collect::<Option<_>>()?;
+        let mut profile = Self {
+            precision: Precision::from_name(precision).ok()?,
+            axes: axes.into_iter().map(u64::from).collect(),
+            lines: 1,
+            repeats: 1,
+            load,
+            store,
+            cross: None,
+            convolution: has("convolution"),
+            twiddles: has("twiddle").into(),
+            chirps: has("chirp").into(),
+            joins_pairs: has("c2r"),
+            splits_pairs: has("r2c"),
+            mirrors_lines: false,
+            cached: key.regime.fits_cache,
+            pipelined: false,
+        };
+        profile.axes.iter().try_fold(1u64, |points, length| points.checked_mul(*length))?;
+        profile.lines = ((bytes as f64 / profile.bytes()) as u64).max(1);
+        Some(profile)
+    }
+
     /// The part of a kernel key that tells this pass from others.
     pub fn shape(&self) -> String {
-        let kind = match (self.axes.len(), self.load.columns, self.store.columns) {
-            (0, ..) if self.cross.is_some() => "TRANSPOSE",
-            (0, ..) => "COPY",
-            (_, false, false) => "STOCKHAM",
-            (_, true, true) => "SBCC",
-            (_, false, true) => "SBRC",
-            (_, true, false) => "SBCR",
+        let kind = match KINDS
+            .iter()
+            .find(|(_, columns)| *columns == [self.load.columns, self.store.columns])
+        {
+            Some((name, _)) if !self.axes.is_empty() => name,
+            _ if self.cross.is_some() => "TRANSPOSE",
+            _ => "COPY",
         };
         let lengths: Vec<_> = self.axes.iter().map(u64::to_string).collect();
         let traits = [
@@ -154,7 +201,7 @@ impl Profile {
             ("half", self.load.sixteenths + self.store.sixteenths < 32),
             ("unaligned", [self.load, self.store].iter().any(|side| side.columns && !side.aligned)),
         ];
-        let (precision, lengths) = (crate::problem::Named::name(self.precision), lengths.join("x"));
+        let (precision, lengths) = (self.precision.name(), lengths.join("x"));
         let words = [kind, precision, &lengths]
             .into_iter()
             .chain(traits.iter().filter(|(_, has)| *has).map(|(word, _)| *word));

@@ -3,7 +3,7 @@
 use super::chain::Chain;
 use super::{Definition, Task};
 use crate::recipe::{Choices, Scheme};
-use fftune_kernels::numbers::largest_prime_factor;
+use fftune_kernels::numbers::{largest_prime_factor, smooth_numbers};
 use fftune_kernels::pass::{Operation, Spectrum};
 use fftune_kernels::spec::MAX_DIRECT_RADIX;
 
@@ -22,17 +22,20 @@ fn choices(task: &Task) -> Vec<Choices> {
         return Vec::new();
     }
     let shortest = 2 * task.length(0) - 1;
-    let longest = shortest.next_power_of_two();
-    let mut lengths = vec![(1, 0.0)];
-    for (prime, work) in FACTORS {
-        let mut at = 0;
-        while let Some(&(length, so_far)) = lengths.get(at) {
-            lengths.extend((length * prime <= longest).then_some((length * prime, so_far + work)));
-            at += 1;
+    let work = |padded: u64| {
+        let mut rest = padded;
+        let mut each_point = 0.0;
+        for (prime, work) in FACTORS {
+            while rest.is_multiple_of(prime) {
+                (rest, each_point) = (rest / prime, each_point + work);
+            }
         }
-    }
-    lengths.retain(|(length, _)| *length >= shortest);
-    lengths.sort_by(|a, b| (a.0 as f64 * a.1).total_cmp(&(b.0 as f64 * b.1)));
+        padded as f64 * each_point
+    };
+    let smooth =
+        smooth_numbers(&FACTORS.map(|(prime, _)| prime), shortest..=shortest.next_power_of_two());
+    let mut lengths: Vec<_> = smooth.into_iter().map(|padded| (padded, work(padded))).collect();
+    lengths.sort_by(|a, b| a.1.total_cmp(&b.1));
     lengths
         .into_iter()
         .map(|(padded, _)| Choices { padded: Some(padded), ..Choices::default() })

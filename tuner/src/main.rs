@@ -83,6 +83,9 @@ enum Command {
         after_help = "Example:\n  tune bench --problems benches/suite.csv --against cufft --db my.db"
     )]
     Bench(commands::bench::Arguments),
+    /// Prints the fastest length at or above each given one
+    #[command(after_help = "Example:\n  tune fastest-length 1009 5132 --kind r2c --arch sm_90")]
+    FastestLength(commands::fastest_length::Arguments),
     /// Looks after tuning files
     #[command(subcommand)]
     Db(db::Command),
@@ -125,6 +128,7 @@ fn run(CommandLine { command, tuning, common }: &CommandLine) -> Result {
         Some(Command::Verify(arguments)) => commands::verify::run(arguments, common),
         Some(Command::Run(arguments)) => commands::run::run(arguments, common),
         Some(Command::Bench(arguments)) => commands::bench::run(arguments, common),
+        Some(Command::FastestLength(arguments)) => commands::fastest_length::run(arguments, common),
         Some(Command::Db(command)) => db::run(command, common),
         Some(Command::Report(options)) => report::run(options, common),
         Some(Command::Devices) => commands::devices::run(common),

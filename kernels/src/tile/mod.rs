@@ -11,6 +11,7 @@ mod stage;
 pub use banks::BLOCK_OVERHEAD_BYTES;
 pub(crate) use edge::Port;
 pub(crate) use lines::Assignment;
+pub(crate) use shape::check_settings;
 pub use shape::{MAX_HELD_VALUES, Shape, TICKET_BYTES};
 
 use crate::build::{Builder, Complex, Guard, Index, Place};

@@ -99,11 +99,31 @@ fn convolution_phases(digits: std::ops::Range<usize>) -> impl Iterator<Item = Ph
         .chain(outer.rev().map(Phase::Back))
 }
 
-fn check_radices(pass: &Pass, settings: &Settings) -> Result<(), Unfit> {
-    if settings.radices.len() != pass.rank {
-        return Err(Unfit(format!("the kernel needs radices for {} axes", pass.rank)));
+/// What can be said of settings from the transformed lengths alone.
+pub(crate) fn check_settings(
+    settings: &Settings,
+    lengths: &[u64],
+    limits: Limits,
+) -> Result<(), Unfit> {
+    if !(1..=limits.threads).contains(&settings.threads) {
+        return Err(Unfit(format!(
+            "a block has 1 to {} threads, not {}",
+            limits.threads, settings.threads
+        )));
     }
-    for (radices, &length) in settings.radices.iter().zip(&pass.lengths) {
+    let points = lengths
+        .iter()
+        .fold(u64::from(settings.width), |points, length| points.saturating_mul(*length));
+    if !(1..=MAX_TILE_POINTS).contains(&points) {
+        return Err(Unfit(format!("a tile has 1 to {MAX_TILE_POINTS} points")));
+    }
+    if settings.resident_blocks > MAX_RESIDENT_BLOCKS {
+        return Err(Unfit(format!("no compute unit holds over {MAX_RESIDENT_BLOCKS} blocks")));
+    }
+    if settings.radices.len() != lengths.len() {
+        return Err(Unfit(format!("the kernel needs radices for {} axes", lengths.len())));
+    }
+    for (radices, &length) in settings.radices.iter().zip(lengths) {
         let product =
             radices.iter().try_fold(1u64, |product, &radix| product.checked_mul(radix.into()));
         if product != Some(length)
@@ -112,11 +132,10 @@ fn check_radices(pass: &Pass, settings: &Settings) -> Result<(), Unfit> {
         {
             return Err(Unfit(format!("the radices {radices:?} are no factorisation of {length}")));
         }
-        let may_use_rader = |stage: usize| stage + 1 == radices.len() && pass.convolution.is_none();
         for (stage, &radix) in
             radices.iter().enumerate().filter(|(_, radix)| **radix > MAX_DIRECT_RADIX)
         {
-            if !may_use_rader(stage) || radices::rader(radix).is_none() {
+            if stage + 1 < radices.len() || radices::rader(radix).is_none() {
                 return Err(Unfit(format!(
                     "radix {radix} is over {MAX_DIRECT_RADIX}, and is not a last, prime radix fit for Rader's algorithm"
                 )));
@@ -134,21 +153,12 @@ impl<'a> Shape<'a> {
         item_loops: Option<usize>,
         limits: Limits,
     ) -> Result<Self, Unfit> {
-        if !(1..=limits.threads).contains(&settings.threads) {
-            return Err(Unfit(format!(
-                "a block has 1 to {} threads, not {}",
-                limits.threads, settings.threads
-            )));
-        }
-        if !(1..=MAX_TILE_POINTS)
-            .contains(&pass.line_points().saturating_mul(settings.width.into()))
+        check_settings(settings, &pass.lengths[..pass.rank], limits)?;
+        if pass.convolution.is_some()
+            && settings.radices.concat().iter().any(|radix| *radix > MAX_DIRECT_RADIX)
         {
-            return Err(Unfit(format!("a tile has 1 to {MAX_TILE_POINTS} points")));
+            return Err(Unfit(format!("a convolution has no radix over {MAX_DIRECT_RADIX}")));
         }
-        if settings.resident_blocks > MAX_RESIDENT_BLOCKS {
-            return Err(Unfit(format!("no compute unit holds over {MAX_RESIDENT_BLOCKS} blocks")));
-        }
-        check_radices(pass, settings)?;
         let lines = Lines::new(pass, settings, item_loops)?;
         let mut digits = Vec::new();
         for (axis, radices) in settings.radices.iter().enumerate() {

@@ -164,3 +164,50 @@ fn the_shipped_files_stay_within_two_mebibytes() {
     let bytes: u64 = entries.map(|entry| entry.unwrap().metadata().unwrap().len()).sum();
     assert!(bytes <= 2 << 20, "{bytes}");
 }
+
+/// Stores the model's own plan for a problem, as if it had taken `slowdown` times the estimate.
+fn add_timing(path: &std::path::Path, text: &str, slowdown: f64) {
+    let (problem, device) = (problem(text), gpu());
+    let space = crate::harness::space(&problem, &device);
+    let timed = space.complete(&"STOCKHAM".parse().unwrap()).unwrap();
+    let (key, bytes) = space.kernel_key(&timed.schedule.launches[0]);
+    let kernel = MeasuredKernel {
+        leaves: vec![timed.recipe.0],
+        time_us: slowdown * timed.estimated_us,
+        bytes,
+    };
+    let kernels = vec![KernelTiming::new(&key, &kernel, 0.0)];
+    commit(path, &device, &Tuned { kernels, ..Tuned::default() });
+}
+
+#[test]
+fn timings_of_other_lengths_correct_the_model() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("a.db");
+    for length in [64, 128, 200, 256, 512, 1000] {
+        add_timing(&path, &format!("c2c:f32:{length}:batch=200000"), 2.0);
+    }
+    let estimate = |database| chosen(&database, &gpu(), "c2c:f32:360:batch=200000").0.estimated_us;
+    let correction = estimate(only(&[&path])) / estimate(fftune::Database::empty());
+    assert!((1.9..2.3).contains(&correction), "{correction}");
+}
+
+#[test]
+fn the_fastest_length_follows_the_timings() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("a.db");
+    let fastest = |database, at_least| {
+        fftune::internal::fastest_length(
+            &database,
+            &gpu(),
+            (fftune::Kind::C2c, fftune::Precision::F32),
+            at_least,
+        )
+    };
+    let by_model = fastest(fftune::Database::empty(), 997).unwrap();
+    assert!([1000, 1008, 1024].contains(&by_model), "{by_model}");
+    add_timing(&path, &format!("c2c:f32:{by_model}:batch=200000"), 2.0);
+    assert_ne!(fastest(only(&[&path]), 997), Ok(by_model));
+    assert!(fastest(fftune::Database::empty(), 0).is_err());
+    assert!(fastest(fftune::Database::empty(), u64::MAX).is_err());
+}

@@ -4,6 +4,7 @@ pub mod bench;
 pub mod compile;
 pub mod devices;
 pub mod explain;
+pub mod fastest_length;
 mod jobs;
 pub mod run;
 pub mod tuning;

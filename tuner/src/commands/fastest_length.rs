@@ -1,0 +1,34 @@
+//! `tune fastest-length`: what to pad to.
+
+use crate::arguments::Common;
+use crate::failure::Result;
+use crate::output;
+use fftune::internal::{Named, fastest_length};
+use fftune::{Kind, Precision};
+use serde_json::json;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The shortest lengths that would do
+    #[arg(required = true, value_name = "LENGTH")]
+    at_least: Vec<u64>,
+    /// c2c, r2c or c2r
+    #[arg(long, default_value = "c2c", value_parser = Kind::from_name)]
+    kind: Kind,
+    /// f32 or f64
+    #[arg(long, default_value = "f32", value_parser = Precision::from_name)]
+    precision: Precision,
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result {
+    let (device, database) = (common.description()?, common.database());
+    arguments.at_least.iter().try_for_each(|&at_least| {
+        let length =
+            fastest_length(&database, &device, (arguments.kind, arguments.precision), at_least)?;
+        if common.json {
+            output::json(&json!({ "at_least": at_least, "length": length }))
+        } else {
+            output::line(length)
+        }
+    })
+}
