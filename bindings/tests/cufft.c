@@ -180,6 +180,23 @@ static void the_first_execution_can_be_captured(void) {
   OK(cudaGraphLaunch(executable, stream));
   EXPECT(holds(&output, values, 96));
 }
+
+/* The context keeps its address, and new allocations take those of the old tables. */
+static void a_reset_ends_old_plans_only(int allocates_first) {
+  array input = packed(1001, 1, 1, 2, 0, 0), output = input;
+  FFT(Handle) before, after;
+  OK(FFT(Plan1d)(&before, 1001, IS(C2C), 2));
+  OK(cudaDeviceReset());
+  if (allocates_first) device_alloc(1 << 16);
+  OK(FFT(Plan1d)(&after, 1001, IS(C2C), 2));
+  allocate(&input), allocate(&output);
+  double complex *expected = dft(&input, randomize(&input), &output, -1);
+  EXPECT(FFT(ExecC2C)(before, input.planes[0], output.planes[0], -1) != IS(SUCCESS));
+  OK(FFT(Destroy)(before));
+  OK(FFT(ExecC2C)(after, input.planes[0], output.planes[0], -1));
+  EXPECT(holds(&output, expected, 1));
+  OK(FFT(Destroy)(after));
+}
 #endif
 
 int main(void) {
@@ -195,6 +212,8 @@ int main(void) {
   mistakes_have_their_own_status();
 #ifdef WITH_CUDA
   the_first_execution_can_be_captured();
+  a_reset_ends_old_plans_only(1);
+  a_reset_ends_old_plans_only(0);
 #endif
   return report();
 }

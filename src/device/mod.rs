@@ -116,7 +116,7 @@ impl Device {
     #[doc(hidden)]
     pub fn is_current(&self) -> bool {
         self.gpu().is_none_or(|gpu| match gpu.driver.current() {
-            Ok(None) => gpu.context.device == 0,
+            Ok(None) => gpu.retained && gpu.context.device == 0 && gpu.with_context(|| ()).is_ok(),
             current => current == Ok(Some(gpu.context)),
         })
     }

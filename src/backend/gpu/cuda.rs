@@ -33,6 +33,8 @@ const SINGLE_TO_DOUBLE: c_int = 87;
 const BLOCK_SHARED_BYTES: c_int = 97;
 // CUfunction_attribute
 const DYNAMIC_SHARED_BYTES: c_int = 8;
+// CUresult
+const CONTEXT_IS_DESTROYED: Status = 709;
 
 pub struct Cuda {
     calls: Calls,
@@ -44,6 +46,7 @@ pub struct Cuda {
     release: unsafe extern "C" fn(c_int) -> Status,
     get_current: unsafe extern "C" fn(*mut Handle) -> Status,
     set_current: unsafe extern "C" fn(Handle) -> Status,
+    get_id: Option<unsafe extern "C" fn(Handle, *mut u64) -> Status>,
     set_attribute: unsafe extern "C" fn(Handle, c_int, c_int) -> Status,
 }
 
@@ -86,6 +89,7 @@ impl Cuda {
                 release: find!("cuDevicePrimaryCtxRelease_v2"),
                 get_current: find!("cuCtxGetCurrent"),
                 set_current: find!("cuCtxSetCurrent"),
+                get_id: function(library.address("cuCtxGetId"), "cuCtxGetId").ok(),
                 set_attribute: find!("cuFuncSetAttribute"),
                 calls,
             })
@@ -97,6 +101,19 @@ impl Cuda {
         // SAFETY: the pointer is to a live handle.
         self.check("reading the context", unsafe { (self.get_current)(&mut handle) })?;
         Ok(handle)
+    }
+
+    fn context_id(&self, handle: Handle) -> std::result::Result<Option<u64>, Status> {
+        let (Some(get_id), mut id) = (self.get_id, 0) else { return Ok(None) };
+        // SAFETY: a reset leaves the handle valid, and the pointer is to a live integer.
+        match unsafe { get_id(handle, &mut id) } {
+            0 => Ok(Some(id)),
+            status => Err(status),
+        }
+    }
+
+    fn context(&self, device: c_int, handle: Handle) -> Context {
+        Context { device, handle, id: self.context_id(handle).unwrap_or(None) }
     }
 }
 
@@ -165,7 +182,7 @@ impl Driver for Cuda {
         let mut handle = 0;
         // SAFETY: the pointer is to a live handle.
         self.check("opening the device", unsafe { (self.retain)(&mut handle, device) })?;
-        Ok(Context { device, handle })
+        Ok(self.context(device, handle))
     }
 
     fn release(&self, context: Context) {
@@ -179,11 +196,23 @@ impl Driver for Cuda {
             return Ok(None);
         }
         // SAFETY: the pointer is to a live integer.
-        self.check("reading the context", unsafe { (self.calls.current_device)(&mut device) })?;
-        Ok(Some(Context { device, handle }))
+        match unsafe { (self.calls.current_device)(&mut device) } {
+            CONTEXT_IS_DESTROYED if self.devices()?.len() == 1 => return Ok(None),
+            status => self.check("reading the context", status)?,
+        }
+        Ok(Some(self.context(device, handle)))
     }
 
     fn enter(&self, context: Context) -> Result<Option<Context>> {
+        if context.id.is_some() {
+            match self.context_id(context.handle) {
+                Ok(id) if id == context.id => {}
+                Ok(_) | Err(CONTEXT_IS_DESTROYED) => {
+                    return Err(Error::Device("the device was reset after it was opened".into()));
+                }
+                Err(status) => self.check("reading the context", status)?,
+            }
+        }
         let handle = self.current_handle()?;
         if handle == context.handle {
             return Ok(None);
@@ -196,6 +225,10 @@ impl Driver for Cuda {
     fn leave(&self, previous: Context) {
         // SAFETY: it was current a moment ago. Null leaves the thread without a context again.
         unsafe { (self.set_current)(previous.handle) };
+    }
+
+    fn is_dormant(&self, context: Context) -> bool {
+        self.context_id(context.handle) == Err(CONTEXT_IS_DESTROYED)
     }
 
     fn allow_shared_bytes(&self, function: Handle, bytes: u32) -> Result<()> {
@@ -238,6 +271,7 @@ mod tests {
             CUfunction_attribute::*, CUresult::*, CUstream_flags::*, CUstreamCaptureMode::*,
         };
         assert_eq!(DYNAMIC_SHARED_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as c_int);
+        assert_eq!(CONTEXT_IS_DESTROYED, CUDA_ERROR_CONTEXT_IS_DESTROYED as Status);
         assert_eq!(common::OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY as Status);
         assert_eq!(common::NO_DEVICE, CUDA_ERROR_NO_DEVICE as Status);
         assert_eq!(common::NOT_READY, CUDA_ERROR_NOT_READY as Status);

@@ -104,6 +104,8 @@ pub struct Context {
     pub device: c_int,
     /// A `CUcontext`; 0 under HIP, which goes by the device alone.
     pub handle: Handle,
+    /// Differs after a reset, which keeps the handle. HIP and CUDA before 12.0 have none.
+    pub id: Option<u64>,
 }
 
 /// A loaded driver: the common calls, and what each vendor does in its own way.
@@ -129,9 +131,15 @@ pub trait Driver: Send + Sync {
     fn current(&self) -> Result<Option<Context>>;
 
     /// Makes `context` current, and returns the one to go back to, if it was another.
+    /// Fails after a reset, when the old addresses and handles may be somebody else's.
     fn enter(&self, context: Context) -> Result<Option<Context>>;
 
     fn leave(&self, previous: Context);
+
+    /// Whether the context was reset, and has not been started again.
+    fn is_dormant(&self, _: Context) -> bool {
+        false
+    }
 
     /// Lets a function be launched with this much dynamic shared memory.
     fn allow_shared_bytes(&self, function: Handle, bytes: u32) -> Result<()>;

@@ -218,7 +218,7 @@ impl Driver for Hip {
     }
 
     fn retain(&self, device: c_int) -> Result<Context> {
-        Ok(Context { device, handle: 0 })
+        Ok(Context { device, handle: 0, id: None })
     }
 
     fn release(&self, _: Context) {}
@@ -234,7 +234,7 @@ impl Driver for Hip {
         }
         // SAFETY: it takes no pointer.
         self.check("selecting the device", unsafe { (self.set_device)(context.device) })?;
-        Ok(Some(Context { device, handle: 0 }))
+        Ok(Some(Context { device, handle: 0, id: None }))
     }
 
     fn leave(&self, previous: Context) {

@@ -17,7 +17,8 @@ use std::ffi::c_int;
 pub struct Gpu {
     pub driver: &'static dyn Driver,
     pub context: Context,
-    retained: bool,
+    /// Otherwise the context is the application's, which may have destroyed it.
+    pub retained: bool,
     description: DeviceDescription,
     /// Transfers have their own stream, so that they neither wait for nor join the application's.
     transfers: RawStream,
@@ -47,6 +48,9 @@ impl Gpu {
             let first = driver.devices()?.first().copied();
             return Self::open(driver, first.ok_or(Error::Unavailable("no GPU".into()))?);
         };
+        if driver.is_dormant(context) {
+            return Self::open(driver, context.device);
+        }
         let description = driver.describe(context.device)?;
         Self { driver, context, retained: false, description, transfers: 0 }.with_transfer_stream()
     }
@@ -81,6 +85,7 @@ impl Gpu {
     }
 
     /// Destructors have nobody to report to, and fail as a matter of course after a fault.
+    /// After a reset `call` is not made, so it cannot destroy what has taken the object's address.
     fn dispose(&self, action: &str, call: impl FnOnce(&Calls) -> Status) {
         if let Err(error) = self.call_beside_capture(action, call) {
             tracing::debug!("{error}");
