@@ -1,4 +1,5 @@
 //! What planning and executing cost on the host: `cargo bench --bench overheads`.
+//! With `-- FILE PROBLEM`: how long a fresh process takes to plan that problem from that tuning file.
 
 use fftune::internal::LoadedKernel;
 use fftune::{BackendKind, Complex, Database, Device, Planner, Problem, Result, Stream};
@@ -45,6 +46,17 @@ fn empty_launch_seconds(device: &Device, stream: &Stream) -> Result<f64> {
 
 fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let device = Device::open_default()?;
+    if let [_, file, problem, ..] = &std::env::args().collect::<Vec<_>>()[..] {
+        let problem = problem.parse()?;
+        let (plan, seconds) =
+            timed(|| Planner::new(&device).database(Database::open(file)).plan(&problem))?;
+        let (source, compiled) = (plan.source(), device.compilations());
+        println!(
+            "{problem}: {:.2} ms, source {source:?}, {compiled} kernels compiled",
+            1e3 * seconds
+        );
+        return Ok(());
+    }
     let stream = Stream::new(&device)?;
     println!("{} ({}), {}", device.model(), device.arch(), device.driver());
     let on_gpu = device.backend() != BackendKind::Cpu;

@@ -120,12 +120,11 @@ impl<'a> SearchSpace<'a> {
                 Some(best) if !wasteful(best) || partial.0.scheme != Scheme::Any => {
                     return Ok(best.clone());
                 }
-                Some(best) => outcome = outcome.or_else(|_| Ok(best.clone())),
-                None => {
-                    outcome = outcome.or_else(|earlier| {
-                        Err(finished.into_iter().find_map(Result::err).unwrap_or(earlier))
-                    })
+                Some(best) if outcome.is_err() => outcome = Ok(best.clone()),
+                None if outcome.is_err() => {
+                    outcome = finished.into_iter().find_map(Result::err).map_or(outcome, Err)
                 }
+                _ => {}
             }
         }
         outcome
