@@ -46,12 +46,18 @@ impl Search<'_> {
                 !node.kernel.as_ref().is_some_and(|settings| is_complete(settings, rank, device))
             })
         };
+        let pass = &draft.leaves[0].pass;
+        let array_bytes =
+            pass.line_points() * pass.lines() * draft.outer_count * pass.precision.complex_bytes();
+        // With less data than the lag, the second pass would start only when the first has ended.
+        let can_overlap = array_bytes > u64::from(self.usual_lag()) * 1024;
         let is_open = |at: usize| {
             let undecided = leaf(at)
                 .is_some_and(|(node, rank)| node.choices.lag.is_none() && rank > 0)
                 && leaf(at + 1).is_some_and(|(_, rank)| rank > 0);
             device.pipelining_verified
                 && device.family != Family::Cpu
+                && can_overlap
                 && undecided
                 && unsettled(at)
                 && unsettled(at + 1)
