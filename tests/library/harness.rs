@@ -2,23 +2,11 @@
 
 use crate::reference;
 use fftune::internal::{Candidate, Demands, DeviceDescription, NoAdvice, SearchSpace};
-use fftune::{
-    ArrayType, BackendKind, Device, Layout, Placement, Plan, Pointers, Precision, Problem,
-    Selection, Stream,
-};
+use fftune::{ArrayType, Device, Layout, Placement, Plan, Pointers, Precision, Problem, Stream};
 use num_complex::Complex64;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use std::sync::LazyLock;
-
-pub fn interpreter(arch: &str) -> Device {
-    let selection = Selection {
-        backend: Some(BackendKind::Interpreter),
-        arch: Some(arch.into()),
-        ..Selection::default()
-    };
-    Device::open(&selection).unwrap()
-}
 
 pub fn space<'a>(problem: &'a Problem, device: &'a DeviceDescription) -> SearchSpace<'a> {
     static NO_DEMANDS: LazyLock<Demands> = LazyLock::new(Demands::default);

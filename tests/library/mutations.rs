@@ -1,6 +1,7 @@
 //! The interpreter catches a generated kernel that has lost any one of its synchronisations.
 
-use crate::harness::{interpreter, space};
+use crate::execution::interpreter;
+use crate::harness::space;
 use fftune::internal::{Launch, LoadedKernel};
 use fftune::{Device, Problem, Stream};
 use fftune_kernels::ir::{Access, Kernel, Parameter, Statement};

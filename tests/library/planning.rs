@@ -1,6 +1,7 @@
 //! What the planner promises of the recipes that it lists, picks and accepts.
 
-use crate::harness::{check, interpreter, space};
+use crate::execution::interpreter;
+use crate::harness::{check, space};
 use fftune::internal::{Demands, DeviceDescription, Effort, Scheme, SearchSpace};
 use fftune::{Device, Error, Problem, Recipe};
 use proptest::prelude::*;

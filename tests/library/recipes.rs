@@ -1,6 +1,7 @@
 //! Any legal recipe computes its problem: seeded random ones, on each back end that needs no GPU.
 
-use crate::harness::{check, interpreter, space};
+use crate::execution::interpreter;
+use crate::harness::{check, space};
 use crate::random_problems::problem;
 use fftune::Device;
 use fftune::internal::{Candidate, Node, Scheme};

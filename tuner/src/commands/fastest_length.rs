@@ -2,6 +2,7 @@
 
 use crate::arguments::Common;
 use crate::failure::Result;
+use crate::list::numbers::whole;
 use crate::output;
 use fftune::internal::{Named, fastest_length};
 use fftune::{Kind, Precision};
@@ -10,8 +11,8 @@ use serde_json::json;
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
     /// The shortest lengths that would do
-    #[arg(required = true, value_name = "LENGTH")]
-    at_least: Vec<u64>,
+    #[arg(required = true, value_name = "LENGTH", allow_negative_numbers = true)]
+    at_least: Vec<String>,
     /// c2c, r2c or c2r
     #[arg(long, default_value = "c2c", value_parser = Kind::from_name)]
     kind: Kind,
@@ -22,7 +23,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result {
     let (device, database) = (common.description()?, common.database());
-    arguments.at_least.iter().try_for_each(|&at_least| {
+    let lengths = arguments.at_least.iter().map(|text| whole("length", text));
+    lengths.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|at_least| {
         let length =
             fastest_length(&database, &device, (arguments.kind, arguments.precision), at_least)?;
         if common.json {

@@ -110,3 +110,13 @@ fn nvrtc_compile_writes_source_code_and_launches() {
 fn hiprtc_compile_writes_source_code_and_launches() {
     compile_for("gfx90a", "FFTUNE_HIPRTC");
 }
+
+#[test]
+fn fastest_length_pads_a_prime_and_keeps_a_power_of_two() {
+    let site = Site::new();
+    let answers = site.json("fastest-length 1009 2^12 --arch gfx90a --no-defaults");
+    assert!((1010..=1024).contains(&answers[0]["length"].as_u64().unwrap()), "{answers:?}");
+    assert_eq!(answers[1]["length"], 4096);
+    site.run("fastest-length 0").exits(2).says("zero");
+    site.run("fastest-length 1,024").exits(2).says("ambiguous");
+}
