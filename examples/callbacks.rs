@@ -1,7 +1,7 @@
 //! Windows the input and filters the output inside the transform's own kernels, and checks the
 //! result against the same steps on the host. It needs a GPU.
 
-use fftune::{Complex, Device, Kind, Planner, Pointers, Problem, Stream};
+use fftune::{Complex, Device, Kind, Planner, Pointers, Precision, Problem, Stream};
 use std::error::Error;
 
 // Each `user` leads to one factor for each element.
@@ -78,9 +78,8 @@ fn transform_and_compare(device: &Device, problem: &Problem, recipe: &str) -> ff
         true => Complex::new(f64::from(signal[index]), 0.0),
         false => Complex::new(f64::from(signal[2 * index]), f64::from(signal[2 * index + 1])),
     };
-    let mut rows: Vec<_> =
-        (0..inputs).map(|index| sample(index) * f64::from(window[index])).collect();
-    rustfft::FftPlanner::new().plan_fft_forward(length).process(&mut rows);
+    let rows: Vec<_> = (0..inputs).map(|index| sample(index) * f64::from(window[index])).collect();
+    let rows = transform_on_the_host(&rows, length)?;
     let spectrum = rows.chunks(length).flat_map(|row| &row[..bins]);
     let (mut difference, mut norm) = (0.0, 0.0);
     for ((wanted, factor), got) in spectrum.zip(filter).zip(output) {
@@ -89,4 +88,15 @@ fn transform_and_compare(device: &Device, problem: &Problem, recipe: &str) -> ff
         norm += wanted.norm_sqr();
     }
     Ok((difference / norm).sqrt())
+}
+
+fn transform_on_the_host(
+    rows: &[Complex<f64>],
+    length: usize,
+) -> fftune::Result<Vec<Complex<f64>>> {
+    let (host, batch) = (Device::cpu()?, (rows.len() / length) as u64);
+    let problem = Problem::c2c([length as u64]).precision(Precision::F64).batch(batch).build()?;
+    let mut output = host.zeros(rows.len())?;
+    Planner::new(&host).plan(&problem)?.runner()?.run(&host.upload(rows)?, &mut output)?;
+    output.to_vec()
 }
