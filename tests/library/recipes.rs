@@ -16,6 +16,8 @@ const KERNELS: &str = "STOCKHAM SBCC SBRC SBCR SBRC_XY_Z SBRC_Z_XY 2D_SINGLE 3D_
 const FUSIONS: &str = "TR RT RT_Z_XY RT_XY_Z R2C_TRANSPOSE TRANSPOSE_C2R STOCKHAM_R2C_TRANSPOSE STOCKHAM_R2C \
     C2R_STOCKHAM WIDEN NARROW MULTIPLY";
 const GPU_FEATURES: &str = "pipeline ring long-pipeline rader mirrored-lines half-exchange";
+/// Lags follow the cache. A real one's would add thousands of idle blocks to these small problems.
+const MOST_CACHE_BYTES: u64 = 1 << 17;
 
 /// `FFTUNE_TEST_CASES` lengthens a run, for hunting rare faults.
 fn cases(usual: u64) -> u64 {
@@ -66,7 +68,11 @@ fn check_random_recipes(
     let one = |device: &mut Device, seed| {
         let mut random = StdRng::seed_from_u64(seed);
         let problem = problem(&mut random);
-        let space = space(&problem, device.description());
+        let mut description = device.description().clone();
+        if description.pipelining_verified {
+            description.cache_bytes = description.cache_bytes.min(MOST_CACHE_BYTES);
+        }
+        let space = space(&problem, &description);
         let candidate = space.random(&mut |count| random.random_range(0..count)).unwrap();
         check(device, &problem, &candidate);
         let reread = space.complete(&candidate.recipe.to_string().parse().unwrap());
