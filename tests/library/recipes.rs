@@ -24,6 +24,11 @@ fn cases(usual: u64) -> u64 {
     std::env::var("FFTUNE_TEST_CASES").map_or(usual, |cases| cases.parse().unwrap())
 }
 
+/// A panic on the global pool is printed with the output of whichever test started that pool.
+fn own_threads() -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().build().unwrap()
+}
+
 fn schemes(node: &Node) -> Vec<String> {
     node.children
         .iter()
@@ -84,7 +89,8 @@ fn check_random_recipes(
         );
         exercised(&candidate)
     };
-    (first_seed..first_seed + cases(count)).into_par_iter().map_init(&open, one).flatten().collect()
+    let seeds = first_seed..first_seed + cases(count);
+    own_threads().install(|| seeds.into_par_iter().map_init(&open, one).flatten().collect())
 }
 
 fn assert_covers(seen: &BTreeSet<String>, features: &str) {
@@ -123,7 +129,7 @@ fn random_recipes_are_right_for_real_devices() {
 #[test]
 fn default_recipes_are_right() {
     for device in [interpreter("tiny"), interpreter("sm_90"), Device::cpu().unwrap()] {
-        (0..cases(100)).into_par_iter().for_each(|seed| {
+        let one = |seed: u64| {
             let problem = problem(&mut StdRng::seed_from_u64(seed + (4 << 20)));
             let best = space(&problem, device.description()).best();
             check(
@@ -131,6 +137,7 @@ fn default_recipes_are_right() {
                 &problem,
                 &best.unwrap_or_else(|error| panic!("{problem} on {}: {error}", device.arch())),
             );
-        });
+        };
+        own_threads().install(|| (0..cases(100)).into_par_iter().for_each(one));
     }
 }
