@@ -25,7 +25,7 @@ def largest_factor(number: int) -> int:
 
 def length(low: int, high: int, smooth: bool = True) -> int:
     """Log-uniform, and then up to the next length that has only small factors, or has not."""
-    drawn = round(low * (high / low) ** generator.random())
+    drawn: int = round(low * (high / low) ** generator.random())
     while (largest_factor(drawn) > 7) if smooth else (largest_factor(drawn) <= 13):
         drawn += 1
     return drawn
@@ -62,9 +62,10 @@ def main() -> None:
             kind = generator.choice(kinds)
             precision = generator.choice(["f32", "f32", "f64"])
             point_bytes = int(precision[1:]) // (4 if kind == "c2c" else 8)
-            batch = max(1, BATCH_BYTES // point_bytes // math.prod(lengths))
+            fitting = max(1, BATCH_BYTES // point_bytes // math.prod(lengths))
+            batch = 1 if group == "grids" else fitting
             placement = generator.choice(["out", "out", "out", "in"])
-            print(group, kind, precision, text, 1 if group == "grids" else batch, placement, sep=",")
+            print(group, kind, precision, text, batch, placement, sep=",")
 
 
 if __name__ == "__main__":

@@ -264,8 +264,17 @@ fn host_us(profile: &Profile, width: u64, device: &DeviceDescription) -> Option<
         + profile.chirps
         + u32::from(profile.joins_pairs)
         + u32::from(profile.splits_pairs);
-    let transforms =
-        (profile.line_points() as f64).log2() * if profile.convolution { 2.0 } else { 1.0 };
+    // RustFFT has vector butterflies for primes to 11, and convolves for those past 31.
+    let axis_work = |length: &u64| {
+        let awkwardness = match largest_prime_factor(*length) {
+            ..=11 => 1.0,
+            12..=31 => 2.0,
+            _ => 4.5,
+        };
+        awkwardness * (*length as f64).log2()
+    };
+    let transforms = profile.axes.iter().map(axis_work).sum::<f64>()
+        * if profile.convolution { 2.0 } else { 1.0 };
     let work = transforms
         + gathering(profile.load)
         + gathering(profile.store)

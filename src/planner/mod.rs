@@ -95,8 +95,15 @@ impl<'a> SearchSpace<'a> {
         let is_frugal = |candidate: &Candidate| {
             candidate.schedule.work_bytes <= one_array.saturating_add(SPARE_WORK_BYTES)
         };
-        let smooth = self.problem.kind == crate::Kind::C2c && self.problem.is_packed();
-        let narrow = Reach { breadth: None, keep: TREES_TO_LOWER, is_root: true, use_rules: true };
+        let is_packed_complex = self.problem.kind == crate::Kind::C2c && self.problem.is_packed();
+        let has_pipelines = partial.0.any(&|node| node.choices.lag.is_some_and(|lag| lag > 0));
+        let narrow = Reach {
+            breadth: None,
+            keep: TREES_TO_LOWER,
+            is_root: true,
+            use_rules: true,
+            has_pipelines,
+        };
         let wide = Reach { breadth: Some(Effort::Rapid), keep: usize::MAX, ..narrow };
         let mut outcome = Err(Error::illegal("no plan was found"));
         // The wider searches are for a cap on the work memory that the favourites exceed.
@@ -109,7 +116,8 @@ impl<'a> SearchSpace<'a> {
                 .map(|tree| search.finish(tree))
                 .collect();
             let wasteful = |candidate: &Candidate| {
-                smooth && !is_frugal(candidate) && !candidate.uses_bluestein()
+                let pads = candidate.recipe.0.any(&|node| node.scheme == Scheme::Bluestein);
+                is_packed_complex && !pads && !is_frugal(candidate)
             };
             let best = finished
                 .iter()
@@ -139,8 +147,13 @@ impl<'a> SearchSpace<'a> {
     /// Fusions appear on and off, also where the launches come out the same.
     pub fn trees(&self, effort: Effort) -> Vec<Candidate> {
         let (search, task) = self.start();
-        let reach =
-            Reach { breadth: Some(effort), keep: usize::MAX, is_root: true, use_rules: false };
+        let reach = Reach {
+            breadth: Some(effort),
+            keep: usize::MAX,
+            is_root: true,
+            use_rules: false,
+            has_pipelines: false,
+        };
         let trees = search.trees(&task, &Node::new(Scheme::Any), reach).unwrap_or_default();
         let mut seen = HashSet::new();
         let finished = trees.iter().flat_map(|tree| search.finish(tree).unwrap_or_default());
@@ -180,14 +193,5 @@ impl<'a> SearchSpace<'a> {
             &search::profiles_of(&launch_group(launch), launch.outer_count, regime),
             regime,
         )
-    }
-}
-
-impl Candidate {
-    fn uses_bluestein(&self) -> bool {
-        fn within(node: &Node) -> bool {
-            node.scheme == Scheme::Bluestein || node.children.iter().any(within)
-        }
-        within(&self.recipe.0)
     }
 }

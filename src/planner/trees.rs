@@ -43,6 +43,8 @@ pub(super) struct Reach {
     pub keep: usize,
     pub is_root: bool,
     pub use_rules: bool,
+    /// Whether the given recipe has pipelines, in which a kernel's tile can differ from its own.
+    pub has_pipelines: bool,
 }
 
 impl Reach {
@@ -155,7 +157,7 @@ impl Search<'_> {
     /// The best trees for a task that agree with `given`. There is at least one, or an error.
     pub fn trees(&self, task: &Task, given: &Node, reach: Reach) -> Result<Vec<Tree>> {
         if task.is_move() {
-            return Ok(vec![self.leaf(task, move_node(task, given, Fuse::Off)?)?]);
+            return Ok(vec![self.leaf(task, move_node(task, given, Fuse::Off)?, reach)?]);
         }
         if given.scheme == Scheme::Any && *given != Node::new(Scheme::Any) {
             return Err(Error::illegal("`_` takes no options or children"));
@@ -308,7 +310,7 @@ impl Search<'_> {
             return false;
         }
         if steps.is_empty() {
-            let leaf = self.leaf(task, node);
+            let leaf = self.leaf(task, node, reach);
             let legal = leaf.is_ok();
             list.offer(leaf.map(|leaf| vec![leaf]));
             return legal;
@@ -432,9 +434,17 @@ impl Search<'_> {
             .collect())
     }
 
-    fn leaf(&self, task: &Task, node: Node) -> Result<Tree> {
-        let pick = self.pick(&lone_group(task)?, vec![node.kernel.clone().unwrap_or_default()])?;
-        Ok(Tree { node, time_us: pick.time_us, used_rules: false })
+    fn leaf(&self, task: &Task, node: Node, reach: Reach) -> Result<Tree> {
+        let time_us =
+            match self.pick(&lone_group(task)?, vec![node.kernel.clone().unwrap_or_default()]) {
+                Ok(pick) => pick.time_us,
+                // It is checked again in its launch.
+                Err(_) if reach.has_pipelines && node.kernel.is_some() => {
+                    self.floor_us(self.bytes(task))
+                }
+                Err(error) => return Err(error),
+            };
+        Ok(Tree { node, time_us, used_rules: false })
     }
 
     /// The least that a task's loads and stores come to.

@@ -146,6 +146,11 @@ impl Node {
         Self { scheme, choices: Choices::default(), kernel: None, children: Vec::new() }
     }
 
+    /// Whether this node or any below it passes a test.
+    pub fn any(&self, test: &dyn Fn(&Node) -> bool) -> bool {
+        test(self) || self.children.iter().any(|child| child.any(test))
+    }
+
     /// The descendant reached by taking each of these children in turn.
     pub fn at(&self, path: &[usize]) -> Option<&Node> {
         path.iter().try_fold(self, |node, &child| node.children.get(child))

@@ -167,6 +167,18 @@ fn pipelines_are_offered_only_where_they_were_verified() {
 }
 
 #[test]
+fn a_kernel_that_is_legal_only_within_its_pipeline_is_read_back() {
+    let recipe = "REAL_USING_COMPLEX[_, L1D_CRT(split=51 pitch=6)[STOCKHAM(radices=3x17 threads=2 width=12), \
+        STOCKHAM(lag=1 radices=3 threads=25 width=50), TRANSPOSE(fuse=off threads=25 width=64 half)], _]";
+    let (problem, device) = (problem("c2r:f64:153:istride=2"), interpreter("sm_90"));
+    check(
+        &device,
+        &problem,
+        &space(&problem, device.description()).complete(&recipe.parse().unwrap()).unwrap(),
+    );
+}
+
+#[test]
 fn real_steps_and_chirps_cost_no_pass_of_their_own() {
     let device = h100();
     let cases = [

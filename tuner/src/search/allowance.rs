@@ -24,7 +24,7 @@ pub struct Allowance {
 impl Allowance {
     /// `cores` compile for this search. The host compiles nothing, and has `None`.
     pub fn of(effort: Effort, cores: Option<f64>) -> Self {
-        let (kernels, seconds) = if effort == Effort::Rapid { (96, 1.7) } else { (400, 5.8) };
+        let (kernels, seconds) = if effort == Effort::Rapid { (96, 1.25) } else { (400, 5.8) };
         let slowness = cores.map_or(1.0, |cores| (REFERENCE_CORES / cores).max(1.0));
         Self { effort, kernels, seconds: seconds * slowness, share_end: None, deadline: None }
     }
