@@ -2,7 +2,7 @@
 
 use super::cost::Stage;
 use super::profile::Profile;
-use crate::description::DeviceDescription;
+use crate::description::{DeviceDescription, Family};
 use fftune_kernels::spec::Settings;
 use fftune_kernels::{BLOCK_OVERHEAD_BYTES, MAX_HELD_VALUES, TICKET_BYTES, rounds_in_flight};
 
@@ -14,6 +14,8 @@ const REGISTER_FILES: u64 = 4;
 const SPARE_REGISTERS: u64 = 16;
 /// The compiler can do with this share of what it would like, and not spill.
 const TIGHTEST_FIT: f64 = 0.88;
+/// AMD's loads take only short offsets, so more addresses need registers of their own.
+const TIGHTEST_HIP_FIT: f64 = 1.3;
 
 pub(super) struct Occupancy {
     pub tile_points: u64,
@@ -81,7 +83,8 @@ impl Occupancy {
         let by_shared = u64::from(device.unit_shared_bytes) / (shared_bytes + BLOCK_OVERHEAD_BYTES);
         let by_threads = u64::from(device.unit_threads / device.wavefront) / wavefronts;
         let most_blocks = by_shared.min(by_threads).min(tiles_a_unit).clamp(1, MAX_BLOCKS_A_UNIT);
-        let needed = wanted as f64 * TIGHTEST_FIT;
+        let needed = wanted as f64
+            * if device.family == Family::Hip { TIGHTEST_HIP_FIT } else { TIGHTEST_FIT };
         let blocks = match settings.resident_blocks {
             0 => (1..=most_blocks)
                 .rfind(|blocks| registers_with(*blocks) as f64 >= needed)
