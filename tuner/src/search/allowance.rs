@@ -7,7 +7,7 @@ use std::time::Instant;
 const REFERENCE_CORES: f64 = 16.0;
 
 /// However slow they are, a round tries this many kernels.
-const FEWEST_KERNELS: f64 = 12.0;
+const FEWEST_KERNELS: f64 = 32.0;
 
 /// A round of a search ends with its kernels or with its seconds, whichever run out first.
 #[derive(Clone, Copy, Debug)]
