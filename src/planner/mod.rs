@@ -4,8 +4,10 @@ mod advice;
 mod cost;
 mod finish;
 mod fit;
+mod moves;
 mod occupancy;
 mod profile;
+mod pruning;
 mod random;
 mod search;
 mod settings;
@@ -23,9 +25,9 @@ use crate::problem::Problem;
 use crate::recipe::{Node, Recipe, Scheme};
 use crate::schedule::{Demands, Group, Launch, Schedule};
 use crate::schemes::Task;
+use pruning::Reach;
 use search::Search;
 use std::collections::HashSet;
-use trees::Reach;
 
 /// Pipelines and work memory show only once a tree is lowered, so a few trees get that far.
 const TREES_TO_LOWER: usize = 6;

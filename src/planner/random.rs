@@ -1,12 +1,13 @@
 //! Draws any legal recipe, so that tests reach the ones that the model would never pick.
 
+use super::moves::{fusion_patterns, move_node, possible_fuses};
 use super::search::Search;
 use super::settings::ranked;
-use super::trees::{fusion_patterns, lone_group, move_node, possible_fuses};
+use super::trees::lone_group;
 use super::{Candidate, Effort};
 use crate::description::Family;
 use crate::error::{Error, Result};
-use crate::recipe::{Fuse, Node, Scheme};
+use crate::recipe::{Fuse, Node, Scheme, switches};
 use crate::schedule::{Draft, fusion};
 use crate::schemes::{SCHEMES, Task};
 use fftune_kernels::spec::Settings;
@@ -99,27 +100,7 @@ impl Search<'_> {
             } else {
                 odd.threads
             };
-            let Settings {
-                padding,
-                half_exchange,
-                twiddle_products,
-                staged_load,
-                staged_store,
-                streaming,
-                prefetch,
-                diagonal,
-                ..
-            } = &mut odd;
-            for switch in [
-                padding,
-                half_exchange,
-                twiddle_products,
-                staged_load,
-                staged_store,
-                streaming,
-                prefetch,
-                diagonal,
-            ] {
+            for (_, switch) in switches(&mut odd) {
                 *switch ^= pick(4) == 0;
             }
         }

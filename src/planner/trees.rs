@@ -2,31 +2,17 @@
 
 use super::Effort;
 use super::advice::NodeFacts;
-use super::cost::CACHE_SPEEDUP;
+use super::moves::{fusion_patterns, move_node, possible_fuses};
+use super::pruning::{Reach, Shortlist};
 use super::search::Search;
-use super::settings::Breadth;
 use crate::error::{Error, Result};
-use crate::problem::Kind;
-use crate::recipe::{Choices, Fuse, Node, Scheme};
+use crate::recipe::{Choices, Fuse, Node, OtherAxes, Scheme};
 use crate::schedule::{Group, fusion, loops};
 use crate::schemes::{Definition, SCHEMES, Task, describe, pass_of};
-use fftune_kernels::numbers::largest_prime_factor;
-use fftune_kernels::radices;
-use fftune_kernels::spec::MAX_DIRECT_RADIX;
+use fftune_kernels::pass::Format;
 
-/// With their moves fused, these come to the same launches as other schemes, or to slower ones.
-const SPELLED_OUT: [Scheme; 6] = [
-    Scheme::ColumnsRowsTranspose,
-    Scheme::ThreeTransposes,
-    Scheme::ConvolutionPlain,
-    Scheme::PlaneTransposed,
-    Scheme::VolumeTransposed,
-    Scheme::VolumeTransposeFirst,
-];
 /// Breaks up the power-of-two strides that would send a whole tile to one memory channel.
 const PITCH: u64 = 64;
-/// How much slower than the best a child's tree may look, and still be tried.
-const TOLERATED_SLOWDOWN: [f64; 2] = [2.3, 4.2];
 
 /// A tree with everything decided but kernel settings and pipelines.
 #[derive(Clone, Debug)]
@@ -36,108 +22,14 @@ pub(super) struct Tree {
     pub used_rules: bool,
 }
 
-/// How many trees a node should yield.
-#[derive(Clone, Copy)]
-pub(super) struct Reach {
-    pub breadth: Breadth,
-    pub keep: usize,
-    pub is_root: bool,
-    pub use_rules: bool,
-    /// Whether the given recipe has pipelines, in which a kernel's tile can differ from its own.
-    pub has_pipelines: bool,
-}
-
-impl Reach {
-    fn choices_a_scheme(self) -> usize {
-        match (self.breadth, self.is_root) {
-            (None, false) => 2,
-            (None, true) | (Some(Effort::Rapid), false) => 3,
-            (Some(Effort::Rapid), true) | (Some(Effort::Normal), false) => 6,
-            (Some(Effort::Normal), true) | (Some(Effort::Exhaustive), false) => 12,
-            (Some(Effort::Exhaustive), true) => usize::MAX,
-        }
-    }
-
-    /// A node that only wraps one transform passes its reach on; others leave their children less.
-    fn for_children(self, transforms: usize) -> Self {
-        let keep = match (transforms, self.breadth) {
-            (1, _) => self.keep.min(24),
-            (_, None) => self.keep.min(3).div_ceil(1 + usize::from(!self.is_root) * 2),
-            (_, Some(_)) if self.is_root => 6,
-            (_, Some(_)) => self.keep.min(3).div_ceil(2),
-        };
-        Self { keep, is_root: false, breadth: self.breadth.filter(|_| keep > 2), ..self }
-    }
-}
-
-/// Every way to fuse the moves among some steps, the most fused first.
-pub(super) fn fusion_patterns(
-    steps: &[Task],
-    allowed: impl Fn(usize) -> Vec<Fuse>,
-) -> Vec<Vec<Fuse>> {
-    let mut patterns = (0..steps.len()).fold(vec![Vec::new()], |patterns, at| {
-        let fuses = if steps[at].is_move() { allowed(at) } else { vec![Fuse::Off] };
-        patterns
-            .iter()
-            .flat_map(|before| fuses.iter().map(move |fuse| [before, &[*fuse][..]].concat()))
-            .collect()
-    });
-    patterns.sort_by_key(|pattern: &Vec<Fuse>| {
-        pattern.iter().filter(|fuse| **fuse == Fuse::Off).count()
-    });
-    patterns
-}
-
-pub(super) fn possible_fuses(steps: &[Task], at: usize) -> Vec<Fuse> {
-    let joins = [Fuse::Previous, Fuse::Next]
-        .into_iter()
-        .filter(|fuse| fusion::neighbour(steps, at, *fuse).is_some());
-    joins.chain([Fuse::Off]).collect()
-}
-
 pub(super) fn lone_group(task: &Task) -> Result<Group> {
     let mut pass = pass_of(task);
     loops::arrange(&mut pass, 0)?;
     Ok(Group { first: 0, passes: vec![pass], pipeline: None })
 }
 
-/// The best trees found so far for one node.
-struct Shortlist {
-    trees: Vec<Tree>,
-    keep: usize,
-    tolerance: f64,
-    first_error: Option<Error>,
-}
-
-impl Shortlist {
-    /// What a tree must beat to get on the list.
-    fn bar(&self) -> f64 {
-        let tolerated =
-            self.trees.first().map_or(f64::INFINITY, |best| best.time_us * self.tolerance);
-        self.trees.get(self.keep - 1).map_or(tolerated, |last| last.time_us.min(tolerated))
-    }
-
-    fn offer(&mut self, trees: Result<Vec<Tree>>) {
-        match trees {
-            Ok(trees) => {
-                for tree in trees {
-                    // Rounding must not decide between schemes that lower to the same launches.
-                    let place = self
-                        .trees
-                        .partition_point(|known| known.time_us <= tree.time_us * (1.0 + 1e-9));
-                    self.trees.insert(place, tree);
-                }
-                let bar = self.bar();
-                self.trees.truncate(self.keep);
-                self.trees.retain(|tree| tree.time_us <= bar * (1.0 + 1e-6));
-            }
-            Err(error) => _ = self.first_error.get_or_insert(error),
-        }
-    }
-}
-
 impl Search<'_> {
-    fn facts(&self, task: &Task, leaf: Option<Scheme>) -> NodeFacts {
+    pub fn facts(&self, task: &Task, leaf: Option<Scheme>) -> NodeFacts {
         let problem = self.space.problem;
         NodeFacts {
             leaf,
@@ -148,7 +40,7 @@ impl Search<'_> {
             placement: problem.placement,
             packed: problem.is_packed(),
             unit_stride: [&task.load, &task.store].iter().all(|end| {
-                let pairs = end.edge.format == fftune_kernels::pass::Format::RealPairs;
+                let pairs = end.edge.format == Format::RealPairs;
                 end.edge.strides[task.axes[0]] == 1 + u64::from(pairs)
             }),
         }
@@ -174,14 +66,7 @@ impl Search<'_> {
                     .collect());
             }
         }
-        let tolerance = match reach.breadth {
-            Some(_) if reach.is_root => f64::INFINITY,
-            Some(_) => TOLERATED_SLOWDOWN[usize::from(task.axes.len() > 1)],
-            // A pipeline can make up that much.
-            None => CACHE_SPEEDUP,
-        };
-        let mut list =
-            Shortlist { trees: Vec::new(), keep: reach.keep, tolerance, first_error: None };
+        let mut list = Shortlist::new(task, reach);
         for definition in SCHEMES {
             let wanted = match given.scheme {
                 Scheme::Any => {
@@ -205,42 +90,6 @@ impl Search<'_> {
             return Err(list.first_error.unwrap_or_else(no_scheme));
         }
         Ok(list.trees)
-    }
-
-    /// Whether a scheme is worth estimating, given the trees so far. Only the root of a listing
-    /// tries them all: each level of splitting multiplies the work.
-    fn may_improve(&self, task: &Task, scheme: Scheme, list: &Shortlist, reach: Reach) -> bool {
-        if reach.is_root && reach.breadth.is_some() {
-            return true;
-        }
-        let room = u64::from(self.space.device.block_shared_bytes) / task.precision.complex_bytes();
-        let prime = || largest_prime_factor(task.length(0));
-        let best = list.trees.first();
-        let is_one_kernel = best.is_some_and(|best| best.node.children.is_empty());
-        match scheme {
-            Scheme::Bluestein => {
-                best.is_none()
-                    || (prime() > MAX_DIRECT_RADIX.into() && (is_one_kernel || reach.is_root))
-            }
-            Scheme::RealUsingComplex => {
-                best.is_none() || reach.breadth.is_some() || !task.is_even_real()
-            }
-            Scheme::ColumnsThenColumns | Scheme::ColumnsThenRows | Scheme::ConvolutionSplit => {
-                let is_rows =
-                    [&task.load, &task.store].iter().all(|end| end.edge.strides[task.axes[0]] <= 2);
-                let fits_easily =
-                    is_one_kernel && task.length(0) * if is_rows { 4 } else { 16 } <= room;
-                let has_stage = |prime: u64| {
-                    prime <= MAX_DIRECT_RADIX.into()
-                        || (2 * prime < room && radices::rader(prime as u32).is_some())
-                };
-                !fits_easily
-                    && 2.0 * self.floor_us(self.bytes(task)) < list.bar()
-                    && (reach.is_root || has_stage(prime()))
-            }
-            _ if SPELLED_OUT.contains(&scheme) => reach.breadth.is_some() && task.axes.len() > 1,
-            _ => true,
-        }
     }
 
     fn try_scheme(
@@ -274,8 +123,7 @@ impl Search<'_> {
                 reach,
                 list,
             );
-            if found && pads && legal < 3 && choices.axes != Some(crate::recipe::OtherAxes::Columns)
-            {
+            if found && pads && legal < 3 && choices.axes != Some(OtherAxes::Columns) {
                 self.try_choices(
                     task,
                     definition,
@@ -359,33 +207,6 @@ impl Search<'_> {
         legal
     }
 
-    /// What the rules say of a move that is left open, with "off" as the last resort.
-    fn fuses_by_rule(
-        &self,
-        steps: &[Task],
-        at: usize,
-        given: &Node,
-        reach: Reach,
-    ) -> Option<Vec<Fuse>> {
-        if !reach.use_rules || !steps[at].is_move() || given.choices.fuse.is_some() {
-            return None;
-        }
-        let verdicts: Vec<_> = [Fuse::Previous, Fuse::Next]
-            .into_iter()
-            .filter_map(|side| {
-                let host = &steps[fusion::neighbour(steps, at, side)?];
-                let rules = self.space.advice.rules(&self.facts(host, steps[at].only));
-                rules
-                    .iter()
-                    .filter_map(|rule| rule.choices.fuse)
-                    .find(|fuse| [side, Fuse::Off].contains(fuse))
-            })
-            .collect();
-        (!verdicts.is_empty()).then(|| {
-            verdicts.into_iter().filter(|fuse| *fuse != Fuse::Off).chain([Fuse::Off]).collect()
-        })
-    }
-
     /// The tree of the best children, and each tree that differs from it in one child.
     fn combine(
         &self,
@@ -446,31 +267,4 @@ impl Search<'_> {
             };
         Ok(Tree { node, time_us, used_rules: false })
     }
-
-    /// The least that a task's loads and stores come to.
-    fn bytes(&self, task: &Task) -> f64 {
-        let points = task.lengths.iter().map(|length| *length as f64).product::<f64>()
-            * self.outer_count as f64;
-        let halved =
-            task.kind != Kind::C2c || [&task.load, &task.store].iter().any(|end| end.is_partial());
-        points * task.precision.complex_bytes() as f64 * if halved { 1.0 } else { 2.0 }
-    }
-}
-
-/// The leaf for a step that transforms nothing.
-pub(super) fn move_node(step: &Task, given: &Node, fuse: Fuse) -> Result<Node> {
-    let scheme = step.only.unwrap_or(Scheme::Transpose);
-    let choices = Choices {
-        fuse: Some(fuse),
-        lag: given.choices.lag.filter(|_| fuse == Fuse::Off),
-        ..Choices::default()
-    };
-    let fits = [Scheme::Any, scheme].contains(&given.scheme)
-        && given.children.is_empty()
-        && (Choices { fuse: Some(fuse), ..given.choices }) == choices
-        && (fuse == Fuse::Off || given.kernel.is_none());
-    if !fits {
-        return Err(Error::illegal(format!("{given} does not fit {}", describe(step))));
-    }
-    Ok(Node { scheme, choices, kernel: given.kernel.clone(), children: Vec::new() })
 }

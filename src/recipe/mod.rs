@@ -2,6 +2,8 @@
 
 mod text;
 
+pub(crate) use text::switches;
+
 use fftune_kernels::spec::Settings;
 
 macro_rules! schemes {

@@ -14,7 +14,8 @@ const ROTATIONS: &[(&str, Rotation)] =
     &[("XY_Z", Rotation::LastToFront), ("Z_XY", Rotation::FirstToBack)];
 const AXES: &[(&str, OtherAxes)] = &[("columns", OtherAxes::Columns), ("rows", OtherAxes::Rows)];
 
-fn switches(settings: &mut Settings) -> [(&'static str, &mut bool); 8] {
+/// Each on-or-off setting, with its name.
+pub(crate) fn switches(settings: &mut Settings) -> [(&'static str, &mut bool); 8] {
     [
         ("pad", &mut settings.padding),
         ("half", &mut settings.half_exchange),

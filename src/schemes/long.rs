@@ -1,7 +1,7 @@
 //! A long 1D transform as two shorter ones. The schemes differ in where the data is transposed.
 
 use super::chain::Chain;
-use super::{Definition, Task, split_of, splits};
+use super::{Definition, End, Task, split_of, splits};
 use crate::recipe::{Choices, Scheme};
 
 /// Past about this many bits of length, a tile of columns is too narrow to run at copy speed.
@@ -25,18 +25,23 @@ fn choices(task: &Task) -> Vec<Choices> {
     if task.is_complex(1) { even_splits(task.length(0)) } else { Vec::new() }
 }
 
+/// Columns with the large twiddle, stored as `between` says, and then the second transforms.
+fn two_steps(task: &Task, choices: &Choices, between: fn(&Task, usize, usize) -> End) -> Vec<Task> {
+    let first = task.axes[0];
+    let (task, second, twiddle) = task.split(first, split_of(choices));
+    Chain::new(&task)
+        .transform(&[first], between(&task, first, second).then([twiddle]))
+        .only(Scheme::Line)
+        .transform(&[second], task.store.clone())
+        .steps()
+}
+
 pub(super) const COLUMNS_THEN_ROWS: Definition = Definition {
     scheme: Scheme::ColumnsThenRows,
     choices,
     has_pitch: false,
     steps: |task, choices| {
-        let first = task.axes[0];
-        let (task, second, twiddle) = task.split(first, split_of(choices));
-        Chain::new(&task)
-            .transform(&[first], task.temporary_in_kind(&[second, first]).then([twiddle]))
-            .only(Scheme::Line)
-            .transform(&[second], task.store.clone())
-            .steps()
+        two_steps(task, choices, |task, first, second| task.temporary_in_kind(&[second, first]))
     },
 };
 
@@ -46,13 +51,7 @@ pub(super) const COLUMNS_THEN_COLUMNS: Definition = Definition {
     choices,
     has_pitch: false,
     steps: |task, choices| {
-        let first = task.axes[0];
-        let (task, second, twiddle) = task.split(first, split_of(choices));
-        Chain::new(&task)
-            .transform(&[first], task.like_result(&[first, second]).then([twiddle]))
-            .only(Scheme::Line)
-            .transform(&[second], task.store.clone())
-            .steps()
+        two_steps(task, choices, |task, first, second| task.like_result(&[first, second]))
     },
 };
 
