@@ -90,3 +90,11 @@ pub struct PassArguments {
     /// Whether `Operation::Direction` conjugates.
     pub inverse: bool,
 }
+
+/// Makes sure of the host memory to transform this many bytes: RustFFT's tables and scratch are a
+/// few times the data. Asking first turns what would abort the process into an error.
+pub fn check_room_to_transform(bytes: u64) -> Result<()> {
+    let bytes = bytes.saturating_mul(4);
+    let reserved = Vec::<u8>::new().try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));
+    reserved.map_err(|_| Error::OutOfMemory { bytes })
+}

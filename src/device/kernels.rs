@@ -154,12 +154,8 @@ impl Device {
         }
         let bytes = table.byte_length(precision);
         let mut memory = Allocation::new(self, bytes)?;
-        // A table is computed on the host in f64, with a transform's scratch space beside it.
-        // Asking first turns what would abort the process into an error.
-        let host_bytes = table.byte_length(Precision::F64).saturating_mul(4);
-        Vec::<u8>::new()
-            .try_reserve_exact(host_bytes as usize)
-            .map_err(|_| Error::OutOfMemory { bytes: host_bytes })?;
+        // A table is computed on the host in f64, some by a transform.
+        crate::backend::check_room_to_transform(table.byte_length(Precision::F64))?;
         memory.initialize(&table.bytes(precision))?;
         let memory = Arc::new(memory);
         self.0.caches.tables.insert(key, memory.clone(), bytes);

@@ -10,11 +10,11 @@ mod tile;
 mod tiled;
 mod workers;
 
-use super::{Backend, DevicePointer, HostPass, RawStream};
+use super::{Backend, DevicePointer, HostPass, RawStream, check_room_to_transform};
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::Precision;
+use fftune_kernels::pass::{Operation, Precision};
 use fftune_kernels::spec::TunedPass;
 use std::alloc::{self, Layout};
 use std::ptr;
@@ -98,10 +98,15 @@ impl Backend for Cpu {
             let reason = "callbacks are device source, which the cpu back end cannot run";
             return Err(Error::Unsupported(reason.into()));
         }
-        // RustFFT aborts when it cannot have its tables and scratch, which are a few lines' worth.
-        let bytes = pass.line_points().saturating_mul(4 * pass.precision.complex_bytes());
-        let reserved = Vec::<u8>::new().try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));
-        reserved.map_err(|_| Error::OutOfMemory { bytes })?;
+        check_room_to_transform(pass.line_points().saturating_mul(pass.precision.complex_bytes()))?;
+        let operations = pass.load.operations.iter().chain(&pass.store.operations);
+        let multiplied = operations.filter_map(|operation| match operation {
+            Operation::Spectrum(spectrum) => Some(spectrum),
+            _ => None,
+        });
+        for spectrum in multiplied.chain(&pass.convolution) {
+            check_room_to_transform(spectrum.padded * Precision::F64.complex_bytes())?;
+        }
         match pass.precision {
             Precision::F32 => prepare::<f32>(tuned),
             Precision::F64 => prepare::<f64>(tuned),

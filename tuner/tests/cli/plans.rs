@@ -120,3 +120,13 @@ fn fastest_length_pads_a_prime_and_keeps_a_power_of_two() {
     site.run("fastest-length 0").exits(2).says("zero");
     site.run("fastest-length 1,024").exits(2).says("ambiguous");
 }
+
+#[test]
+fn a_prime_whose_tables_exceed_the_host_is_an_error() {
+    // The limit keeps a host that has the 500 GB from spending them.
+    let site = Site::new();
+    let script = "ulimit -v 32000000; exec \"$0\" verify --arch cpu --lengths 4294967291";
+    Ran::of(site.program("/bin/sh").args(["-c", script, TUNE]))
+        .exits(1)
+        .says("out of device memory");
+}
