@@ -40,6 +40,20 @@ fn every_listed_tree_is_right() {
 }
 
 #[test]
+fn every_tree_of_the_shortest_lengths_is_right() {
+    for device in [interpreter("tiny"), Device::cpu().unwrap()] {
+        for kind in ["c2c", "r2c", "c2r"] {
+            for layout in ["1", "2", "2:in", "2:batch=2", "4", "1x2", "2x1", "2x2", "2x1x2"] {
+                let problem = problem(&format!("{kind}:f32:{layout}"));
+                let trees = space(&problem, device.description()).trees(Effort::Rapid);
+                assert!(!trees.is_empty(), "{problem}");
+                trees.iter().for_each(|tree| check(&device, &problem, tree));
+            }
+        }
+    }
+}
+
+#[test]
 fn the_list_has_every_scheme_and_each_fusion_on_and_off() {
     let device = h100();
     let listed = |text: &str| space(&problem(text), &device).trees(Effort::Normal);

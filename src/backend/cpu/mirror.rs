@@ -67,7 +67,9 @@ impl<T: HostReal> Mirror<T> {
             _ => return None,
         };
         let MirrorAxis { length, ref position, .. } = axes[0];
-        let is_one_row = position[0] == 1 && position[1..].iter().all(|weight| *weight == 0);
+        // The step for a length of 2 has no dimension at all.
+        let is_one_row =
+            position.first() == Some(&1) && position[1..].iter().all(|weight| *weight == 0);
         let row_roots = match &step {
             Step::Join(roots) | Step::Split(roots) if is_one_row && length <= MAX_ROW_ROOTS => {
                 (0..length).map(|k| roots.power(k, 1)).collect()
