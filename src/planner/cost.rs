@@ -5,7 +5,7 @@
 //! least-squares fit to about 3,000 timed candidates on an H100.
 
 use super::occupancy::Occupancy;
-use super::profile::{Profile, Traffic};
+use super::profile::{Profile, SECTOR_BYTES, Traffic};
 use crate::description::{DeviceDescription, Family};
 use crate::problem::Precision;
 use fftune_kernels::numbers::{largest_prime_factor, prime_factors};
@@ -159,17 +159,17 @@ pub(super) fn stages(profile: &Profile, settings: &Settings) -> Vec<Stage> {
 
 /// An edge's time over that of a plain copy of its bytes, when threads cover `points` neighbours at a time.
 fn scattering(profile: &Profile, side: Side, points: u64) -> f64 {
-    const SECTOR_BYTES: f64 = 32.0;
+    let sector_bytes = SECTOR_BYTES as f64;
     // What one lone sector costs beyond its bytes, and the bytes that a run wastes by straddling.
     let (traffic, lone_sector, straddling) = match side {
         Side::Load => (profile.load, 1.0, 25.0),
         Side::Store => (profile.store, 0.2, 39.0),
     };
     let bytes = (points.min(traffic.run) * profile.precision.complex_bytes()) as f64;
-    let touched = bytes.max(SECTOR_BYTES);
+    let touched = bytes.max(sector_bytes);
     let wasted = if traffic.columns && !traffic.aligned { straddling } else { 0.0 };
     let lone_sector = if profile.cached { 0.55 } else { lone_sector };
-    let sectors = touched / SECTOR_BYTES;
+    let sectors = touched / sector_bytes;
     traffic.sixteenths as f64 / 16.0 * (touched + wasted) / bytes
         * (1.0 + lone_sector / (sectors * sectors.sqrt()))
 }

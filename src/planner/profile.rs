@@ -41,7 +41,8 @@ pub(super) struct Profile {
     pub pipelined: bool,
 }
 
-const SECTOR_BYTES: u64 = 32;
+/// The least that memory moves at a time.
+pub(super) const SECTOR_BYTES: u64 = 32;
 
 /// The kinds of pass that transform, by whether they load and store columns.
 pub(crate) const KINDS: [(&str, [bool; 2]); 4] = [

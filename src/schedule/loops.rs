@@ -15,7 +15,7 @@ pub(crate) fn is_columns(pass: &Pass, edge: &Edge) -> bool {
     along.is_none_or(|along| loops.iter().any(|stride| stride < along))
 }
 
-pub(super) fn reorder(pass: &mut Pass, order: &[usize]) {
+pub(crate) fn reorder(pass: &mut Pass, order: &[usize]) {
     let rewrite = |weights: &mut Weights| {
         *weights = order.iter().map(|dimension| weights[*dimension]).collect()
     };

@@ -66,18 +66,20 @@ impl Definition {
         SCHEMES.iter().find(|definition| definition.scheme == scheme)
     }
 
+    /// None where the task's parent allows only another scheme.
+    fn allowed_choices(&self, task: &Task) -> Vec<Choices> {
+        let is_allowed = task.only.is_none_or(|only| only == self.scheme);
+        if is_allowed { (self.choices)(task) } else { Vec::new() }
+    }
+
     pub fn applies(&self, task: &Task) -> bool {
-        task.only.is_none_or(|only| only == self.scheme) && !(self.choices)(task).is_empty()
+        !self.allowed_choices(task).is_empty()
     }
 
     /// The legal choices that agree with those that are given.
     pub fn choices_like(&self, task: &Task, given: &Choices) -> Result<Vec<Choices>> {
         let name = self.scheme.name();
-        let mut choices = if task.only.is_none_or(|only| only == self.scheme) {
-            (self.choices)(task)
-        } else {
-            Vec::new()
-        };
+        let mut choices = self.allowed_choices(task);
         if choices.is_empty() {
             return Err(Error::illegal(format!("{name} does not apply to {}", describe(task))));
         }

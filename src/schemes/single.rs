@@ -4,7 +4,8 @@ use super::real_even::{join_pairs, split_pairs};
 use super::{Definition, Task, plainly};
 use crate::problem::Kind;
 use crate::recipe::{Choices, Scheme};
-use fftune_kernels::pass::{Pass, Weights};
+use crate::schedule::loops::reorder;
+use fftune_kernels::pass::Pass;
 
 const fn leaf(scheme: Scheme, choices: fn(&Task) -> Vec<Choices>) -> Definition {
     Definition { scheme, choices, steps: |_, _| Vec::new(), has_pitch: false }
@@ -37,9 +38,6 @@ pub(crate) fn pass_of(task: &Task) -> Pass {
     let loops = (0..task.lengths.len())
         .filter(|dimension| !task.axes.contains(dimension) && task.lengths[*dimension] > 1);
     let order: Vec<_> = task.axes.iter().copied().chain(loops).collect();
-    let reorder = |weights: &mut Weights| {
-        *weights = order.iter().map(|dimension| weights[*dimension]).collect()
-    };
     let mut pass = Pass {
         precision: task.precision,
         rank: task.axes.len(),
@@ -48,7 +46,6 @@ pub(crate) fn pass_of(task: &Task) -> Pass {
         store: task.store.edge,
         convolution: task.convolution,
     };
-    reorder(&mut pass.lengths);
-    pass.map_weights(reorder);
+    reorder(&mut pass, &order);
     pass
 }
