@@ -5,6 +5,7 @@
 
 mod build;
 mod butterfly;
+pub mod chirp;
 mod generate;
 pub mod interpreter;
 pub mod ir;

@@ -148,7 +148,7 @@ pub struct MirrorAxis {
     pub stride: u64,
 }
 
-/// Multiplies by entry `position` of [`crate::table::chirp_spectrum`].
+/// Multiplies by entry `position` of [`crate::chirp::chirp_spectrum`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Spectrum {
     pub length: u64,

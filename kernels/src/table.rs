@@ -1,8 +1,10 @@
 //! The constant tables that kernels read, described as data and computed in double precision.
 
+use crate::chirp::{PARALLEL_ENTRIES, chirp, chirp_spectrum};
 use crate::numbers::{power_mod, primitive_root, unit_root};
 use crate::pass::Precision;
 use num_complex::Complex64;
+use rayon::prelude::*;
 use rustfft::FftPlanner;
 
 /// Entry `i` of a permuted table is entry `sum(digit * weight)` of the plain one, where the digits
@@ -41,39 +43,20 @@ impl Table {
     pub fn bytes(&self, precision: Precision) -> Vec<u8> {
         match self {
             Self::Roots { order, steps, count } => {
-                let exponents = steps
-                    .iter()
-                    .flat_map(|&step| (0..*count).map(move |j| u128::from(step) * u128::from(j)));
-                encode(exponents.map(|exponent| unit_root(exponent, *order)), precision)
+                let exponent =
+                    |at: u64| u128::from(steps[(at / count) as usize]) * u128::from(at % count);
+                encode(steps.len() as u64 * count, |at| unit_root(exponent(at), *order), precision)
             }
-            Self::Chirp { length } => encode((0..*length).map(|j| chirp(j, *length)), precision),
+            Self::Chirp { length } => encode(*length, |at| chirp(at, *length), precision),
             Self::ChirpSpectrum { length, padded, permutation } => {
-                encode(permuted(&chirp_spectrum(*length, *padded), permutation), precision)
+                encode_permuted(&chirp_spectrum(*length, *padded), permutation, precision)
             }
             Self::RaderSpectrum { prime, permutation } => {
-                encode(permuted(&rader_spectrum(*prime), permutation), precision)
+                encode_permuted(&rader_spectrum(*prime), permutation, precision)
             }
             Self::RaderSlots { prime } => bytemuck::cast_slice(&rader_slots(*prime)).to_vec(),
         }
     }
-}
-
-/// `exp(-pi i index^2 / length)`.
-pub fn chirp(index: u64, length: u64) -> Complex64 {
-    unit_root(u128::from(index) * u128::from(index), 2 * length)
-}
-
-/// The transform of the conjugate chirp, wrapped around `padded` points and divided by `padded`.
-pub fn chirp_spectrum(length: u64, padded: u64) -> Vec<Complex64> {
-    let mut filter = vec![Complex64::default(); padded as usize];
-    for index in 0..length {
-        let value = chirp(index, length).conj();
-        filter[index as usize] = value;
-        filter[((padded - index) % padded) as usize] = value;
-    }
-    FftPlanner::new().plan_fft_forward(filter.len()).process(&mut filter);
-    filter.iter_mut().for_each(|value| *value /= padded as f64);
-    filter
 }
 
 /// Rader's sum is a correlation, so with the *inverse* transform of the roots here, both of the
@@ -98,27 +81,36 @@ pub(crate) fn rader_slots(prime: u64) -> Vec<u32> {
     slots
 }
 
-fn permuted<'a>(
-    plain: &'a [Complex64],
-    permutation: &'a Permutation,
-) -> impl Iterator<Item = Complex64> + 'a {
-    (0..plain.len() as u64).map(move |mut rest| {
+fn encode_permuted(
+    plain: &[Complex64],
+    permutation: &Permutation,
+    precision: Precision,
+) -> Vec<u8> {
+    let entry = |mut rest: u64| {
         let mut source = 0;
         for (size, weight) in permutation {
             source += rest % size * weight;
             rest /= size;
         }
         plain[source as usize]
-    })
+    };
+    encode(plain.len() as u64, entry, precision)
 }
 
-fn encode(values: impl Iterator<Item = Complex64>, precision: Precision) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for part in values.flat_map(|value| [value.re, value.im]) {
+fn encode(count: u64, entry: impl Fn(u64) -> Complex64 + Sync, precision: Precision) -> Vec<u8> {
+    let size = precision.complex_bytes() as usize;
+    let mut bytes = vec![0; count as usize * size];
+    let write = |(at, bytes): (usize, &mut [u8])| {
+        let Complex64 { re, im } = entry(at as u64);
         match precision {
-            Precision::F32 => bytes.extend((part as f32).to_ne_bytes()),
-            Precision::F64 => bytes.extend(part.to_ne_bytes()),
+            Precision::F32 => bytes.copy_from_slice(bytemuck::bytes_of(&[re as f32, im as f32])),
+            Precision::F64 => bytes.copy_from_slice(bytemuck::bytes_of(&[re, im])),
         }
+    };
+    if count >= PARALLEL_ENTRIES {
+        bytes.par_chunks_mut(size).enumerate().for_each(write);
+    } else {
+        bytes.chunks_mut(size).enumerate().for_each(write);
     }
     bytes
 }

@@ -2,10 +2,10 @@
 
 use super::tile::Tile;
 use crate::backend::PassArguments;
+use fftune_kernels::chirp::chirp_spectrum;
 use fftune_kernels::leaf::HostReal;
 use fftune_kernels::numbers::unit_root;
 use fftune_kernels::pass::{Operation, Spectrum, Weights};
-use fftune_kernels::table::chirp_spectrum;
 use num_complex::{Complex, Complex64};
 
 /// Orders up to this power of two have all their roots in one table.
