@@ -134,6 +134,7 @@ impl Run<'_> {
                     let Some(proposal) = self.next_proposal() else { break };
                     submit(self, proposal);
                 }
+                self.keep_to_deadline();
                 if let Some(call) = on_last_kernel.take_if(|_| self.has_ended) {
                     call();
                 }
@@ -158,6 +159,21 @@ impl Run<'_> {
         self.ledger.add_kernel(spec, outcome);
     }
 
+    /// Where each candidate takes seconds to load, those that wait would take minutes more.
+    fn keep_to_deadline(&mut self) {
+        let Some(allowance) = self.search.allowance.filter(|allowance| is_past(allowance.deadline))
+        else {
+            return;
+        };
+        let (rounds, proposed) = (self.rounds(&allowance), self.trials.len() + self.waiting.len());
+        let waited = self.waiting.len();
+        self.waiting.retain(|proposal| proposal.step == Step::Default);
+        if self.waiting.len() < waited {
+            let timed = rounds * self.trials.len() as f64 / proposed as f64;
+            self.cut_short_at = Some(self.cut_short_at.map_or(timed, |before| before.min(timed)));
+        }
+    }
+
     fn must_give_up(&self) -> bool {
         let count = |kinds: &[FaultKind]| {
             self.ledger.faults.iter().filter(|fault| kinds.contains(&fault.kind)).count()
@@ -180,7 +196,7 @@ impl Run<'_> {
             return None;
         };
         let rounds = self.rounds(&allowance);
-        let is_past = |end: Option<Instant>| end.is_some_and(|end| Instant::now() >= end);
+
         if !self.has_ended
             && (is_past(allowance.deadline) || (is_past(allowance.share_end) && rounds >= 0.3))
         {
@@ -305,6 +321,10 @@ impl Run<'_> {
         let was_cut_short = effort.is_none() || stop_was_asked();
         Outcome { tuned, was_cut_short, candidates, faults: self.ledger.faults }
     }
+}
+
+fn is_past(end: Option<Instant>) -> bool {
+    end.is_some_and(|end| Instant::now() >= end)
 }
 
 /// Always gives a result, since the search waits for one.

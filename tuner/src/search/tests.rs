@@ -296,3 +296,16 @@ fn a_search_that_the_budget_cuts_short_has_measurements_but_no_winner() {
             && !outcome.tuned.kernels.is_empty()
     );
 }
+
+#[test]
+fn candidates_that_still_wait_when_the_budget_ends_are_not_timed() {
+    let deadline = Instant::now() + std::time::Duration::from_secs(2);
+    let mut experiment = Experiment::new(ONE_KERNEL, move |_| {
+        std::thread::sleep(deadline.saturating_duration_since(Instant::now()));
+        Ok(100.0)
+    });
+    experiment.allowance.deadline = Some(deadline);
+    let (outcome, ..) = experiment.run();
+    assert!(outcome.was_cut_short && outcome.tuned.winner.is_none());
+    assert_eq!(outcome.candidates, 1);
+}
