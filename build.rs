@@ -13,6 +13,11 @@ use std::{env, fs};
 mod syntax {
     const SCHEMES: &str = include_str!("src/recipe/mod.rs");
     const OPTIONS: &str = include_str!("src/recipe/text.rs");
+    const TERMS: &str = include_str!("src/planner/correction/terms.rs");
+
+    fn is_quoted_in(source: &str, word: &str) -> bool {
+        source.contains(&format!("\"{word}\""))
+    }
 
     pub fn problem_key(text: &str) -> Result<String, String> {
         let is_count = |text: &str| text.parse::<u64>().is_ok_and(|count| count > 0);
@@ -29,7 +34,6 @@ mod syntax {
 
     /// The text after one node, if there is one.
     fn after_node(text: &str) -> Option<&str> {
-        let is_quoted_in = |source: &str, word: &str| source.contains(&format!("\"{word}\""));
         let (scheme, mut rest) =
             text.split_at(text.find(['(', '[', ']', ',']).unwrap_or(text.len()));
         is_quoted_in(SCHEMES, scheme).then_some(())?;
@@ -48,6 +52,19 @@ mod syntax {
             rest = after_node(sibling)?;
         }
         rest.strip_prefix(']')
+    }
+
+    pub fn weights(text: &str) -> Result<String, String> {
+        let numbers = |word: &str| {
+            let (name, weights) = word.split_once('=')?;
+            let is_number = |weight: &str| weight.parse().is_ok_and(f32::is_finite);
+            let is_known = name == "output" || is_quoted_in(TERMS, name);
+            (is_known && weights.split(',').all(is_number)).then(|| weights.split(',').count())
+        };
+        match text.split(' ').filter(|word| *word != "|").map(numbers).collect::<Option<Vec<_>>>() {
+            Some(counts) if counts.iter().all(|count| *count == counts[0]) => Ok(text.to_owned()),
+            _ => Err("the weights are not as `tune db fit` writes them".into()),
+        }
     }
 
     pub fn recipe(text: &str) -> Result<String, String> {

@@ -5,7 +5,7 @@ PRAGMA application_id = 1717990517; -- "fftu"
 PRAGMA user_version = 1;
 
 -- The recipe to use for a problem on a device model.
-CREATE TABLE winners (
+CREATE TABLE IF NOT EXISTS winners (
     arch          TEXT    NOT NULL CHECK (arch <> ''),
     model         TEXT    NOT NULL CHECK (model <> ''),
     compute_units INTEGER NOT NULL CHECK (compute_units > 0),
@@ -24,10 +24,10 @@ CREATE TABLE winners (
     recipe        TEXT    NOT NULL,
     PRIMARY KEY (arch, problem, model)
 ) WITHOUT ROWID;
-CREATE INDEX winners_nearby ON winners (arch, transform, regime, batch);
+CREATE INDEX IF NOT EXISTS winners_nearby ON winners (arch, transform, regime, batch);
 
 -- The time of one launch, which carries over to every problem that needs a launch of that shape.
-CREATE TABLE kernels (
+CREATE TABLE IF NOT EXISTS kernels (
     arch          TEXT    NOT NULL CHECK (arch <> ''),
     model         TEXT    NOT NULL CHECK (model <> ''),
     compute_units INTEGER NOT NULL CHECK (compute_units > 0),
@@ -45,7 +45,7 @@ CREATE TABLE kernels (
 ) WITHOUT ROWID;
 
 -- Every candidate that was tried, whatever became of it.
-CREATE TABLE measurements (
+CREATE TABLE IF NOT EXISTS measurements (
     arch          TEXT    NOT NULL CHECK (arch <> ''),
     model         TEXT    NOT NULL CHECK (model <> ''),
     compute_units INTEGER NOT NULL CHECK (compute_units > 0),
@@ -61,10 +61,26 @@ CREATE TABLE measurements (
     detail        TEXT    NOT NULL,
     recipe        TEXT    NOT NULL
 );
-CREATE INDEX measurements_of_problem ON measurements (problem, time_us);
+CREATE INDEX IF NOT EXISTS measurements_of_problem ON measurements (problem, time_us);
+
+-- Corrections of the cost model, fitted to measurements. A file that has none may lack this table.
+CREATE TABLE IF NOT EXISTS corrections (
+    arch          TEXT    NOT NULL CHECK (arch <> ''),
+    model         TEXT    NOT NULL CHECK (model <> ''),
+    compute_units INTEGER NOT NULL CHECK (compute_units > 0),
+    driver        TEXT    NOT NULL,
+    compiler      TEXT    NOT NULL,
+    generator     INTEGER NOT NULL CHECK (generator >= 0),
+    date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
+    problems      INTEGER NOT NULL CHECK (problems > 0),
+    measurements  INTEGER NOT NULL CHECK (measurements > 0),
+    error         REAL    NOT NULL CHECK (error >= 0), -- on problems held out, as a fraction
+    weights       TEXT    NOT NULL,
+    PRIMARY KEY (arch, model)
+);
 
 -- Recipes from another library's tuning files. They have no time of ours.
-CREATE TABLE imported (
+CREATE TABLE IF NOT EXISTS imported (
     arch      TEXT    NOT NULL CHECK (arch <> ''),
     problem   TEXT    NOT NULL,
     transform TEXT    NOT NULL,
@@ -73,10 +89,10 @@ CREATE TABLE imported (
     recipe    TEXT    NOT NULL,
     PRIMARY KEY (arch, problem)
 ) WITHOUT ROWID;
-CREATE INDEX imported_by_transform ON imported (arch, transform);
+CREATE INDEX IF NOT EXISTS imported_by_transform ON imported (arch, transform);
 
 -- Partial recipes for any node that meets a condition, tried from the lowest position up.
-CREATE TABLE rules (
+CREATE TABLE IF NOT EXISTS rules (
     arch      TEXT    NOT NULL CHECK (arch <> ''), -- a GLOB pattern
     position  INTEGER NOT NULL,
     condition TEXT    NOT NULL,
@@ -86,7 +102,7 @@ CREATE TABLE rules (
 ) WITHOUT ROWID;
 
 -- Compiled kernels. The device runs them as they are, so trust this table like a library.
-CREATE TABLE code (
+CREATE TABLE IF NOT EXISTS code (
     key      TEXT NOT NULL PRIMARY KEY, -- a hash of the source, the compiler and its options
     compiler TEXT NOT NULL,
     checksum TEXT NOT NULL,             -- SHA-256 of bytes
@@ -94,7 +110,7 @@ CREATE TABLE code (
 );
 
 -- The code that each winner needs.
-CREATE TABLE winner_code (
+CREATE TABLE IF NOT EXISTS winner_code (
     arch    TEXT NOT NULL,
     problem TEXT NOT NULL,
     model   TEXT NOT NULL,

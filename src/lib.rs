@@ -35,16 +35,16 @@ pub mod internal {
         CompiledCode, KernelSource, compile_in_child_processes, compile_with, compiler_version,
     };
     pub use crate::database::{
-        Advisor, Checked, Contents, Imported, KernelTiming, Measurement, Origin, Rule, Store,
-        Tuned, Winner, choose, fastest_length, log_problem,
+        Advisor, Checked, Contents, FittedCorrection, Imported, KernelTiming, Measurement, Origin,
+        Rule, Store, Tuned, Winner, choose, fastest_length, log_problem,
     };
     pub use crate::description::{DeviceDescription, Family};
     pub use crate::device::{
         Event, FoundDevice, FoundLibrary, Graph, LoadedKernel, Survey, survey,
     };
     pub use crate::planner::{
-        Advice, Candidate, Effort, KernelKey, MeasuredKernel, NoAdvice, NodeFacts, Regime,
-        SearchSpace,
+        Advice, Candidate, Correction, Effort, Examples, FEWEST_PROBLEMS, Fit, KernelKey,
+        MeasuredKernel, NoAdvice, NodeFacts, Regime, Score, SearchSpace, fit_correction,
     };
     pub use crate::problem::Named;
     pub use crate::recipe::{Choices, Fuse, Node, OtherAxes, Rotation, Scheme};

@@ -1,11 +1,13 @@
-//! Answers the planner's questions about kernels and rules from the layers.
+//! Answers the planner's questions about kernels, rules and the cost model from the layers.
 
 use super::layer::{Layer, lock};
 use super::rules::Rules;
 use super::stored::rows::{KernelTiming, Origin, REGIME_WORDS};
-use super::stored::select;
+use super::stored::{corrections, select};
 use crate::description::DeviceDescription;
-use crate::planner::{Advice, KINDS, KernelKey, MeasuredKernel, NodeFacts, Regime, fit_speeds};
+use crate::planner::{
+    Advice, Correction, KINDS, KernelKey, MeasuredKernel, NodeFacts, Regime, fit_speeds,
+};
 use crate::recipe::{Node, Recipe};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -19,6 +21,8 @@ pub(super) struct Knowledge {
     /// The layers that have any kernel timing for the architecture.
     timed_layers: OnceLock<Vec<usize>>,
     kernels: Mutex<HashMap<KernelKey, Option<MeasuredKernel>>>,
+    /// With whether it was fitted on this very model.
+    correction: OnceLock<Option<(Correction, bool)>>,
     fitted: OnceLock<DeviceDescription>,
 }
 
@@ -65,6 +69,10 @@ impl<'a> Advisor<'a> {
         const SHAPES: &str =
             "SELECT DISTINCT shape FROM kernels WHERE arch = ?1 AND shape BETWEEN ?2 AND ?2 || '~'
             AND regime = ?3 AND model = ?4 AND shape NOT LIKE '%+%' LIMIT 6";
+        // Its own correction has been fitted to the speeds as they are.
+        if let Some((_, true)) = self.loaded_correction() {
+            return self.device;
+        }
         self.knowledge.fitted.get_or_init(|| {
             let regime = Regime { fits_cache: false, fills_device: true, unit_stride: true };
             let prefixes = KINDS.iter().flat_map(|(kind, _)| {
@@ -85,8 +93,24 @@ impl<'a> Advisor<'a> {
             let keys = shapes.into_iter().map(|shape| KernelKey { shape, regime });
             let timings: Vec<_> =
                 keys.filter_map(|key| self.measured(&key).map(|kernel| (key, kernel))).collect();
-            fit_speeds(self.device, &timings)
+            fit_speeds(self.device, self.correction(), &timings)
         })
+    }
+
+    /// This model beats another, then an earlier layer a later one.
+    fn loaded_correction(&self) -> Option<&(Correction, bool)> {
+        const BEST: &str = "WHERE arch = ? ORDER BY model <> ?, measurements DESC, model LIMIT 1";
+        let DeviceDescription { arch, model, .. } = self.device;
+        let of_layer = |layer: &Layer| {
+            let (origin, row) =
+                layer.ask(|connection| corrections(connection, BEST, [arch, model])).pop()?;
+            let warn = |error| {
+                layer.warn(format!("the correction for {} is not used: {error}", origin.model))
+            };
+            Some((row.weights.parse().map_err(warn).ok()?, origin.model == *model))
+        };
+        let best = || self.layers.iter().filter_map(of_layer).min_by_key(|(_, is_own)| !is_own);
+        self.knowledge.correction.get_or_init(best).as_ref()
     }
 
     fn loaded_rules(&self) -> &Rules {
@@ -147,6 +171,10 @@ impl Advice for Advisor<'_> {
             return Vec::new();
         }
         self.loaded_rules().matching(facts, self.device).cloned().collect()
+    }
+
+    fn correction(&self) -> Option<&Correction> {
+        self.loaded_correction().map(|(correction, _)| correction)
     }
 
     fn measured(&self, key: &KernelKey) -> Option<MeasuredKernel> {

@@ -3,12 +3,13 @@
 use super::Database;
 use super::advisor::regime_text;
 use super::layer::Layer;
+use super::likeness::{distance, is_outgrown, scales_safely};
 use super::stored::rows::{Imported, Origin, Winner, transform_and_batch};
 use super::stored::select;
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
 use crate::planner::{Candidate, Regime, SearchSpace};
-use crate::problem::{Layout, Problem};
+use crate::problem::Problem;
 use crate::schedule::Demands;
 use rusqlite::params;
 use std::fmt;
@@ -24,7 +25,7 @@ pub enum Source {
     Given,
     /// This problem was tuned on this device model.
     Measured,
-    /// The same transform was tuned at another batch or layout in the same regime, or on another
+    /// The same transform was tuned at a batch or layout that is like this one, or on another
     /// model of this architecture.
     Nearby,
     /// Every pass was measured on this architecture, for other problems.
@@ -65,10 +66,18 @@ pub fn choose(
     if database.strict {
         return Err(Error::NotMeasured(format!("{} on {}", lookup.key, device.model)));
     }
-    if let Some(candidate) = lookup.nearby() {
+    let fitted = || SearchSpace { device: advice.fitted_device(), ..space };
+    if let Some((candidate, tuned)) = lookup.nearby()
+        && (scales_safely(problem, &tuned, device)
+            || !is_outgrown(
+                SearchSpace { advice: &timings, ..fitted() },
+                &candidate.recipe,
+                &tuned,
+            ))
+    {
         return Ok((candidate, Source::Nearby));
     }
-    let space = SearchSpace { device: advice.fitted_device(), ..space };
+    let space = fitted();
     // Rules are left out at first, since measurements beat them.
     let unruled = advice.has_timings().then(|| SearchSpace { advice: &timings, ..space }.best());
     let unruled = match unruled {
@@ -114,7 +123,8 @@ impl<'a> Lookup<'a> {
         })
     }
 
-    fn nearby(&self) -> Option<Candidate> {
+    /// With the problem that it was tuned for.
+    fn nearby(&self) -> Option<(Candidate, Problem)> {
         const OTHER_MODELS: &str = "WHERE arch = ? AND problem = ?";
         const ALIKE: &str = "WHERE arch = ? AND transform = ? AND regime = ? AND batch";
         let SearchSpace { problem, device, .. } = self.space;
@@ -148,7 +158,7 @@ impl<'a> Lookup<'a> {
                 on_another_model: false,
             })
         };
-        self.nearest(self.layers.iter().flat_map(of_layer).collect())
+        Some(self.nearest(self.layers.iter().flat_map(of_layer).collect())?.0)
     }
 
     fn offer(&self, layer: &'a Layer, (origin, winner): (Origin, Winner)) -> Offer<'a> {
@@ -157,16 +167,19 @@ impl<'a> Lookup<'a> {
     }
 
     /// The nearest offer that is legal. Of two as near, the one from the earlier layer.
-    fn nearest(&self, offers: Vec<Offer>) -> Option<Candidate> {
-        let rank = |offer: &Offer| {
-            let tuned = offer.problem.parse().ok()?;
-            distance(self.space.problem, &tuned, offer.on_another_model)
+    fn nearest(&self, offers: Vec<Offer>) -> Option<(Candidate, Problem)> {
+        let rank = |offer| {
+            let &Offer { on_another_model, ref problem, .. } = offer;
+            let tuned = problem.parse().ok()?;
+            Some((distance(self.space.problem, &tuned, on_another_model)?, offer, tuned))
         };
-        let mut ranked: Vec<_> =
-            offers.iter().filter_map(|offer| Some((rank(offer)?, offer))).collect();
+        let mut ranked: Vec<_> = offers.iter().filter_map(rank).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranked.dedup_by(|a, b| a.1.recipe == b.1.recipe);
-        ranked.iter().take(MAX_OFFERS).find_map(|(_, offer)| self.accept(offer))
+        ranked
+            .into_iter()
+            .take(MAX_OFFERS)
+            .find_map(|(_, offer, tuned)| Some((self.accept(offer)?, tuned)))
     }
 
     /// Checks a stored recipe again, for this problem and this device.
@@ -192,25 +205,4 @@ impl<'a> Lookup<'a> {
         }
         None
     }
-}
-
-/// How unlike two problems of one transform are, in doublings of the batch. `None` if only one has
-/// unit stride, since the two then want different kernels.
-fn distance(asked: &Problem, tuned: &Problem, on_another_model: bool) -> Option<f64> {
-    let has_unit_stride =
-        |problem: &Problem| problem.input().strides()[0] == 1 && problem.output().strides()[0] == 1;
-    let differs = |side: fn(&Problem) -> &Layout| {
-        let (asked, tuned) = (side(asked), side(tuned));
-        asked.strides() != tuned.strides() || asked.array_type() != tuned.array_type()
-    };
-    let penalties = [
-        (asked.overwrite_input() != tuned.overwrite_input(), 1.0),
-        (asked.placement() != tuned.placement(), 2.0),
-        (differs(Problem::input) || differs(Problem::output), 2.0),
-        (asked.is_packed() != tuned.is_packed(), 1.0),
-        (on_another_model, 2.5),
-    ];
-    let doublings = (asked.batch() as f64 / tuned.batch() as f64).log2().abs();
-    let penalty: f64 = penalties.iter().filter(|(applies, _)| *applies).map(|(_, cost)| cost).sum();
-    (has_unit_stride(asked) == has_unit_stride(tuned)).then_some(doublings + penalty)
 }

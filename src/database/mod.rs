@@ -7,6 +7,7 @@ mod fastest_length;
 mod file;
 mod journal;
 mod layer;
+mod likeness;
 mod log;
 mod rules;
 mod store;
@@ -20,7 +21,9 @@ pub use layer::Warning;
 pub use log::log_problem;
 pub use store::{Store, Tuned};
 pub use stored::Contents;
-pub use stored::rows::{Checked, Imported, KernelTiming, Measurement, Origin, Rule, Winner};
+pub use stored::rows::{
+    Checked, FittedCorrection, Imported, KernelTiming, Measurement, Origin, Rule, Winner,
+};
 
 use crate::description::DeviceDescription;
 use advisor::Knowledge;
@@ -181,7 +184,7 @@ impl Database {
         self.layers().iter().find_map(|layer| code::find(layer, key))
     }
 
-    /// The kernel timings and the rules for a device.
+    /// The kernel timings, the correction and the rules for a device.
     #[doc(hidden)]
     pub fn advice<'a>(&'a self, device: &'a DeviceDescription) -> Advisor<'a> {
         let key = (device.arch.clone(), device.model.clone());

@@ -4,8 +4,10 @@ use super::advisor::regime_text;
 use super::code;
 use super::file::{self, Access};
 use super::layer::lock;
-use super::stored::rows::{Checked, KernelTiming, LEAF_SEPARATOR, Measurement, Origin, Winner};
-use super::stored::{Contents, SCHEMA, select};
+use super::stored::rows::{
+    Checked, FittedCorrection, KernelTiming, LEAF_SEPARATOR, Measurement, Origin, Winner,
+};
+use super::stored::{Contents, SCHEMA, corrections, select};
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
 use crate::planner::{Effort, KernelKey, MeasuredKernel, Regime};
@@ -264,6 +266,18 @@ impl Store {
                 }
             }
             contents.merge_into(connection)
+        })
+    }
+
+    /// Replaces the correction for this device model, even one that had more measurements.
+    pub fn replace_correction(&self, origin: &Origin, correction: FittedCorrection) -> Result<()> {
+        let new =
+            Contents { corrections: self.checked(origin, &[correction])?, ..Contents::default() };
+        self.write(|connection| {
+            let key = [&origin.arch, &origin.model];
+            let corrections = corrections(connection, "WHERE arch = ? AND model = ?", key)?;
+            Contents { corrections, ..Contents::default() }.remove_from(connection)?;
+            new.merge_into(connection)
         })
     }
 

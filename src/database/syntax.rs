@@ -10,3 +10,7 @@ pub fn problem_key(text: &str) -> Result<String, String> {
 pub fn recipe(text: &str) -> Result<String, String> {
     text.parse::<Recipe>().map(|recipe| recipe.to_string()).map_err(|error| error.to_string())
 }
+
+pub fn weights(text: &str) -> Result<String, String> {
+    text.parse::<crate::planner::Correction>().map(|correction| correction.to_string())
+}

@@ -1,5 +1,6 @@
 //! What the planner may ask of a tuning database.
 
+use super::Correction;
 use crate::description::DeviceDescription;
 use crate::problem::{Kind, Placement, Precision, Problem};
 use crate::recipe::{Node, Scheme};
@@ -73,6 +74,8 @@ pub trait Advice: Sync {
     fn rules(&self, facts: &NodeFacts) -> Vec<Node>;
 
     fn measured(&self, key: &KernelKey) -> Option<MeasuredKernel>;
+
+    fn correction(&self) -> Option<&Correction>;
 }
 
 /// Leaves everything to the cost model.
@@ -85,6 +88,10 @@ impl Advice for NoAdvice {
     }
 
     fn measured(&self, _: &KernelKey) -> Option<MeasuredKernel> {
+        None
+    }
+
+    fn correction(&self) -> Option<&Correction> {
         None
     }
 }

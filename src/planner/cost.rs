@@ -4,9 +4,10 @@
 //! blocks a compute unit holds, the better the others hide behind it. The constants are a
 //! least-squares fit to about 3,000 timed candidates on an H100.
 
+use super::Regime;
 use super::occupancy::Occupancy;
 use super::profile::{Profile, SECTOR_BYTES, Traffic};
-use crate::description::{DeviceDescription, Family};
+use crate::description::DeviceDescription;
 use crate::problem::Precision;
 use fftune_kernels::numbers::{largest_prime_factor, prime_factors};
 use fftune_kernels::pass::Side;
@@ -18,6 +19,8 @@ use std::sync::LazyLock;
 pub(super) const LAUNCH_US: f64 = 1.1;
 /// The last-level cache's bandwidth over that of memory.
 pub(super) const CACHE_SPEEDUP: f64 = 1.62;
+/// A ring is more data for the cache to keep, and some of it is written back for nothing.
+const RING_SLOWDOWN: f64 = 1.14;
 const MEMORY_LATENCY_US: f64 = 0.53;
 const CACHE_LATENCY_US: f64 = 0.2;
 /// For each further batch of loads that a thread has to wait for.
@@ -174,18 +177,33 @@ fn scattering(profile: &Profile, side: Side, points: u64) -> f64 {
         * (1.0 + lone_sector / (sectors * sectors.sqrt()))
 }
 
-/// Microseconds without the launch, or `None` if the settings are beyond the device.
-pub(super) fn pass_us(
+/// A launch's time is the first of these plus the second times the time of its passes.
+pub(super) fn launch_cost(
+    profiles: &[Profile],
+    regime: Regime,
+    device: &DeviceDescription,
+) -> (f64, f64) {
+    let [first @ Profile { piping: Some(piping), .. }, ..] = profiles else {
+        return (LAUNCH_US, 1.0);
+    };
+    // The passes were timed as if cached, which holds while a few items fit. Counters take a launch to clear.
+    let in_flight = first.bytes() / first.repeats as f64 * (profiles.len() - 1) as f64;
+    let missing = (2.3 * in_flight / device.cache_bytes as f64).min(1.0);
+    let useless = regime.fits_cache || first.repeats < 3;
+    let ring = if piping.has_ring { RING_SLOWDOWN } else { 1.0 };
+    (2.0 * LAUNCH_US * ring, ring * if useless { CACHE_SPEEDUP } else { 1.0 + 0.43 * missing })
+}
+
+/// Microseconds without the launch.
+pub(super) fn gpu_us(
     profile: &Profile,
     settings: &Settings,
     stages: &[Stage],
+    occupancy: &Occupancy,
     device: &DeviceDescription,
 ) -> Option<f64> {
-    if device.family == Family::Cpu {
-        return host_us(profile, settings.width.into(), device);
-    }
-    let Occupancy { tile_points: points, tiles_a_unit, blocks, spilling, .. } =
-        Occupancy::of(profile, settings, stages, device)?;
+    let &Occupancy { tile_points: points, tiles_a_unit, blocks, register_need, .. } = occupancy;
+    let spilling = 1.0 + 2.2 * (register_need - 1.0).max(0.0);
     let (threads, width, wavefront) =
         (u64::from(settings.threads), u64::from(settings.width), u64::from(device.wavefront));
     let (point_bytes, units) = (profile.precision.complex_bytes(), u64::from(device.compute_units));
@@ -224,7 +242,7 @@ pub(super) fn pass_us(
     let sharing = 0.9 * accesses * point_bytes as f64 / SHARED_BYTES_A_CYCLE / cycles_a_us;
     let neighbours = |traffic: Traffic, stage: &Stage| match traffic.columns {
         true => width / (1 + u64::from(profile.mirrors_lines)),
-        false if stages[0].radix == 1 => 2 * (profile.line_points() / stage.radix).max(wavefront),
+        false if stage.radix == 1 => 2 * (profile.line_points() / stage.radix).max(wavefront),
         false => 2 * (profile.line_points() / stage.radix).max(1),
     };
     let (first, last) = (stages.first()?, stages.last()?);
@@ -233,7 +251,7 @@ pub(super) fn pass_us(
     let bandwidth =
         device.memory_bandwidth * 1e3 * if profile.cached { CACHE_SPEEDUP } else { 1.03 };
     let moving = copies * point_bytes as f64 * profile.points() / bandwidth / tiles_a_unit as f64;
-    let first_load = match (profile.pipelined, profile.cached) {
+    let first_load = match (profile.piping.is_some(), profile.cached) {
         (true, _) => MEMORY_LATENCY_US + TICKET_LATENCY_US,
         (false, true) => CACHE_LATENCY_US,
         (false, false) => MEMORY_LATENCY_US,
@@ -246,12 +264,12 @@ pub(super) fn pass_us(
     let busy = [moving, computing, sharing, alone / blocks as f64];
     let pace = busy.iter().map(|time| time.powf(OVERLAP)).sum::<f64>().powf(1.0 / OVERLAP);
     // In a pipeline some wavefronts are always waiting, which the others have to make up for.
-    let waiting = if profile.pipelined { 0.96 + 1.0 / wavefronts } else { 1.0 };
+    let waiting = if profile.piping.is_some() { 0.96 + 1.0 / wavefronts } else { 1.0 };
     Some(waiting * ((pace * tiles_a_unit as f64).max(alone) + latency))
 }
 
 /// The host runs whole tiles on each core, and pays for the gathering of columns.
-fn host_us(profile: &Profile, width: u64, device: &DeviceDescription) -> Option<f64> {
+pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription) -> Option<f64> {
     const TILE_OVERHEAD_POINTS: f64 = 512.0;
     const CORE_CACHE_BYTES: f64 = 512.0 * 1024.0;
     let tile_points = profile.line_points().checked_mul(profile.tile_lines(width))?;

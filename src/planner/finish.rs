@@ -1,9 +1,10 @@
 //! Turns a tree into candidates: decides its pipelines, fills in its kernels and lowers it.
 
-use super::Candidate;
+use super::profile::Profile;
 use super::search::{Pick, Search};
 use super::settings::is_complete;
 use super::trees::Tree;
+use super::{Candidate, launch_group, launch_settings};
 use crate::description::Family;
 use crate::error::{Error, Result};
 use crate::recipe::{Node, Recipe};
@@ -11,8 +12,6 @@ use crate::schedule::{Draft, Group, Launch, Schedule};
 
 /// The lag without a measurement, as a share of the last-level cache.
 const CACHE_TO_LAG: u64 = 7;
-/// A ring is more data for the cache to keep, and some of it is written back for nothing.
-const RING_SLOWDOWN: f64 = 1.14;
 /// A third pass still gains; a fourth leaves too little of the cache to each.
 const LONGEST_PIPELINE: usize = 3;
 /// Trees with more passes than this are last resorts, and not worth the combinations.
@@ -88,7 +87,7 @@ impl Search<'_> {
         let mut times = Vec::new();
         for group in &mut groups {
             let leaves = group.first..group.first + group.passes.len();
-            let Pick { settings, time_us, measured, lag } = self.pick_for(group, draft, &root)?;
+            let Pick { settings, time_us, growth, lag } = self.pick_for(group, draft, &root)?;
             if let Some(lag) = lag.filter(|lag| *lag > 0 && joined.contains(&group.first)) {
                 set_lag(&mut root, group.first, lag);
                 *group = draft.group(leaves.clone(), lag, self.space.device)?;
@@ -98,7 +97,7 @@ impl Search<'_> {
                     .ok_or_else(|| Error::illegal("the tree lacks a kernel"))?
                     .kernel = Some(settings);
             }
-            times.push((time_us, measured));
+            times.push((time_us, growth.is_some(), self.profiles(group)));
         }
         let schedule = Schedule::new(
             (self.space.problem, self.space.device, self.space.demands),
@@ -106,13 +105,19 @@ impl Search<'_> {
             draft,
             groups,
         )?;
-        let with_ring = |(launch, &(time_us, _)): (&Launch, &(f64, bool))| {
+        // Settings were picked before it was known which launches get a ring.
+        let with_ring = |(launch, (time_us, _, without)): (&Launch, &(f64, bool, Vec<Profile>))| {
             let has_ring =
                 launch.spec.pipeline.as_ref().is_some_and(|pipeline| pipeline.ring.is_some());
-            time_us * if has_ring { RING_SLOWDOWN } else { 1.0 }
+            let slowdown = || {
+                let (with, settings) =
+                    (self.profiles(&launch_group(launch)), launch_settings(launch));
+                Some(self.estimate(&with, &settings)? / self.estimate(without, &settings)?)
+            };
+            time_us * has_ring.then(slowdown).flatten().unwrap_or(1.0)
         };
         let estimated_us = schedule.launches.iter().zip(&times).map(with_ring).sum();
-        let all_measured = times.iter().all(|(_, measured)| *measured);
+        let all_measured = times.iter().all(|(_, measured, _)| *measured);
         Ok(Candidate {
             recipe: Recipe(root),
             schedule,

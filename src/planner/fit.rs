@@ -1,9 +1,10 @@
 //! Fits a device's speeds to the kernel timings that are stored for it.
 
+use super::Correction;
 use super::advice::{KernelKey, MeasuredKernel};
 use super::cost::LAUNCH_US;
+use super::model::Model;
 use super::profile::Profile;
-use super::settings::estimate_us;
 use crate::description::{DeviceDescription, Family};
 use fftune_kernels::spec::{KernelSpec, Settings};
 
@@ -32,27 +33,26 @@ fn with_factors(
 /// The description with the bandwidth and rates under which the model best explains the timings.
 pub(crate) fn fit_speeds(
     device: &DeviceDescription,
+    correction: Option<&Correction>,
     timings: &[(KernelKey, MeasuredKernel)],
 ) -> DeviceDescription {
-    let sample = |(key, kernel): &(KernelKey, MeasuredKernel)| -> Option<(Profile, Settings, f64)> {
-        let (profile, settings) =
-            (Profile::from_key(key, kernel.bytes)?, kernel.leaves.first()?.kernel.clone()?);
-        let is_sound =
-            KernelSpec::check_settings(&settings, &profile.axes, device.limits()).is_ok();
-        (is_sound && estimate_us(&profile, &settings, device).is_some()).then_some((
-            profile,
-            settings,
-            kernel.time_us,
-        ))
-    };
+    let sample =
+        |(key, kernel): &(KernelKey, MeasuredKernel)| -> Option<(Profile, Settings, f64)> {
+            let (profile, settings) =
+                (Profile::from_key(key, kernel.bytes)?, kernel.leaves.first()?.kernel.clone()?);
+            let is_sound =
+                KernelSpec::check_settings(&settings, &profile.axes, device.limits()).is_ok();
+            (is_sound && Model::uncorrected(device).pass_us(&profile, &settings).is_some())
+                .then_some((profile, settings, kernel.time_us))
+        };
     let samples: Vec<_> = timings.iter().filter_map(sample).collect();
     if samples.len() < FEWEST_SAMPLES || device.family == Family::Cpu {
         return device.clone();
     }
     let misfit = |factors: [f64; 3]| {
-        let fitted = with_factors(device, factors);
+        let model = Model { device: &with_factors(device, factors), correction };
         let errors = samples.iter().filter_map(|(profile, settings, time_us)| {
-            Some(((LAUNCH_US + estimate_us(profile, settings, &fitted)?) / time_us).ln().abs())
+            Some(((LAUNCH_US + model.pass_us(profile, settings)?) / time_us).ln().abs())
         });
         errors.sum::<f64>() / samples.len() as f64
             + INERTIA * factors.iter().map(|factor| factor.ln().abs()).sum::<f64>()

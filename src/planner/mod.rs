@@ -1,11 +1,15 @@
 //! Chooses recipes: enumerates the legal ones, and ranks them by advice and by the cost model.
 
 mod advice;
+mod correction;
 mod cost;
 mod finish;
 mod fit;
+mod measured;
+mod model;
 mod moves;
 mod occupancy;
+mod polish;
 mod profile;
 mod pruning;
 mod random;
@@ -15,6 +19,7 @@ mod trees;
 mod variants;
 
 pub use advice::{Advice, KernelKey, MeasuredKernel, NoAdvice, NodeFacts, Regime};
+pub use correction::{Correction, Examples, FEWEST_PROBLEMS, Fit, Score, fit_correction};
 
 pub(crate) use fit::fit_speeds;
 pub(crate) use profile::KINDS;
@@ -25,6 +30,7 @@ use crate::problem::Problem;
 use crate::recipe::{Node, Recipe, Scheme};
 use crate::schedule::{Demands, Group, Launch, Schedule};
 use crate::schemes::Task;
+use fftune_kernels::spec::Settings;
 use pruning::Reach;
 use search::Search;
 use std::collections::HashSet;
@@ -74,6 +80,10 @@ fn launch_group(launch: &Launch) -> Group {
         passes: launch.spec.passes.iter().map(|tuned| tuned.pass.clone()).collect(),
         pipeline: launch.spec.pipeline.clone(),
     }
+}
+
+fn launch_settings(launch: &Launch) -> Vec<Settings> {
+    launch.spec.passes.iter().map(|tuned| tuned.settings.clone()).collect()
 }
 
 fn by_estimate(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
@@ -127,8 +137,10 @@ impl<'a> SearchSpace<'a> {
                 .flatten()
                 .min_by(|a, b| wasteful(a).cmp(&wasteful(b)).then(by_estimate(a, b)));
             match best {
-                Some(best) if !wasteful(best) || partial.0.scheme != Scheme::Any => {
-                    return Ok(best.clone());
+                Some(best) if partial.0.scheme != Scheme::Any => return Ok(best.clone()),
+                Some(best) if !wasteful(best) => {
+                    let polished = search.polish(best.clone());
+                    return Ok(if wasteful(&polished) { best.clone() } else { polished });
                 }
                 Some(best) if outcome.is_err() => outcome = Ok(best.clone()),
                 None if outcome.is_err() => {
@@ -191,7 +203,7 @@ impl<'a> SearchSpace<'a> {
     /// The key under which a launch's timing is shared between problems, and the bytes that it moves.
     pub fn kernel_key(&self, launch: &Launch) -> (KernelKey, u64) {
         let regime = Regime::of(self.problem, self.device);
-        search::kernel_key(
+        measured::kernel_key(
             &search::profiles_of(&launch_group(launch), launch.outer_count, regime),
             regime,
         )

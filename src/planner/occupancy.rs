@@ -23,8 +23,12 @@ pub(super) struct Occupancy {
     pub blocks: u64,
     /// What shared memory and threads allow, whatever the registers.
     pub most_blocks: u64,
-    /// The factor on the instructions, where registers are too few.
-    pub spilling: f64,
+    /// Of one block, without padding.
+    pub shared_bytes: u64,
+    /// What each thread can have.
+    pub registers: u64,
+    /// What it needs, over that. Above 1 it spills.
+    pub register_need: f64,
 }
 
 impl Occupancy {
@@ -45,7 +49,7 @@ impl Occupancy {
             0
         };
         let shared_bytes = tile_points.checked_mul(slot_bytes)?
-            + if profile.pipelined { TICKET_BYTES.into() } else { 0 };
+            + if profile.piping.is_some() { TICKET_BYTES.into() } else { 0 };
         if shared_bytes > device.block_shared_bytes.into() || threads > device.block_threads.into()
         {
             return None;
@@ -91,8 +95,17 @@ impl Occupancy {
                 .unwrap_or(1),
             given => most_blocks.min(given.into()),
         };
-        let spilling = 1.0 + 2.2 * (needed / registers_with(blocks) as f64 - 1.0).max(0.0);
-        Some(Self { tile_points, tiles_a_unit, blocks, most_blocks, spilling })
+        let registers = registers_with(blocks);
+        let register_need = needed / registers as f64;
+        Some(Self {
+            tile_points,
+            tiles_a_unit,
+            blocks,
+            most_blocks,
+            shared_bytes,
+            registers,
+            register_need,
+        })
     }
 }
 

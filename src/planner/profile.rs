@@ -18,6 +18,19 @@ pub(super) struct Traffic {
     pub sixteenths: u64,
 }
 
+/// The pipeline that a pass is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Piping {
+    pub passes: usize,
+    /// Of this pass among them.
+    pub place: usize,
+    /// For each outer index.
+    pub items: u64,
+    pub lag_bytes: u64,
+    /// Known only once buffers are assigned.
+    pub has_ring: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Profile {
     pub precision: Precision,
@@ -38,11 +51,16 @@ pub(super) struct Profile {
     pub mirrors_lines: bool,
     /// Whether the data comes from the last-level cache.
     pub cached: bool,
-    pub pipelined: bool,
+    pub piping: Option<Piping>,
 }
 
 /// The least that memory moves at a time.
 pub(super) const SECTOR_BYTES: u64 = 32;
+
+/// No problem has more, whatever a stored row says.
+const MOST_LINES: u64 = 1 << 42;
+/// In points. Tiles are seldom wider.
+const DENSE_RUN: u64 = 32;
 
 /// The kinds of pass that transform, by whether they load and store columns.
 pub(crate) const KINDS: [(&str, [bool; 2]); 4] = [
@@ -89,8 +107,8 @@ fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
 }
 
 impl Profile {
-    /// For a pass whose loops are arranged. `items` is the count for each outer index, in a pipeline.
-    pub fn of(pass: &Pass, outer_count: u64, items: Option<u64>, cached: bool) -> Self {
+    /// For a pass whose loops are arranged.
+    pub fn of(pass: &Pass, outer_count: u64, piping: Option<Piping>, fits_cache: bool) -> Self {
         let count = |wanted: fn(&Operation) -> bool| {
             pass.load
                 .operations
@@ -99,9 +117,10 @@ impl Profile {
                 .filter(|operation| wanted(operation))
                 .count() as u32
         };
-        let (lines, repeats) = items.map_or((pass.lines() * outer_count, 1), |items| {
-            (pass.lines() / items, items * outer_count)
-        });
+        let (lines, repeats) = piping
+            .map_or((pass.lines() * outer_count, 1), |Piping { items, .. }| {
+                (pass.lines() / items, items * outer_count)
+            });
         Self {
             precision: pass.precision,
             axes: pass.lengths[..pass.rank].to_vec(),
@@ -118,8 +137,33 @@ impl Profile {
             joins_pairs: count(|operation| matches!(operation, Operation::JoinPairs { .. })) > 0,
             splits_pairs: pass.store.split_pairs().is_some(),
             mirrors_lines: pass.mirrored_loops() > 0,
-            cached,
-            pipelined: items.is_some(),
+            cached: fits_cache || piping.is_some(),
+            piping,
+        }
+    }
+
+    /// Whether both edges have runs long enough to be as fast as those of packed data.
+    pub fn is_dense(&self) -> bool {
+        let is_long = |side: Traffic| side.run >= DENSE_RUN;
+        is_long(self.load) && is_long(self.store)
+    }
+
+    /// The same pass, whether or not its pipeline has a ring.
+    pub fn with_ring(&self, has_ring: bool) -> Self {
+        Self { piping: self.piping.map(|piping| Piping { has_ring, ..piping }), ..self.clone() }
+    }
+
+    /// Of one item of a pipeline.
+    pub fn item_bytes(&self) -> f64 {
+        self.line_points() as f64 * self.lines as f64 * self.precision.complex_bytes() as f64
+    }
+
+    /// The same pass over so many times the data.
+    pub fn grown(&self, factor: f64) -> Self {
+        let grown = |count: u64| ((count as f64 * factor).round() as u64).clamp(1, MOST_LINES);
+        match self.piping {
+            Some(_) => Self { repeats: grown(self.repeats), ..self.clone() },
+            None => Self { lines: grown(self.lines), ..self.clone() },
         }
     }
 
@@ -152,12 +196,13 @@ impl Profile {
         };
         let (_, columns) = KINDS.iter().find(|(name, _)| name == kind && !traits.contains(&"+"))?;
         let has = |word: &str| traits.contains(&word);
-        let [load, store] = columns.map(|columns| Traffic {
-            columns,
-            run: 1 << 20,
-            aligned: !has("unaligned"),
-            sixteenths: if has("half") { 10 } else { 16 },
-        });
+        let [load, store] =
+            [(columns[0], "half-in"), (columns[1], "half-out")].map(|(columns, half)| Traffic {
+                columns,
+                run: 1 << 20,
+                aligned: !has("unaligned"),
+                sixteenths: if has(half) { 8 } else { 16 },
+            });
         let axes: Vec<u32> =
             lengths.split('x').map(|length| length.parse().ok()).collect::<Option<_>>()?;
         let mut profile = Self {
@@ -175,7 +220,7 @@ impl Profile {
             splits_pairs: has("r2c"),
             mirrors_lines: false,
             cached: key.regime.fits_cache,
-            pipelined: false,
+            piping: None,
         };
         profile.axes.iter().try_fold(1u64, |points, length| points.checked_mul(*length))?;
         profile.lines = ((bytes as f64 / profile.bytes()) as u64).max(1);
@@ -199,7 +244,8 @@ impl Profile {
             ("chirp", self.chirps > 0),
             ("c2r", self.joins_pairs),
             ("r2c", self.splits_pairs),
-            ("half", self.load.sixteenths + self.store.sixteenths < 32),
+            ("half-in", self.load.sixteenths < 16),
+            ("half-out", self.store.sixteenths < 16),
             ("unaligned", [self.load, self.store].iter().any(|side| side.columns && !side.aligned)),
         ];
         let (precision, lengths) = (self.precision.name(), lengths.join("x"));

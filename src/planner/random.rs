@@ -88,7 +88,13 @@ impl Search<'_> {
     fn random_leaf(&self, task: &Task, node: Node, pick: Pick) -> Result<Node> {
         let (device, group) = (self.space.device, lone_group(task)?);
         let usual = one_of(
-            &ranked(&self.profiles(&group)[0], &Settings::default(), device, Some(Effort::Normal)),
+            &ranked(
+                &self.profiles(&group)[0],
+                &Settings::default(),
+                self.model,
+                Some(Effort::Normal),
+                usize::MAX,
+            ),
             pick,
         )?
         .1;

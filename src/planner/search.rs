@@ -1,10 +1,12 @@
 //! What one round of planning remembers, and how it picks the settings of a launch.
 
 use super::cost::{CACHE_SPEEDUP, LAUNCH_US};
+use super::measured::kernel_key;
+use super::model::Model;
 use super::occupancy::settle_blocks;
-use super::profile::Profile;
-use super::settings::{Breadth, estimate_us, is_complete, ranked};
-use super::{KernelKey, Regime, SearchSpace};
+use super::profile::{Piping, Profile};
+use super::settings::{Breadth, SHORTLIST, is_complete, ranked};
+use super::{Regime, SearchSpace};
 use crate::description::Family;
 use crate::error::{Error, Result};
 use crate::schedule::Group;
@@ -17,7 +19,8 @@ use std::collections::HashMap;
 pub(super) struct Pick {
     pub settings: Vec<Settings>,
     pub time_us: f64,
-    pub measured: bool,
+    /// If the settings were measured: the bytes of that launch over those of this one.
+    pub growth: Option<f64>,
     /// The lag that was measured with these settings.
     pub lag: Option<u32>,
 }
@@ -26,25 +29,28 @@ type Question = (Vec<Profile>, Vec<Settings>);
 
 pub(super) struct Search<'a> {
     pub space: SearchSpace<'a>,
+    pub model: Model<'a>,
     pub regime: Regime,
     pub outer_count: u64,
     picks: RefCell<HashMap<Question, Option<Pick>>>,
 }
 
-pub(super) fn kernel_key(profiles: &[Profile], regime: Regime) -> (KernelKey, u64) {
-    let shapes: Vec<_> = profiles.iter().map(Profile::shape).collect();
-    (
-        KernelKey { shape: shapes.join(" + "), regime },
-        profiles.iter().map(Profile::bytes).sum::<f64>() as u64,
-    )
-}
-
 pub(super) fn profiles_of(group: &Group, outer_count: u64, regime: Regime) -> Vec<Profile> {
-    let items = group.pipeline.as_ref().map(|_| group.items());
-    group
-        .passes
-        .iter()
-        .map(|pass| Profile::of(pass, outer_count, items, regime.fits_cache || items.is_some()))
+    let piping = |place: usize| {
+        group.pipeline.as_ref().map(|pipeline| {
+            let sixteenths = u64::from(16 * pipeline.lag - pipeline.delay_sixteenths);
+            Piping {
+                passes: group.passes.len(),
+                place,
+                items: group.items(),
+                lag_bytes: group.item_bytes().saturating_mul(sixteenths) / 16,
+                has_ring: pipeline.ring.is_some(),
+            }
+        })
+    };
+    let passes = group.passes.iter().enumerate();
+    passes
+        .map(|(place, pass)| Profile::of(pass, outer_count, piping(place), regime.fits_cache))
         .collect()
 }
 
@@ -52,6 +58,7 @@ impl<'a> Search<'a> {
     pub fn new(space: SearchSpace<'a>, outer_count: u64) -> Self {
         Self {
             space,
+            model: Model { device: space.device, correction: space.advice.correction() },
             regime: Regime::of(space.problem, space.device),
             outer_count,
             picks: RefCell::default(),
@@ -73,22 +80,13 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// A launch's time from that of its passes.
-    pub fn launch_us(&self, profiles: &[Profile], passes_us: f64) -> f64 {
-        let [first, _, ..] = profiles else { return LAUNCH_US + passes_us };
-        // The passes were timed as if cached, which holds while a few items fit. Counters take a launch to clear.
-        let in_flight = first.bytes() / first.repeats as f64 * (profiles.len() - 1) as f64;
-        let missing = (2.3 * in_flight / self.space.device.cache_bytes as f64).min(1.0);
-        let useless = self.regime.fits_cache || first.repeats < 3;
-        2.0 * LAUNCH_US + passes_us * if useless { CACHE_SPEEDUP } else { 1.0 + 0.43 * missing }
-    }
-
     /// For each thread count that the passes could share, each pass's settings, fastest first.
     pub fn rankings(
         &self,
         profiles: &[Profile],
         given: &[Settings],
         breadth: Breadth,
+        most: usize,
     ) -> Vec<Vec<Vec<(f64, Settings)>>> {
         let device = self.space.device;
         let rank = |threads: Option<u32>| -> Vec<_> {
@@ -96,8 +94,9 @@ impl<'a> Search<'a> {
                 ranked(
                     profile,
                     &Settings { threads: threads.unwrap_or(given.threads), ..given.clone() },
-                    device,
+                    self.model,
                     breadth,
+                    most,
                 )
             };
             profiles.iter().zip(given).map(each).collect()
@@ -137,16 +136,14 @@ impl<'a> Search<'a> {
         let known = self.picks.borrow().get(&question).cloned();
         let pick = known.unwrap_or_else(|| {
             let (profiles, given) = &question;
-            let pick = self
-                .measured(group, profiles, given)
-                .or_else(|| self.modelled(group, profiles, given));
+            let pick = self.measured_or_modelled(group, profiles, given);
             self.picks.borrow_mut().insert(question.clone(), pick.clone());
             pick
         });
         pick.ok_or_else(|| self.explain_failure(group, &question.1))
     }
 
-    fn check(&self, group: &Group, settings: &[Settings]) -> Result<()> {
+    pub fn check(&self, group: &Group, settings: &[Settings]) -> Result<()> {
         if self.space.device.family == Family::Cpu {
             let odd = |(pass, settings): (&fftune_kernels::pass::Pass, &Settings)| {
                 pass.mirrored_loops() > 0 && settings.width % 2 == 1
@@ -193,43 +190,17 @@ impl<'a> Search<'a> {
     }
 
     pub fn estimate(&self, profiles: &[Profile], settings: &[Settings]) -> Option<f64> {
-        let passes = profiles
-            .iter()
-            .zip(settings)
-            .map(|(profile, settings)| estimate_us(profile, settings, self.space.device));
-        Some(self.launch_us(profiles, passes.sum::<Option<f64>>()?))
+        self.model.launch_us(profiles, settings, self.regime)
     }
 
-    fn measured(&self, group: &Group, profiles: &[Profile], given: &[Settings]) -> Option<Pick> {
-        let (key, bytes) = kernel_key(profiles, self.regime);
-        let kernel = self
-            .space
-            .advice
-            .measured(&key)
-            .filter(|kernel| kernel.leaves.len() == profiles.len())?;
-        let settings: Vec<_> =
-            kernel.leaves.iter().map(|leaf| leaf.kernel.clone()).collect::<Option<_>>()?;
-        if given
-            .iter()
-            .zip(&settings)
-            .any(|(given, measured)| *given != Settings::default() && given != measured)
-        {
-            return None;
-        }
-        self.check(group, &settings).ok()?;
-        self.estimate(profiles, &settings)?;
-        let time_us = LAUNCH_US
-            + (kernel.time_us - LAUNCH_US).max(0.0) * bytes as f64 / kernel.bytes.max(1) as f64;
-        Some(Pick { settings, time_us, measured: true, lag: kernel.leaves[0].choices.lag })
-    }
-
-    fn modelled(&self, group: &Group, profiles: &[Profile], given: &[Settings]) -> Option<Pick> {
-        let pick = |settings: Vec<Settings>, time_us| Pick {
-            settings,
-            time_us,
-            measured: false,
-            lag: None,
-        };
+    pub fn modelled(
+        &self,
+        group: &Group,
+        profiles: &[Profile],
+        given: &[Settings],
+    ) -> Option<Pick> {
+        let pick =
+            |settings: Vec<Settings>, time_us| Pick { settings, time_us, growth: None, lag: None };
         if profiles
             .iter()
             .zip(given)
@@ -257,7 +228,7 @@ impl<'a> Search<'a> {
                 Some(pick(settings, time_us))
             };
             let best = self
-                .rankings(profiles, given, *breadth)
+                .rankings(profiles, given, *breadth, SHORTLIST)
                 .into_iter()
                 .filter_map(firsts)
                 .min_by(|a, b| a.time_us.total_cmp(&b.time_us))?;

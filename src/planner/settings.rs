@@ -1,7 +1,8 @@
 //! The kernel settings that are worth considering for a pass, ranked by the cost model.
 
 use super::Effort;
-use super::cost::{Stage, pass_us, stages};
+use super::cost::{Stage, stages};
+use super::model::Model;
 use super::profile::Profile;
 use crate::description::{DeviceDescription, Family};
 use fftune_kernels::numbers::{divisors, largest_prime_factor};
@@ -14,6 +15,9 @@ const LARGEST_ROW_TILE_POINTS: u64 = 8192;
 const LARGEST_TILE_POINTS: u64 = 1 << 16;
 /// A first or last stage whose threads cover less of a row than this goes through shared memory.
 const SHORTEST_DIRECT_RUN_BYTES: u64 = 32;
+
+/// Of the model's settings for a pass, where only the best is wanted.
+pub(super) const SHORTLIST: usize = 5;
 
 /// How much of the space to list. `None` is the little that planning without tuning can afford.
 pub(super) type Breadth = Option<Effort>;
@@ -181,9 +185,9 @@ fn usual_switches(profile: &Profile, radices: Vec<Vec<u32>>) -> Settings {
         staged_store: !profile.splits_pairs
             && too_short(profile.store.columns, direct(last_radix).as_ref()),
         padding: true,
-        streaming: profile.pipelined,
+        streaming: profile.piping.is_some(),
         // Each wait in a pipeline empties the cache that holds the tables.
-        twiddle_products: (profile.pipelined || !profile.load.columns)
+        twiddle_products: (profile.piping.is_some() || !profile.load.columns)
             && radices.iter().any(|axis| axis.len() > 1),
         radices,
         ..Settings::default()
@@ -197,35 +201,47 @@ pub(super) fn is_complete(settings: &Settings, rank: usize, device: &DeviceDescr
             || (settings.threads > 0 && settings.radices.len() == rank))
 }
 
-pub(super) fn estimate_us(
+/// Up to `most` settings that agree with what is `given`, fastest first. The correction costs several
+/// times what the model does, so it only reorders the model's favourites.
+pub(super) fn ranked(
     profile: &Profile,
-    settings: &Settings,
-    device: &DeviceDescription,
-) -> Option<f64> {
-    pass_us(profile, settings, &stages(profile, settings), device)
+    given: &Settings,
+    model: Model,
+    breadth: Breadth,
+    most: usize,
+) -> Vec<(f64, Settings)> {
+    let mut ranked = uncorrected_ranking(profile, given, model.device, breadth, most);
+    if model.correction.is_some() {
+        for (time, settings) in &mut ranked {
+            *time = model.pass_us(profile, settings).unwrap_or(*time);
+        }
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    }
+    ranked
 }
 
-/// Settings that agree with what is `given`, fastest first.
-pub(super) fn ranked(
+fn uncorrected_ranking(
     profile: &Profile,
     given: &Settings,
     device: &DeviceDescription,
     breadth: Breadth,
+    most: usize,
 ) -> Vec<(f64, Settings)> {
+    let model = Model::uncorrected(device);
     let or_choose =
         |given: u32, choose: &dyn Fn() -> Vec<u32>| if given > 0 { vec![given] } else { choose() };
     let widths = or_choose(given.width, &|| width_choices(profile, breadth));
-    let mut ranked = Vec::new();
+    // Each entry names its radices and switches by their place in `bases`, which saves copying them.
+    let (mut bases, mut timed) = (Vec::new(), Vec::new());
     if device.family == Family::Cpu {
         let narrow = (given.width == 0)
             .then_some(1 + u32::from(profile.mirrors_lines))
             .filter(|width| !widths.contains(width));
-        let settings =
-            widths.into_iter().chain(narrow).map(|width| Settings { width, ..Settings::default() });
-        ranked
-            .extend(settings.filter_map(|settings| {
-                Some((pass_us(profile, &settings, &[], device)?, settings))
-            }));
+        for width in widths.into_iter().chain(narrow) {
+            let time = model.staged_us(profile, &Settings { width, ..Settings::default() }, &[]);
+            timed.extend(time.map(|time| (time, 0, width, 0)));
+        }
+        bases.push(Settings::default());
     } else if profile.line_points() <= LARGEST_TILE_POINTS {
         let all_radices = if given.radices.is_empty() {
             radix_combinations(profile, breadth)
@@ -240,16 +256,18 @@ pub(super) fn ranked(
                     thread_choices(profile, &stages, width, device, breadth)
                 }) {
                     (settings.width, settings.threads) = (width, threads);
-                    ranked.extend(
-                        pass_us(profile, &settings, &stages, device)
-                            .map(|time| (time, settings.clone())),
-                    );
+                    let time = model.staged_us(profile, &settings, &stages);
+                    timed.extend(time.map(|time| (time, bases.len(), width, threads)));
                 }
             }
+            bases.push(settings);
         }
     }
-    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    ranked
+    timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let spelled_out = |(time, base, width, threads): (f64, usize, u32, u32)| {
+        (time, Settings { width, threads, ..bases[base].clone() })
+    };
+    timed.into_iter().take(most).map(spelled_out).collect()
 }
 
 /// In partial settings, a switch that is not mentioned is left to the planner.

@@ -68,14 +68,9 @@ impl Search<'_> {
         }
         let mut list = Shortlist::new(task, reach);
         for definition in SCHEMES {
-            let wanted = match given.scheme {
-                Scheme::Any => {
-                    self.may_improve(task, definition.scheme, &list, reach)
-                        && definition.applies(task)
-                }
-                scheme => scheme == definition.scheme,
-            };
-            if wanted {
+            let is_named = given.scheme == definition.scheme;
+            let is_open = given.scheme == Scheme::Any;
+            if is_named || (is_open && self.may_improve(task, definition.scheme, &list, reach)) {
                 self.try_scheme(task, definition, given, reach, &mut list);
             }
         }
@@ -100,9 +95,12 @@ impl Search<'_> {
         reach: Reach,
         list: &mut Shortlist,
     ) {
-        let all_choices = match definition.choices_like(task, &given.choices) {
-            Ok(choices) => choices,
-            Err(error) => return list.offer(Err(error)),
+        let all_choices = match given.scheme {
+            Scheme::Any => definition.allowed_choices(task),
+            _ => match definition.choices_like(task, &given.choices) {
+                Ok(choices) => choices,
+                Err(error) => return list.offer(Err(error)),
+            },
         };
         let mut legal = 0;
         for (at, choices) in all_choices.into_iter().enumerate() {

@@ -4,8 +4,8 @@ use super::cost::stages;
 use super::occupancy::Occupancy;
 use super::profile::Profile;
 use super::search::Search;
-use super::settings::{estimate_us, radix_choices, thread_choices, width_choices};
-use super::{Candidate, Effort, launch_group};
+use super::settings::{radix_choices, thread_choices, width_choices};
+use super::{Candidate, Effort, launch_group, launch_settings};
 use crate::description::Family;
 use fftune_kernels::spec::Settings;
 use std::collections::{HashMap, HashSet};
@@ -17,9 +17,9 @@ const POOL_FACTOR: usize = 24;
 
 /// The settings of a launch's passes, and its lag.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Tuning {
-    settings: Vec<Settings>,
-    lag: Option<u32>,
+pub(super) struct Tuning {
+    pub settings: Vec<Settings>,
+    pub lag: Option<u32>,
 }
 
 /// Takes the best that is left, again and again, and counts it against an entry to be like one taken.
@@ -64,12 +64,24 @@ fn around(sorted: &[u32], current: u32, each_way: usize) -> Vec<u32> {
 }
 
 impl Search<'_> {
-    fn tuning_of(&self, base: &Candidate, launch: usize) -> Option<(Tuning, Vec<Profile>)> {
+    pub fn tuning_of(&self, base: &Candidate, launch: usize) -> Option<(Tuning, Vec<Profile>)> {
         let found = base.schedule.launches.get(launch)?;
         let lag =
             base.recipe.0.at(&base.schedule.leaves[launch][0])?.choices.lag.filter(|lag| *lag > 0);
-        let settings = found.spec.passes.iter().map(|tuned| tuned.settings.clone()).collect();
-        Some((Tuning { settings, lag }, self.profiles(&launch_group(found))))
+        Some((
+            Tuning { settings: launch_settings(found), lag },
+            self.profiles(&launch_group(found)),
+        ))
+    }
+
+    /// `None` if the tuning is not legal.
+    pub fn retuned(&self, base: &Candidate, launch: usize, tuning: Tuning) -> Option<Candidate> {
+        let mut root = base.recipe.0.clone();
+        for (path, settings) in base.schedule.leaves[launch].iter().zip(tuning.settings) {
+            root.at_mut(path)?.kernel = Some(settings);
+        }
+        root.at_mut(&base.schedule.leaves[launch][0])?.choices.lag = tuning.lag;
+        self.lower(root).ok()
     }
 
     /// The legal ones among some tunings, without repeats.
@@ -80,17 +92,9 @@ impl Search<'_> {
         tunings: Vec<Tuning>,
     ) -> Vec<Candidate> {
         let mut seen = HashSet::from([base.schedule.launches[launch].spec.clone()]);
-        let apply = |tuning: Tuning| {
-            let mut root = base.recipe.0.clone();
-            for (path, settings) in base.schedule.leaves[launch].iter().zip(tuning.settings) {
-                root.at_mut(path)?.kernel = Some(settings);
-            }
-            root.at_mut(&base.schedule.leaves[launch][0])?.choices.lag = tuning.lag;
-            self.lower(root).ok()
-        };
         tunings
             .into_iter()
-            .filter_map(apply)
+            .filter_map(|tuning| self.retuned(base, launch, tuning))
             .filter(|candidate| seen.insert(candidate.schedule.launches[launch].spec.clone()))
             .collect()
     }
@@ -104,9 +108,12 @@ impl Search<'_> {
     ) -> Vec<Candidate> {
         let Some((current, profiles)) = self.tuning_of(base, launch) else { return Vec::new() };
         let mut pool = Vec::new();
-        for rankings in
-            self.rankings(&profiles, &vec![Settings::default(); profiles.len()], Some(effort))
-        {
+        for rankings in self.rankings(
+            &profiles,
+            &vec![Settings::default(); profiles.len()],
+            Some(effort),
+            usize::MAX,
+        ) {
             // The passes of a pipeline vary together, so that each measurement tells something of all.
             let spread_out = |ranking: &Vec<(f64, Settings)>| match profiles.len() {
                 1 => ranking.iter().map(|(_, settings)| settings.clone()).collect(),
@@ -143,6 +150,7 @@ impl Search<'_> {
 
     pub fn neighbours(&self, base: &Candidate, launch: usize) -> Vec<Candidate> {
         let Some((current, profiles)) = self.tuning_of(base, launch) else { return Vec::new() };
+
         let mut tunings = Vec::new();
         if self.space.device.family != Family::Cpu {
             tunings.extend(self.launch_wide_changes(&current, &profiles));
@@ -245,7 +253,7 @@ impl Search<'_> {
         for width in widths {
             let scaled =
                 (u64::from(current.threads) * u64::from(width) / u64::from(current.width)) as u32;
-            let threads = if profile.pipelined || scaled > device.block_threads {
+            let threads = if profile.piping.is_some() || scaled > device.block_threads {
                 current.threads
             } else {
                 scaled
@@ -260,7 +268,7 @@ impl Search<'_> {
             {
                 let settings = with(&|settings| settings.radices[axis] = radices.clone());
                 other_radices
-                    .extend(estimate_us(profile, &settings, device).map(|time| (time, settings)));
+                    .extend(self.model.pass_us(profile, &settings).map(|time| (time, settings)));
             }
         }
         other_radices.sort_by(|a, b| a.0.total_cmp(&b.0));

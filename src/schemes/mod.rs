@@ -67,7 +67,7 @@ impl Definition {
     }
 
     /// None where the task's parent allows only another scheme.
-    fn allowed_choices(&self, task: &Task) -> Vec<Choices> {
+    pub fn allowed_choices(&self, task: &Task) -> Vec<Choices> {
         let is_allowed = task.only.is_none_or(|only| only == self.scheme);
         if is_allowed { (self.choices)(task) } else { Vec::new() }
     }

@@ -7,8 +7,8 @@ mod text;
 
 pub use record::select;
 
-use rows::{Imported, KernelTiming, Measurement, Origin, Rule, Winner};
-use rusqlite::Connection;
+use rows::{FittedCorrection, Imported, KernelTiming, Measurement, Origin, Rule, Winner};
+use rusqlite::{Connection, Params};
 
 /// The newest format that this version reads, and the one that it writes.
 pub const FORMAT: i64 = 1;
@@ -21,15 +21,26 @@ pub struct Contents {
     pub winners: Vec<(Origin, Winner)>,
     pub kernels: Vec<(Origin, KernelTiming)>,
     pub measurements: Vec<(Origin, Measurement)>,
+    pub corrections: Vec<(Origin, FittedCorrection)>,
     pub imported: Vec<Imported>,
     pub rules: Vec<Rule>,
+}
+
+/// A file need not have this table until a correction is stored in it.
+pub fn corrections(
+    connection: &Connection,
+    clauses: &str,
+    parameters: impl Params,
+) -> rusqlite::Result<Vec<(Origin, FittedCorrection)>> {
+    let has_table = connection.table_exists(None, "corrections")?;
+    if has_table { select(connection, clauses, parameters) } else { Ok(Vec::new()) }
 }
 
 impl Contents {
     /// The number of rows.
     pub fn count(&self) -> usize {
         let timed = self.winners.len() + self.kernels.len() + self.measurements.len();
-        timed + self.imported.len() + self.rules.len()
+        timed + self.corrections.len() + self.imported.len() + self.rules.len()
     }
 
     pub(crate) fn read(connection: &Connection) -> rusqlite::Result<Self> {
@@ -37,6 +48,7 @@ impl Contents {
             winners: select(connection, "ORDER BY arch, model, transform, batch, problem", [])?,
             kernels: select(connection, "ORDER BY arch, model, shape, regime, leaves", [])?,
             measurements: select(connection, "ORDER BY problem, time_us", [])?,
+            corrections: corrections(connection, "ORDER BY arch, model", [])?,
             imported: select(connection, "ORDER BY arch, transform, problem", [])?,
             rules: select(connection, "ORDER BY position, arch, condition, recipe", [])?,
         })
@@ -47,6 +59,10 @@ impl Contents {
         record::merge(connection, &self.winners)?;
         record::merge(connection, &self.kernels)?;
         record::merge(connection, &self.measurements)?;
+        if !self.corrections.is_empty() {
+            connection.execute_batch(SCHEMA)?;
+            record::merge(connection, &self.corrections)?;
+        }
         record::merge(connection, &self.imported)?;
         record::merge(connection, &self.rules)
     }
@@ -55,6 +71,9 @@ impl Contents {
         record::remove(connection, &self.winners)?;
         record::remove(connection, &self.kernels)?;
         record::remove(connection, &self.measurements)?;
+        if !self.corrections.is_empty() {
+            record::remove(connection, &self.corrections)?;
+        }
         record::remove(connection, &self.imported)?;
         record::remove(connection, &self.rules)
     }

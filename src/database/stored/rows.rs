@@ -70,6 +70,17 @@ columns! {
 }
 
 columns! {
+    /// A correction of the cost model. Its origin is that of the newest measurement behind it.
+    FittedCorrection {
+        problems: i64,
+        measurements: i64,
+        /// Of an estimate for a problem that the fit had not seen, as a fraction.
+        error: f64,
+        weights: String,
+    }
+}
+
+columns! {
     /// A recipe from another library's tuning file.
     Imported {
         arch: String,
@@ -109,6 +120,12 @@ impl Record for (Origin, KernelTiming) {
 impl Record for (Origin, Measurement) {
     const TABLE: &str = "measurements";
     const KEY: Option<&str> = None;
+}
+
+impl Record for (Origin, FittedCorrection) {
+    const TABLE: &str = "corrections";
+    const KEY: Option<&str> = Some("arch, model");
+    const PREFERENCE: &[&str] = &["-@.generator", "-@.measurements"];
 }
 
 impl Record for Imported {
@@ -216,6 +233,14 @@ impl Checked for Measurement {
         let texts = [&self.problem, &self.status, &self.recipe];
         require(texts.iter().all(|text| !text.is_empty()), "it needs problem, status and recipe")?;
         Ok(self)
+    }
+}
+
+impl Checked for FittedCorrection {
+    fn checked(self) -> Result<Self, String> {
+        require(self.problems > 0 && self.measurements > 0, "its counts must be above 0")?;
+        require(self.error >= 0.0 && self.error.is_finite(), "its error must be 0 or more")?;
+        Ok(Self { weights: syntax::weights(&self.weights)?, ..self })
     }
 }
 

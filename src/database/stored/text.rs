@@ -63,8 +63,10 @@ impl Contents {
         let winners = self.winners.iter().map(|(origin, row)| (origin, 0, line("winner", row)));
         let kernels = self.kernels.iter().map(|(origin, row)| (origin, 1, line("kernel", row)));
         let tried = self.measurements.iter().map(|(origin, row)| (origin, 2, line("tried", row)));
+        let fits =
+            self.corrections.iter().map(|(origin, row)| (origin, 3, line("correction", row)));
         let mut current = None;
-        for (origin, _, row) in sorted(winners.chain(kernels).chain(tried)) {
+        for (origin, _, row) in sorted(winners.chain(kernels).chain(tried).chain(fits)) {
             if current.replace(origin) != Some(origin) {
                 text += &line("device", origin);
             }
@@ -105,6 +107,7 @@ impl Contents {
             "winner" => self.winners.push((device()?, checked(&fields)?)),
             "kernel" => self.kernels.push((device()?, checked(&fields)?)),
             "tried" => self.measurements.push((device()?, checked(&fields)?)),
+            "correction" => self.corrections.push((device()?, checked(&fields)?)),
             "imported" => self.imported.push(checked(&fields)?),
             "rule" => self.rules.push(checked(&fields)?),
             _ => {

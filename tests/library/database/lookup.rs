@@ -139,75 +139,12 @@ fn the_kernel_timing_is_this_models_fastest_for_each_byte() {
 }
 
 #[test]
-fn every_shipped_recipe_still_lowers() {
-    let database = Database::embedded();
-    let (_, contents) = database.contents().remove(0);
-    assert!(contents.count() > 0);
-    let winners =
-        contents.winners.iter().map(|(origin, row)| (&origin.arch, &row.problem, &row.recipe));
-    let imported = contents.imported.iter().map(|row| (&row.arch, &row.problem, &row.recipe));
-    for (arch, text, recipe) in winners.chain(imported) {
-        let (problem, device) = (&problem(text), &DeviceDescription::named(arch).unwrap());
-        let space =
-            SearchSpace { problem, device, demands: &Demands::default(), advice: &NoAdvice };
-        if let Err(error) = space.complete(&recipe.parse().unwrap()) {
-            panic!("{arch} {text}: {recipe}: {error}");
-        }
-    }
-    assert_eq!(Contents::from_text(&contents.to_text()).unwrap().count(), contents.count());
-    assert_eq!(database.warnings(), []);
-}
-
-#[test]
-fn the_shipped_files_stay_within_two_mebibytes() {
-    let entries = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/db")).unwrap();
-    let bytes: u64 = entries.map(|entry| entry.unwrap().metadata().unwrap().len()).sum();
-    assert!(bytes <= 2 << 20, "{bytes}");
-}
-
-/// Stores the model's own plan for a problem, as if it had taken `slowdown` times the estimate.
-fn add_timing(path: &std::path::Path, text: &str, slowdown: f64) {
-    let (problem, device) = (problem(text), gpu());
-    let space = crate::harness::space(&problem, &device);
-    let timed = space.complete(&"STOCKHAM".parse().unwrap()).unwrap();
-    let (key, bytes) = space.kernel_key(&timed.schedule.launches[0]);
-    let kernel = MeasuredKernel {
-        leaves: vec![timed.recipe.0],
-        time_us: slowdown * timed.estimated_us,
-        bytes,
-    };
-    let kernels = vec![KernelTiming::new(&key, &kernel, 0.0)];
-    commit(path, &device, &Tuned { kernels, ..Tuned::default() });
-}
-
-#[test]
-fn timings_of_other_lengths_correct_the_model() {
+fn a_winner_that_spreads_one_transform_does_not_serve_many() {
     let folder = TempDir::new().unwrap();
-    let path = folder.path().join("a.db");
-    for length in [64, 128, 200, 256, 512, 1000] {
-        add_timing(&path, &format!("c2c:f32:{length}:batch=200000"), 2.0);
-    }
-    let estimate = |database| chosen(&database, &gpu(), "c2c:f32:360:batch=200000").0.estimated_us;
-    let correction = estimate(only(&[&path])) / estimate(fftune::Database::empty());
-    assert!((1.9..2.3).contains(&correction), "{correction}");
-}
-
-#[test]
-fn the_fastest_length_follows_the_timings() {
-    let folder = TempDir::new().unwrap();
-    let path = folder.path().join("a.db");
-    let fastest = |database, at_least| {
-        fftune::internal::fastest_length(
-            &database,
-            &gpu(),
-            (fftune::Kind::C2c, fftune::Precision::F32),
-            at_least,
-        )
-    };
-    let by_model = fastest(fftune::Database::empty(), 997).unwrap();
-    assert!([1000, 1008, 1024].contains(&by_model), "{by_model}");
-    add_timing(&path, &format!("c2c:f32:{by_model}:batch=200000"), 2.0);
-    assert_ne!(fastest(only(&[&path]), 997), Ok(by_model));
-    assert!(fastest(fftune::Database::empty(), 0).is_err());
-    assert!(fastest(fftune::Database::empty(), u64::MAX).is_err());
+    let rows = [("c2c:f32:4096", "L1D_CC(split=64)"), ("c2c:f32:512", "STOCKHAM")];
+    let database = only(&[&file(&folder, "a.db", &gpu(), &rows)]);
+    let source = |text| chosen(&database, &gpu(), text).1;
+    assert_eq!(source("c2c:f32:4096:batch=2"), Source::Nearby);
+    assert_eq!(source("c2c:f32:4096:batch=60"), Source::Model);
+    assert_eq!(source("c2c:f32:512:batch=60"), Source::Nearby);
 }

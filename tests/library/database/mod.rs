@@ -1,7 +1,10 @@
 //! Tuning files. The times in these tests are made up, and so are the device models that they name.
 
+mod carry_over;
+mod corrections;
 mod faults;
 mod lookup;
+mod shipped;
 mod store;
 
 use fftune::internal::{

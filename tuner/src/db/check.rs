@@ -104,13 +104,22 @@ pub fn illegal_rows(contents: &Contents, depth: Depth) -> Illegal {
         |(origin, row)| format!("a measurement of {} on {}", row.problem, origin.model),
         |(origin, row)| sound(origin).and(sound(row)).map(drop),
     );
+    let corrections = sift(
+        &contents.corrections,
+        &mut findings,
+        |(origin, _)| format!("the correction for {}", origin.model),
+        |(origin, row)| sound(origin).and(sound(row)).map(drop),
+    );
     let rules = sift(
         &contents.rules,
         &mut findings,
         |rule| format!("rule {} for {}", rule.position, rule.arch),
         |rule| sound(rule).map(drop),
     );
-    Illegal { rows: Contents { winners, kernels, measurements, imported, rules }, findings }
+    Illegal {
+        rows: Contents { winners, kernels, measurements, corrections, imported, rules },
+        findings,
+    }
 }
 
 /// What is worth knowing, but leaves the rows usable.
@@ -130,6 +139,10 @@ fn warnings(contents: &Contents) -> Vec<String> {
             counted(count, "timing")
         )
     });
+    let stale_fits = contents.corrections.iter().filter(|(origin, _)| origin.generator != i64::from(GENERATOR_VERSION)).map(|(origin, _)| {
+ format!("the correction for {} is from kernel generator {}, and this is {GENERATOR_VERSION}: \
+             still in use, but retuning and `tune db fit` may do better", origin.model, origin.generator)
+});
     let arches =
         winners.map(|origin| &origin.arch).chain(contents.imported.iter().map(|row| &row.arch));
     let unknown = arches
@@ -138,7 +151,7 @@ fn warnings(contents: &Contents) -> Vec<String> {
         .filter(|arch| DeviceDescription::named(arch).is_err());
     let unchecked = unknown
         .map(|arch| format!("the recipes for {arch} were not lowered: it has no description"));
-    stale.chain(unchecked).collect()
+    stale.chain(stale_fits).chain(unchecked).collect()
 }
 
 fn errors(file: &File) -> Result<Vec<String>> {

@@ -8,7 +8,7 @@ use fftune::internal::{KernelTiming, Origin};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Leaves out the measurements of candidates, which planning does not read
+    /// Leaves out the measurements of candidates, which only `db fit` and `report` read
     #[arg(long)]
     no_measurements: bool,
     /// Keeps only the timing that planning would use for each kernel shape, regime and device model

@@ -95,10 +95,12 @@ impl File {
         if let Some(arch) = &common.arch {
             let arch = arch.split(':').next().unwrap_or(arch);
             let is_wanted = |other: &str| other.eq_ignore_ascii_case(arch);
-            let Contents { winners, kernels, measurements, imported, rules } = &mut self.contents;
+            let Contents { winners, kernels, measurements, corrections, imported, rules } =
+                &mut self.contents;
             winners.retain(|(origin, _)| is_wanted(&origin.arch));
             kernels.retain(|(origin, _)| is_wanted(&origin.arch));
             measurements.retain(|(origin, _)| is_wanted(&origin.arch));
+            corrections.retain(|(origin, _)| is_wanted(&origin.arch));
             imported.retain(|row| is_wanted(&row.arch));
             rules.retain(|rule| is_wanted(&rule.arch));
         }
@@ -118,6 +120,7 @@ pub fn summary(contents: &Contents) -> String {
         (contents.winners.len(), "winner"),
         (contents.kernels.len(), "kernel timing"),
         (contents.measurements.len(), "measurement"),
+        (contents.corrections.len(), "correction"),
         (contents.imported.len(), "imported recipe"),
         (contents.rules.len(), "rule"),
     ];
@@ -136,6 +139,7 @@ pub fn counts(contents: &Contents) -> serde_json::Value {
         "winners": contents.winners.len(),
         "kernels": contents.kernels.len(),
         "measurements": contents.measurements.len(),
+        "corrections": contents.corrections.len(),
         "imported": contents.imported.len(),
         "rules": contents.rules.len(),
     })

@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod export;
 pub mod files;
+mod fit;
 mod import;
 mod list;
 mod prune;
@@ -47,6 +48,11 @@ pub enum Command {
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
     },
+    /// Fits the cost model to one GPU's stored measurements, for better plans of untuned problems
+    ///
+    /// The correction is stored in the first --db, if it does better on problems that were held out.
+    /// It needs no GPU where --arch describes the same device model.
+    Fit,
     /// Removes illegal rows, code that no winner needs, and what the options name
     Prune(prune::Options),
 }
@@ -59,6 +65,7 @@ pub fn run(command: &Command, common: &Common) -> Result {
         Command::Import { files } | Command::Merge { files } => import::run(files, common),
         Command::Diff { files } => diff::run(files, common),
         Command::Check { files } => check::run(files, common),
+        Command::Fit => fit::run(common),
         Command::Prune(options) => prune::run(options, common),
     }
 }

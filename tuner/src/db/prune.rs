@@ -19,7 +19,7 @@ pub struct Options {
     /// Also removes what was timed on this device model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Also removes the measurements of candidates, which planning does not read
+    /// Also removes the measurements of candidates, which only `db fit` and `report` read
     #[arg(long)]
     measurements: bool,
     /// Also removes all compiled code, whatever --arch says
@@ -49,6 +49,8 @@ pub fn run(options: &Options, common: &Common) -> Result {
     let (name, mut rest) = (file.name.display(), file.contents);
     let winners: Vec<_> = rest.winners.extract_if(.., |row| options.names(&row.0)).collect();
     let kernels: Vec<_> = rest.kernels.extract_if(.., |row| options.names(&row.0)).collect();
+    let corrections: Vec<_> =
+        rest.corrections.extract_if(.., |row| options.names(&row.0)).collect();
     let is_named = |row: &mut (Origin, _)| options.measurements || options.names(&row.0);
     let measurements: Vec<_> = rest.measurements.extract_if(.., is_named).collect();
     let check::Illegal { rows: mut unwanted, findings } =
@@ -59,6 +61,7 @@ pub fn run(options: &Options, common: &Common) -> Result {
     unwanted.winners.extend(winners);
     unwanted.kernels.extend(kernels);
     unwanted.measurements.extend(measurements);
+    unwanted.corrections.extend(corrections);
 
     let code = (!options.dry_run).then(|| store.prune(&unwanted, options.code)).transpose()?;
     if common.json {

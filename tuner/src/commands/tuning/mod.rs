@@ -12,7 +12,9 @@ use crate::output::note;
 use crate::search::{Allowance, Search};
 use crate::signals;
 use crate::worker::{Fault, FaultKind, Identity, Worker};
-use fftune::internal::{Effort, Origin, SearchSpace, Store, Winner, compiler_version};
+use fftune::internal::{
+    Effort, FEWEST_PROBLEMS, Origin, SearchSpace, Store, Winner, compiler_version,
+};
 use fftune::{Database, Problem};
 use progress::{Progress, Report, Status};
 use std::collections::HashSet;
@@ -153,7 +155,15 @@ impl Tuner<'_> {
                 reports.iter().try_for_each(|(index, report)| progress.add(index, report?));
             printed.inspect_err(|_| signals::ask_to_stop())
         });
-        printed.and_then(|()| progress.finish())
+        let is_gpu = self.stations.iter().any(|station| station.compiler.is_some());
+        let can_fit = is_gpu && progress.tuned() >= FEWEST_PROBLEMS;
+        printed.and_then(|()| progress.finish())?;
+        if can_fit {
+            note(
+                "note: `tune db fit` can learn from these searches, for problems that are not tuned",
+            );
+        }
+        Ok(())
     }
 
     /// Fails only if the file does, or the device is gone, which ends the run.

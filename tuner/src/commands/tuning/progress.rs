@@ -156,6 +156,10 @@ impl<'a> Progress<'a> {
         ])
     }
 
+    pub fn tuned(&self) -> usize {
+        self.counts.get("tuned").copied().unwrap_or(0)
+    }
+
     pub fn finish(self) -> Result {
         self.bar.finish_and_clear();
         let advice = |status| match status {

@@ -2,9 +2,11 @@
 
 mod commands;
 mod crashes;
+mod fit;
 mod report;
 mod rocfft;
 mod rules;
+mod shipped;
 
 use super::*;
 
