@@ -6,7 +6,9 @@ use fftune::{BackendKind, Complex, Database, Device, Planner, Problem, Result, S
 use fftune_kernels::print::ENTRY_NAME;
 use std::time::Instant;
 
-const PROBLEMS: [&str; 6] = [
+type Outcome<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const EXECUTED: [&str; 6] = [
     "c2c:f32:1000",
     "c2c:f32:50000",
     "c2c:f32:4099",
@@ -44,7 +46,65 @@ fn empty_launch_seconds(device: &Device, stream: &Stream) -> Result<f64> {
     host_seconds(stream, || unsafe { kernel.launch(1, &[0; 3], stream) })
 }
 
-fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
+fn unseen_problems() -> Outcome<Vec<Problem>> {
+    let parse = |row: &str| -> Outcome<Problem> {
+        let [_, kind, precision, lengths, batch, placement] =
+            row.split(',').collect::<Vec<_>>()[..]
+        else {
+            return Err(format!("unseen.csv has the row {row:?}").into());
+        };
+        Ok(format!("{kind}:{precision}:{lengths}:batch={batch}:{placement}").parse()?)
+    };
+    include_str!("unseen.csv").lines().skip(1).map(parse).collect()
+}
+
+/// Each step has a new planner and a new database, so only the device remembers anything.
+fn report_planning(device: &Device) -> Outcome {
+    let planner = || Planner::new(device).database(Database::embedded());
+    println!("{:40} choose ms  first ms second ms  compiled  compiled again", "problem");
+    let mut rows = Vec::new();
+    for problem in unseen_problems()? {
+        let (_, choose) = timed(|| planner().work_bytes(&problem))?;
+        let plan = || -> Result<(f64, u64)> {
+            let before = device.compilations();
+            Ok((timed(|| planner().plan(&problem))?.1, device.compilations() - before))
+        };
+        let [(first, compiled), (second, again)] = [plan()?, plan()?];
+        let times = [choose, first, second].map(|seconds| 1e3 * seconds);
+        let cells = times.map(|time| format!("{time:9.2}")).join(" ");
+        println!("{:40} {cells} {compiled:9} {again:15}", problem.to_string());
+        rows.push(times);
+    }
+    for (name, place) in [("median", rows.len() / 2), ("longest", rows.len() - 1)] {
+        let cell = |step: usize| {
+            let mut times: Vec<_> = rows.iter().map(|row| row[step]).collect();
+            times.sort_by(f64::total_cmp);
+            format!("{:9.2}", times[place])
+        };
+        println!("{name:40} {}", [0, 1, 2].map(cell).join(" "));
+    }
+    Ok(())
+}
+
+fn report_executing(device: &Device) -> Outcome {
+    let stream = Stream::new(device)?;
+    println!("one empty launch: {:.2} us", 1e6 * empty_launch_seconds(device, &stream)?);
+    println!("{:40}  launches execute us", "problem");
+    for text in EXECUTED {
+        let problem: Problem = text.parse()?;
+        let plan = Planner::new(device).database(Database::embedded()).plan(&problem)?;
+        let input = device.zeros::<Complex<f32>>(problem.input_elements(0) as usize)?;
+        let mut output = device.zeros::<Complex<f32>>(problem.output_elements(0) as usize)?;
+        let mut runner = plan.runner_on(&stream)?;
+        let execute = host_seconds(&stream, || runner.run(&input, &mut output))?;
+        let launches = plan.schedule().launches.iter();
+        let calls: usize = launches.map(|launch| 1 + usize::from(launch.counters.is_some())).sum();
+        println!("{text:40} {calls:9} {:10.2}", 1e6 * execute);
+    }
+    Ok(())
+}
+
+fn main() -> Outcome {
     let device = Device::open_default()?;
     if let [_, file, problem, ..] = &std::env::args().collect::<Vec<_>>()[..] {
         let problem = problem.parse()?;
@@ -57,44 +117,11 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         );
         return Ok(());
     }
-    let stream = Stream::new(&device)?;
     println!("{} ({}), {}", device.model(), device.arch(), device.driver());
-    let on_gpu = device.backend() != BackendKind::Cpu;
-    if on_gpu {
-        println!("loading the compiler: {:.1} ms", 1e3 * timed(|| device.compiler())?.1);
-        println!("one empty launch: {:.2} us", 1e6 * empty_launch_seconds(&device, &stream)?);
+    if device.backend() == BackendKind::Cpu {
+        return report_planning(&device);
     }
-    print!("{:30} {:>9} {:>9} {:>9}", "problem", "choose ms", "first ms", "again ms");
-    println!("{}", if on_gpu { " stored ms  launches execute us" } else { "" });
-
-    for text in PROBLEMS {
-        let problem: Problem = text.parse()?;
-        let folder = tempfile::tempdir()?;
-        let new_planner = |device: &Device| {
-            Planner::new(device).database(Database::embedded()).kernel_cache(folder.path())
-        };
-        let planner = new_planner(&device);
-        let (_, choose) = timed(|| new_planner(&device).work_bytes(&problem))?;
-        let (plan, first) = timed(|| planner.plan(&problem))?;
-        let again = median_seconds(|| Ok(timed(|| planner.plan(&problem))?.1))?;
-        print!("{text:30} {:9.2} {:9.1} {:9.2}", 1e3 * choose, 1e3 * first, 1e3 * again);
-        if on_gpu {
-            // Opened again, the device remembers no kernel and no table.
-            let fresh = Device::open_default()?;
-            let (_, stored) =
-                timed(|| new_planner(&fresh).recipe(plan.recipe().clone()).plan(&problem))?;
-            assert_eq!(fresh.compilations(), 0);
-
-            let input = device.zeros::<Complex<f32>>(problem.input_elements(0) as usize)?;
-            let mut output = device.zeros::<Complex<f32>>(problem.output_elements(0) as usize)?;
-            let mut runner = plan.runner_on(&stream)?;
-            let execute = host_seconds(&stream, || runner.run(&input, &mut output))?;
-            let launches = plan.schedule().launches.iter();
-            let calls: usize =
-                launches.map(|launch| 1 + usize::from(launch.counters.is_some())).sum();
-            print!(" {:9.2} {calls:9} {:10.2}", 1e3 * stored, 1e6 * execute);
-        }
-        println!();
-    }
-    Ok(())
+    println!("loading the compiler: {:.1} ms", 1e3 * timed(|| device.compiler())?.1);
+    report_planning(&device)?;
+    report_executing(&device)
 }
