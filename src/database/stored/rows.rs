@@ -198,8 +198,10 @@ impl Checked for Origin {
         )?;
         require(self.compute_units > 0, "compute_units must be above 0")?;
         require(self.generator >= 0, "generator must be 0 or more")?;
-        Self::check_date(&self.date)?;
-        Ok(self)
+        // It ends its line, where an editor may leave spaces.
+        let date = self.date.trim_end().to_owned();
+        Self::check_date(&date)?;
+        Ok(Self { date, ..self })
     }
 }
 

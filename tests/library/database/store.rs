@@ -56,7 +56,7 @@ fn a_bad_row_of_text_is_named_by_its_line() {
     let parse =
         |rows: &str| Contents::from_text(&format!("\u{feff}fftune-tuning\t1\r\n# note\r\n{rows}"));
     assert_eq!(
-        parse(&format!("{device}\r\n{winner}\r\n")).unwrap().winners[0].1.transform,
+        parse(&format!("{device}  \r\n{winner} \r\n")).unwrap().winners[0].1.transform,
         "c2c:f32:64"
     );
     assert!(parse(winner).unwrap_err().starts_with("line 3: a `device` line"));
