@@ -86,7 +86,8 @@ def training() -> Iterator[str]:
     taken = lengths_in("suite.csv", "workloads.csv", "unseen.csv")
     yield "group,kind,precision,lengths,batch,placement,overwrite-input"
     large = [(group, [256 * MIB] * 6 + [64 * MIB, 8 * MIB]) for group in GROUPS]
-    small = [(group, [16 * MIB, 2 * MIB, MIB // 8]) for group in ("rows", "long", "primes", "planes")]
+    shrinkable = ("rows", "long", "primes", "planes")
+    small = [(group, [16 * MIB, 2 * MIB, MIB // 8]) for group in shrinkable]
     for group, sizes in large * 34 + small * 5:
         row = problem(group, taken, ["c2c", "c2c", "r2c", "c2r"], sizes)
         yield row + (",yes" if ",c2r," in row and generator.random() < 0.7 else ",no")

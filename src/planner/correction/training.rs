@@ -1,4 +1,6 @@
 //! Fits a correction by gradient descent, and checks it on problems that it has not seen.
+//!
+//! A few thousand weights need no tensor library, which every user of this crate would have to build.
 
 use super::examples::Examples;
 use super::network::{Network, UNITS, add_scaled};
