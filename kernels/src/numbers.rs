@@ -77,6 +77,14 @@ pub fn smooth_numbers(primes: &[u64], range: std::ops::RangeInclusive<u64>) -> V
     numbers
 }
 
+/// SplitMix64: bits that look random, and never change with the version of a crate.
+pub fn scramble(key: u64) -> u64 {
+    let mut bits = key.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
 pub fn greatest_common_divisor(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }

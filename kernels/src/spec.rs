@@ -56,6 +56,13 @@ pub struct Pipeline {
     pub ring: Option<Ring>,
 }
 
+impl Pipeline {
+    /// How far the second pass trails the first, in sixteenths of an item.
+    pub fn lag_sixteenths(&self) -> u32 {
+        16 * self.lag - self.delay_sixteenths
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ring {
     pub slots: u32,

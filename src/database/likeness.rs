@@ -13,8 +13,6 @@ const TOLERATED_HANDICAP: f64 = 1.15;
 /// How unlike two problems of one transform are, in doublings of the batch. `None` if only one has
 /// unit stride, since the two then want different kernels.
 pub(super) fn distance(asked: &Problem, tuned: &Problem, on_another_model: bool) -> Option<f64> {
-    let has_unit_stride =
-        |problem: &Problem| problem.input().strides()[0] == 1 && problem.output().strides()[0] == 1;
     let differs = |side: fn(&Problem) -> &Layout| {
         let (asked, tuned) = (side(asked), side(tuned));
         asked.strides() != tuned.strides() || asked.array_type() != tuned.array_type()
@@ -28,7 +26,7 @@ pub(super) fn distance(asked: &Problem, tuned: &Problem, on_another_model: bool)
     ];
     let doublings = (asked.batch() as f64 / tuned.batch() as f64).log2().abs();
     let penalty: f64 = penalties.iter().filter(|(applies, _)| *applies).map(|(_, cost)| cost).sum();
-    (has_unit_stride(asked) == has_unit_stride(tuned)).then_some(doublings + penalty)
+    (asked.has_unit_stride() == tuned.has_unit_stride()).then_some(doublings + penalty)
 }
 
 /// Whether the other batch is known not to matter, which saves planning for a comparison.

@@ -25,7 +25,7 @@ impl Regime {
             fits_cache: buffers * points * problem.precision.complex_bytes()
                 <= device.cache_bytes / 2,
             fills_device: points >= POINTS_TO_FILL_A_UNIT * u64::from(device.compute_units),
-            unit_stride: problem.input.strides[0] == 1 && problem.output.strides[0] == 1,
+            unit_stride: problem.has_unit_stride(),
         }
     }
 }

@@ -84,7 +84,7 @@ impl Search<'_> {
             set_lag(&mut root, at, self.usual_lag());
         }
         let mut groups = draft.groups(&root, self.space.device)?;
-        let mut times = Vec::new();
+        let (mut times, mut all_measured) = (Vec::new(), true);
         for group in &mut groups {
             let leaves = group.first..group.first + group.passes.len();
             let Pick { settings, time_us, growth, lag } = self.pick_for(group, draft, &root)?;
@@ -97,7 +97,8 @@ impl Search<'_> {
                     .ok_or_else(|| Error::illegal("the tree lacks a kernel"))?
                     .kernel = Some(settings);
             }
-            times.push((time_us, growth.is_some(), self.profiles(group)));
+            all_measured &= growth.is_some();
+            times.push((time_us, group.pipeline.is_some().then(|| self.profiles(group))));
         }
         let schedule = Schedule::new(
             (self.space.problem, self.space.device, self.space.demands),
@@ -106,18 +107,21 @@ impl Search<'_> {
             groups,
         )?;
         // Settings were picked before it was known which launches get a ring.
-        let with_ring = |(launch, (time_us, _, without)): (&Launch, &(f64, bool, Vec<Profile>))| {
+        let with_ring = |(launch, (time_us, without)): (&Launch, &(f64, Option<Vec<Profile>>))| {
             let has_ring =
                 launch.spec.pipeline.as_ref().is_some_and(|pipeline| pipeline.ring.is_some());
             let slowdown = || {
                 let (with, settings) =
                     (self.profiles(&launch_group(launch)), launch_settings(launch));
-                Some(self.estimate(&with, &settings)? / self.estimate(without, &settings)?)
+                Some(
+                    self.estimate(&with, &settings)?
+                        / self.estimate(without.as_ref()?, &settings)?,
+                )
             };
             time_us * has_ring.then(slowdown).flatten().unwrap_or(1.0)
         };
         let estimated_us = schedule.launches.iter().zip(&times).map(with_ring).sum();
-        let all_measured = times.iter().all(|(_, measured, _)| *measured);
+
         Ok(Candidate {
             recipe: Recipe(root),
             schedule,

@@ -8,7 +8,7 @@ use fftune_kernels::spec::Settings;
 use std::ops::RangeInclusive;
 
 /// Settings that were measured give way only to a far better estimate.
-pub(super) const LEAST_GAIN_ON_MEASURED: f64 = 0.88;
+const LEAST_GAIN_ON_MEASURED: f64 = 0.88;
 const SIMILAR_SIZES: RangeInclusive<f64> = 0.5..=2.0;
 /// Up to here, the size of a pipeline's items makes no difference.
 const SMALL_ITEM_BYTES: f64 = (1 << 19) as f64;
@@ -38,11 +38,15 @@ impl Search<'_> {
         // In the cache, the best tile depends on how many there are to share among the compute units.
         let may_not_suit = self.regime.fits_cache
             && measured.growth.is_some_and(|growth| !SIMILAR_SIZES.contains(&growth));
-        let is_better = |modelled: &Pick| {
-            let rival_us = self.estimate(profiles, &measured.settings).unwrap_or(f64::INFINITY);
-            modelled.time_us < LEAST_GAIN_ON_MEASURED * rival_us.min(measured.time_us)
-        };
+        let is_better =
+            |modelled: &Pick| modelled.time_us < self.time_to_beat_us(profiles, &measured);
         may_not_suit.then(modelled).flatten().filter(is_better).or(Some(measured))
+    }
+
+    /// What other settings must be estimated at, to replace those that were measured.
+    pub fn time_to_beat_us(&self, profiles: &[Profile], measured: &Pick) -> f64 {
+        let estimate_us = self.estimate(profiles, &measured.settings).unwrap_or(f64::INFINITY);
+        LEAST_GAIN_ON_MEASURED * estimate_us.min(measured.time_us)
     }
 
     /// The fastest stored settings, if they agree with those given.
@@ -52,20 +56,22 @@ impl Search<'_> {
         profiles: &[Profile],
         given: &[Settings],
     ) -> Option<Pick> {
-        let found = self.measured_as(profiles, (group, profiles, given));
+        let found = self.measured_as(profiles, group, profiles, given);
         // Settings are picked before it is known whether a pipeline gets a ring.
         found.or_else(|| {
             let has_ring = profiles.first()?.piping?.has_ring;
             let other: Vec<_> =
                 profiles.iter().map(|profile| profile.with_ring(!has_ring)).collect();
-            self.measured_as(&other, (group, profiles, given))
+            self.measured_as(&other, group, profiles, given)
         })
     }
 
     fn measured_as(
         &self,
         timed: &[Profile],
-        (group, profiles, given): (&Group, &[Profile], &[Settings]),
+        group: &Group,
+        profiles: &[Profile],
+        given: &[Settings],
     ) -> Option<Pick> {
         let (key, bytes) = kernel_key(timed, self.regime);
         let kernel = self

@@ -3,7 +3,6 @@
 //! Trees are compared with a few usual settings each. A corrected model can also judge the order of
 //! radices, the switches and the lag, which is too much to try for any but the best tree.
 
-use super::measured::LEAST_GAIN_ON_MEASURED;
 use super::model::Model;
 use super::profile::{Piping, Profile};
 use super::search::Search;
@@ -51,7 +50,7 @@ impl Search<'_> {
         let first_us = self.estimate(&profiles, &first.settings)?;
         let group = launch_group(&candidate.schedule.launches[launch]);
         let bar_us = match self.measured(&group, &profiles, &first.settings) {
-            Some(measured) => LEAST_GAIN_ON_MEASURED * measured.time_us.min(first_us),
+            Some(measured) => self.time_to_beat_us(&profiles, &measured),
             None => first_us,
         };
         let plain = Model::uncorrected(self.space.device);

@@ -38,7 +38,7 @@ pub(super) struct Search<'a> {
 pub(super) fn profiles_of(group: &Group, outer_count: u64, regime: Regime) -> Vec<Profile> {
     let piping = |place: usize| {
         group.pipeline.as_ref().map(|pipeline| {
-            let sixteenths = u64::from(16 * pipeline.lag - pipeline.delay_sixteenths);
+            let sixteenths = u64::from(pipeline.lag_sixteenths());
             Piping {
                 passes: group.passes.len(),
                 place,

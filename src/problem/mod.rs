@@ -259,6 +259,11 @@ impl Problem {
             .all(|(packed, own)| packed.strides == own.strides && packed.distance == own.distance)
     }
 
+    /// Along the first axis, on both sides.
+    pub(crate) fn has_unit_stride(&self) -> bool {
+        self.input.strides[0] == 1 && self.output.strides[0] == 1
+    }
+
     /// A builder for the same transforms with every layout field at its default.
     fn shape(&self) -> ProblemBuilder {
         Self::builder(self.kind, &self.lengths).batch(self.batch).placement(self.placement)

@@ -186,10 +186,7 @@ impl Group {
         };
         let slot_stride =
             self.item_pitch(writer, &writer.store).and(self.item_pitch(reader, &reader.load))?;
-        Some(Ring {
-            slots: (32 * pipeline.lag - 2 * pipeline.delay_sixteenths).div_ceil(16) + 1,
-            slot_stride,
-        })
+        Some(Ring { slots: (2 * pipeline.lag_sixteenths()).div_ceil(16) + 1, slot_stride })
     }
 
     /// Addresses the data between the passes by slot instead of by item.

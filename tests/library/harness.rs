@@ -8,6 +8,10 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use std::sync::LazyLock;
 
+pub fn h100() -> DeviceDescription {
+    DeviceDescription::named("sm_90").unwrap()
+}
+
 pub fn space<'a>(problem: &'a Problem, device: &'a DeviceDescription) -> SearchSpace<'a> {
     static NO_DEMANDS: LazyLock<Demands> = LazyLock::new(Demands::default);
     SearchSpace { problem, device, demands: &NO_DEMANDS, advice: &NoAdvice }

@@ -1,7 +1,7 @@
 //! What the planner promises of the recipes that it lists, picks and accepts.
 
 use crate::execution::interpreter;
-use crate::harness::{check, space};
+use crate::harness::{check, h100, space};
 use fftune::internal::{Demands, DeviceDescription, Effort, Scheme, SearchSpace};
 use fftune::{Device, Error, Problem, Recipe};
 use proptest::prelude::*;
@@ -10,10 +10,6 @@ use std::collections::{BTreeSet, HashSet};
 
 fn problem(text: &str) -> Problem {
     text.parse().unwrap()
-}
-
-fn h100() -> DeviceDescription {
-    DeviceDescription::named("sm_90").unwrap()
 }
 
 #[test]

@@ -6,6 +6,7 @@ use super::examples::Examples;
 use super::network::{Network, UNITS, add_scaled};
 use super::terms::TERMS;
 use super::{Correction, NETWORKS};
+use fftune_kernels::numbers::scramble;
 use rayon::prelude::*;
 
 /// With fewer, too few can be held out to tell a gain from luck.
@@ -116,19 +117,11 @@ fn add_gradient(gradient: &mut Network, problem: &Examples, network: &Network) {
     }
 }
 
-/// SplitMix64. A fit needs no better, and must not change with the version of a crate.
-fn scramble(counter: usize) -> u64 {
-    let mut bits = (counter as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ bits >> 31
-}
-
 /// Each network gets its own sample of the problems, drawn with replacement.
 fn train_all(problems: &[&Examples], start: &Correction) -> Correction {
     let mut correction = start.clone();
     correction.0.par_iter_mut().enumerate().for_each(|(member, network)| {
-        let mut draws = (0..).map(|count| scramble(count * NETWORKS + member));
+        let mut draws = (0..).map(|count| scramble((count * NETWORKS + member) as u64));
         let sample: Vec<_> = problems.iter().map(|_| one_of(problems, &mut draws)).collect();
         *network = train(&sample, network, &mut draws);
     });

@@ -1,7 +1,7 @@
 //! What the timings of some problems do for others.
 
 use super::*;
-use crate::harness::space;
+use crate::harness::{h100, space};
 use fftune::internal::{KernelTiming, MeasuredKernel};
 
 /// Stores the model's own plan for a problem, as if it had taken `slowdown` times the estimate.
@@ -62,7 +62,7 @@ fn a_timing_does_not_shrink_with_the_data_below_its_latency() {
 }
 
 fn key_of(text: &str, recipe: &str, launch: usize) -> fftune::internal::KernelKey {
-    let (problem, device) = (problem(text), DeviceDescription::named("sm_90").unwrap());
+    let (problem, device) = (problem(text), h100());
     let space = space(&problem, &device);
     let candidate = space.complete(&recipe.parse().unwrap()).unwrap();
     space.kernel_key(&candidate.schedule.launches[launch]).0

@@ -1,12 +1,8 @@
 //! The defaults that are built in.
 
 use super::*;
-use crate::harness::space;
+use crate::harness::{h100, space};
 use fftune::internal::Advice;
-
-fn h100() -> DeviceDescription {
-    DeviceDescription::named("sm_90").unwrap()
-}
 
 #[test]
 fn every_shipped_recipe_still_lowers() {

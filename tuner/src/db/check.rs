@@ -139,10 +139,14 @@ fn warnings(contents: &Contents) -> Vec<String> {
             counted(count, "timing")
         )
     });
-    let stale_fits = contents.corrections.iter().filter(|(origin, _)| origin.generator != i64::from(GENERATOR_VERSION)).map(|(origin, _)| {
- format!("the correction for {} is from kernel generator {}, and this is {GENERATOR_VERSION}: \
-             still in use, but retuning and `tune db fit` may do better", origin.model, origin.generator)
-});
+    let fits = contents.corrections.iter().map(|(origin, _)| (&origin.model, origin.generator));
+    let fits = fits.filter(|(_, generator)| *generator != i64::from(GENERATOR_VERSION));
+    let stale_fits = fits.map(|(model, generator)| {
+        format!(
+            "the correction for {model} is from kernel generator {generator}, and this is \
+             {GENERATOR_VERSION}: still in use, but retuning and `tune db fit` may do better"
+        )
+    });
     let arches =
         winners.map(|origin| &origin.arch).chain(contents.imported.iter().map(|row| &row.arch));
     let unknown = arches

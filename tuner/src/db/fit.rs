@@ -38,9 +38,9 @@ fn examples(rows: &[&Row], device: &DeviceDescription) -> Vec<Examples> {
 }
 
 fn too_few(found: usize, rows: &[Row], device: &DeviceDescription) -> Failure {
-    let unusable = rows.iter().filter(|row| !is_usable(row, device)).map(|(origin, _)| origin);
-    let others: BTreeSet<_> = unusable
-        .filter_map(|Origin { model, generator, .. }| match model == &device.model {
+    let others: BTreeSet<_> = rows
+        .iter()
+        .filter_map(|(Origin { model, generator, .. }, _)| match model == &device.model {
             false => Some(model.clone()),
             true => (*generator != i64::from(GENERATOR_VERSION))
                 .then(|| format!("kernel generator {generator}")),
@@ -68,15 +68,12 @@ pub fn run(common: &Common) -> Result {
     let usable: Vec<_> = rows.iter().filter(|row| is_usable(row, &device)).collect();
     let problems = examples(&usable, &device);
     let newest = usable.iter().map(|(origin, _)| origin).max_by_key(|origin| &origin.date);
-    let Some(origin) = newest.filter(|_| problems.len() >= FEWEST_PROBLEMS) else {
-        return Err(too_few(problems.len(), &rows, &device));
-    };
-    let store = Store::create(&target)?;
     // Not the file's own correction, which has seen the problems that are to be held out.
     let defaults = if common.no_defaults { Database::empty() } else { Database::embedded() };
-    let Fit { held_out, before, after, correction } =
-        fit_correction(&problems, defaults.advice(&device).correction())
-            .ok_or_else(|| too_few(problems.len(), &rows, &device))?;
+    let fit = fit_correction(&problems, defaults.advice(&device).correction());
+    let (origin, Fit { held_out, before, after, correction }) =
+        newest.zip(fit).ok_or_else(|| too_few(problems.len(), &rows, &device))?;
+    let store = Store::create(&target)?;
     let measurements: usize = problems.iter().map(Examples::count).sum();
     if let Some(correction) = &correction {
         let row = FittedCorrection {

@@ -1,5 +1,6 @@
 //! Random one-dimensional signals whose spectra are known without any FFT.
 
+use fftune_kernels::numbers::scramble;
 use fftune_kernels::numbers::unit_root;
 use num_complex::Complex64;
 use rand::Rng;
@@ -10,11 +11,7 @@ use rayon::prelude::*;
 /// `inspect.cu` has the same function.
 pub fn noise(key: u64, is_real: bool) -> Complex64 {
     let part = |key: u64| {
-        // SplitMix64.
-        let mut bits = key.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        bits ^= bits >> 31;
+        let bits = scramble(key);
         let size = 0.5 + (bits >> 12) as f64 / (1u64 << 53) as f64;
         if bits & 1 == 0 { size } else { -size }
     };
