@@ -242,7 +242,8 @@ impl<'a> Ledger<'a> {
             self.samples.insert(new[0].0.clone(), Err(fault.clone()));
         }
         for ((key, part), samples) in new.into_iter().zip(answer?.samples) {
-            if let Some(launch) = part.launch {
+            // A launch that was dropped after one run is no example for other problems.
+            if let Some(launch) = part.launch.filter(|_| samples.len() > 1) {
                 let (shape, bytes) = self.space.kernel_key(&candidate.schedule.launches[launch]);
                 let paths = candidate.schedule.leaves[launch].iter();
                 let leaves =

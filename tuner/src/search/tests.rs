@@ -105,7 +105,11 @@ impl Instrument for ScriptedDevice {
                 let all = load(&plan);
                 for part in parts {
                     let kernels = part.launch.map_or(&all[..], |launch| &all[launch..=launch]);
-                    answer.samples.push(self.samples(kernels, 5)?);
+                    let mut samples = self.samples(kernels, 5)?;
+                    if part.to_beat_us.is_some_and(|to_beat_us| samples[0] > 10.0 * to_beat_us) {
+                        samples.truncate(1);
+                    }
+                    answer.samples.push(samples);
                     self.timed_alone.extend(part.launch.map(|launch| all[launch].clone()));
                 }
             }
@@ -296,6 +300,14 @@ fn candidates_that_fail_are_recorded_and_skipped() {
         assert_eq!(rows.count(), 2, "{kind:?}");
     }
     assert_eq!(outcome.tuned.kernels.len(), 1, "only the verified kernel may seed other problems");
+}
+
+#[test]
+fn a_launch_that_was_dropped_after_one_run_seeds_no_other_problem() {
+    let experiment = by_order(|number| Ok(if (12..22).contains(&number) { 5000.0 } else { 100.0 }));
+    let tuned = experiment.run().0.tuned;
+    assert!(tuned.measurements.iter().any(|row| row.time_us > Some(1000.0)));
+    assert!(!tuned.kernels.is_empty() && tuned.kernels.iter().all(|row| row.time_us < 1000.0));
 }
 
 #[test]
