@@ -197,15 +197,19 @@ def training() -> Iterator[Row]:
         row = everyday_row(group) if group in EVERYDAY_SORTS else beyond_fourier()
         return draw(group) if row["lengths"] in reserved else row
 
-    for turn in range(90):
-        like_suite = list(SUITE_SORTS)[2 * turn % 6 :][:2]
-        for group in [*EVERYDAY_SORTS, *like_suite, "beyond"]:
-            row = unlike(judged, draw, group)
-            overwrites = generator.random() < (0.7 if row["kind"] == "c2r" else 0.3)
-            yield row | {"overwrite-input": "yes" if overwrites else "no"}
+    def every_sort(turns: int) -> Iterator[Row]:
+        for turn in range(turns):
+            like_suite = list(SUITE_SORTS)[2 * turn % 6 :][:2]
+            for group in [*EVERYDAY_SORTS, *like_suite, "beyond"]:
+                row = unlike(judged, draw, group)
+                overwrites = generator.random() < (0.7 if row["kind"] == "c2r" else 0.3)
+                yield row | {"overwrite-input": "yes" if overwrites else "no"}
+
+    yield from every_sort(90)
     # These have more ways to go wrong than their share of the tiny ones shows.
     for _ in range(60):
         yield unlike(judged, short_real_rows, "short") | {"overwrite-input": "no"}
+    yield from every_sort(42)
 
 
 def main() -> None:

@@ -62,7 +62,8 @@ pub(super) fn changes(launch: &Retuner, judge: Judge) -> Vec<Change> {
         let axes = |pass: usize| {
             (0..launch.profiles[pass].axes.len()).map(move |axis| RadicesAndTile(pass, axis))
         };
-        return passes.flat_map(axes).chain([Tile]).chain(shared).collect();
+        let finer = [each(Width), vec![ResidentBlocks], each(Radices), shared].concat();
+        return passes.flat_map(axes).chain([Tile]).chain(finer).collect();
     }
     let launch_wide = vec![HalveLag, ResidentBlocks, Threads, Cluster];
     [shared, launch_wide, each(Width), each(Radices), each(Switches)].concat()
@@ -128,12 +129,9 @@ impl Neighbourhood<'_> {
     }
 
     fn may_change_prefetch(&self) -> bool {
-        let (profile, now) = (&self.launch.profiles[0], &self.centre.settings[0]);
-        // Rows wait for memory where a block is alone, or reads both ends of a row.
-        let waits = !profile.load.columns && (profile.joins_pairs || now.resident_blocks == 1);
-        let is_likely_gain = waits && !now.prefetch && self.launch.profiles.len() == 1;
-        !self.launch.finisher.picker.regime.fits_cache
-            && (self.judge != Judge::Estimates || is_likely_gain)
+        let Retuner { finisher, profiles, .. } = self.launch;
+        !finisher.picker.regime.fits_cache
+            && (self.judge != Judge::Estimates || profiles.len() == 1)
     }
 
     /// The best settings for a pass with these radices. A zero leaves threads or width open.
@@ -247,7 +245,11 @@ impl Neighbourhood<'_> {
         let step = resident.div_ceil(4).max(1);
         let fewer = resident.min(first.resident_blocks).saturating_sub(step);
         let with = |blocks: u32| self.with_all(|all| all.resident_blocks = blocks.clamp(1, most));
-        [resident + step, fewer, resident + 2 * step].map(with).into()
+        match self.judge {
+            // More blocks may spill, which only the compiler knows.
+            Judge::Estimates => vec![with(fewer)],
+            Judge::Times(_) => [resident + step, fewer, resident + 2 * step].map(with).into(),
+        }
     }
 
     /// A pass that has its launch to itself keeps its threads for each line.

@@ -124,6 +124,14 @@ fn is_one_pass(tree: &Node) -> bool {
     !tree.any(&|node| node.children.iter().filter(stays).count() > 1)
 }
 
+/// Whether the real step can cost more than the half length saves: in short rows, in columns, and
+/// where latency sets the time. Only a fitted model can tell for the last two.
+fn may_gain_from_widening(picker: &Picker, subproblem: &Subproblem) -> bool {
+    let is_columns = subproblem.load.edge.strides[subproblem.axes[0]] > 2;
+    let is_close = subproblem.axes.len() == 1 && (is_columns || picker.regime.fits_cache);
+    subproblem.length(0) <= LONGEST_WIDENED_ROW || (is_close && picker.model.is_corrected())
+}
+
 /// Whether a scheme is worth estimating, given the trees so far. Only the root of a listing tries
 /// them all: each level of splitting multiplies the work.
 pub(super) fn may_improve(
@@ -150,7 +158,7 @@ pub(super) fn may_improve(
             best.is_none()
                 || limits.breadth.is_some()
                 || !subproblem.is_even_real()
-                || (limits.is_root && subproblem.length(0) <= LONGEST_WIDENED_ROW)
+                || (limits.is_root && may_gain_from_widening(picker, subproblem))
         }
         Scheme::ColumnsThenColumns | Scheme::ColumnsThenRows | Scheme::ConvolutionSplit => {
             let ends = [&subproblem.load, &subproblem.store];

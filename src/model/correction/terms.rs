@@ -77,12 +77,24 @@ pub(crate) const TERMS: &[Term] = &[
     ("load-unaligned-columns", |pass| flag(is_unaligned(pass.profile.load, true))),
     ("load-ragged", |pass| pass.raggedness(pass.profile.load)),
     ("load-short", |pass| pass.shortness(pass.profile.load, pass.first().facts.load_run)),
+    ("load-run", |pass| pass.row_run(pass.profile.load, pass.first().facts.load_run)),
+    ("load-offset", |pass| pass.offset(pass.profile.load, false, pass.first().facts.load_run)),
+    ("load-pitch", |pass| pass.offset(pass.profile.load, true, pass.profile.load.run)),
+    ("load-unfolds", |pass| flag(pass.profile.load.unfolds)),
     ("store-columns", |pass| flag(pass.profile.store.columns)),
     ("store-half", |pass| flag(pass.profile.store.sixteenths < 16)),
     ("store-unaligned-rows", |pass| flag(is_unaligned(pass.profile.store, false))),
     ("store-unaligned-columns", |pass| flag(is_unaligned(pass.profile.store, true))),
     ("store-ragged", |pass| pass.raggedness(pass.profile.store)),
     ("store-short", |pass| pass.shortness(pass.profile.store, pass.last().facts.store_run)),
+    ("store-run", |pass| pass.row_run(pass.profile.store, pass.last().facts.store_run)),
+    ("store-offset", |pass| pass.offset(pass.profile.store, false, pass.last().facts.store_run)),
+    ("store-pitch", |pass| pass.offset(pass.profile.store, true, pass.profile.store.run)),
+    ("column-run", |pass| {
+        let bytes = u64::from(pass.settings.width) * pass.point_bytes();
+        flag(pass.has_columns()) * doublings(bytes as f32, LINE_BYTES as f32)
+    }),
+    ("spaced", |pass| flag(pass.profile.load.spaced || pass.profile.store.spaced)),
     // Its stages.
     ("stages", |pass| doublings(pass.stages.len() as f32, 3.0)),
     ("first-radix", |pass| doublings(pass.first().radix as f32, 10.0)),
@@ -105,13 +117,20 @@ pub(crate) const TERMS: &[Term] = &[
         doublings(pass.occupancy.tile_points as f32 / pass.settings.threads as f32, 20.0)
     }),
     ("whole-lines", |pass| {
-        let has_columns = pass.profile.load.columns || pass.profile.store.columns;
-        flag(has_columns && pass.settings.threads.is_multiple_of(pass.settings.width))
+        flag(pass.has_columns() && pass.settings.threads.is_multiple_of(pass.settings.width))
     }),
     ("blocks", |pass| doublings(pass.occupancy.blocks as f32, 3.0)),
     ("one-block", |pass| flag(pass.occupancy.blocks == 1)),
     ("wavefronts", |pass| {
         doublings(pass.occupancy.blocks as f32 * pass.block_threads() as f32, 768.0)
+    }),
+    ("resident-bytes", |pass| {
+        doublings(pass.occupancy.blocks as f32 * pass.tile_bytes() as f32, 1e5)
+    }),
+    ("first-round-bytes", |pass| {
+        let points = pass.first().radix * u64::from(pass.settings.threads);
+        let bytes = points.min(pass.occupancy.tile_points) * pass.point_bytes();
+        doublings((pass.occupancy.blocks * bytes) as f32, 65536.0)
     }),
     ("idle-units", |pass| {
         let room = pass.occupancy.tiles_a_unit * u64::from(pass.device.compute_units);
@@ -130,6 +149,7 @@ pub(crate) const TERMS: &[Term] = &[
     ("half", |pass| flag(pass.settings.exchange_in_parts)),
     ("no-products", |pass| flag(!pass.settings.twiddle_products)),
     ("staged", |pass| flag(pass.settings.staged_load) + flag(pass.settings.staged_store)),
+    ("staged-load", |pass| flag(pass.settings.staged_load)),
     // The compiler keeps each point's place from the staged load for the staged store.
     ("staged-twice", |pass| {
         let Occupancy { tile_points, registers, .. } = pass.occupancy;
@@ -237,6 +257,23 @@ impl PricedPass<'_> {
     fn idle_share(&self, stage: &Stage) -> f32 {
         let room = self.rounds(stage) * stage.radix * u64::from(self.block_threads());
         1.0 - self.occupancy.tile_points as f32 / room as f32
+    }
+
+    fn has_columns(&self) -> bool {
+        self.profile.load.columns || self.profile.store.columns
+    }
+
+    /// How much of a row neighbouring threads cover.
+    fn row_run(&self, traffic: Traffic, points: u64) -> f32 {
+        let bytes = points as f32 * self.point_bytes() as f32;
+        flag(!traffic.columns) * doublings(bytes, LINE_BYTES as f32) / 2.0
+    }
+
+    /// How far runs of so many points, one after another, are from starting on cache lines.
+    fn offset(&self, traffic: Traffic, columns: bool, points: u64) -> f32 {
+        let aligned_bits = points.trailing_zeros() + self.point_bytes().ilog2();
+        let halvings = LINE_BYTES.ilog2().saturating_sub(aligned_bits);
+        flag(traffic.columns == columns && points < u64::MAX) * halvings as f32 / 3.0
     }
 
     fn columns_side_by_side(&self) -> u64 {
