@@ -136,6 +136,12 @@ def short_real_rows(group: str) -> Row:
     return new_row(group, kind, precision, lengths, log_uniform(32 * MIB, 256 * MIB))
 
 
+def cached_rows(group: str) -> Row:
+    kind, precision = generator.choice(["r2c", "r2c", "c2r"]), generator.choice(["f32", "f32", "f64"])
+    row = new_row(group, kind, precision, [usual_length(12, 128)], log_uniform(2 * MIB, 16 * MIB))
+    return row | {"placement": generator.choice(["in", "out"])}
+
+
 def beyond_fourier() -> Row:
     """A convolution, a cosine transform, or a transform with half storage, padding or cropping."""
     kind = generator.choice(["conv", "rconv", "rconv", "dct2", "dct3", "dst1", "c2c", "r2c"])
@@ -210,6 +216,8 @@ def training() -> Iterator[Row]:
     for _ in range(60):
         yield unlike(judged, short_real_rows, "short") | {"overwrite-input": "no"}
     yield from every_sort(42)
+    for _ in range(80):
+        yield unlike(judged, cached_rows, "short") | {"overwrite-input": "no"}
 
 
 def main() -> None:
