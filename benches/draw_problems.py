@@ -136,8 +136,9 @@ def short_real_rows(group: str) -> Row:
     return new_row(group, kind, precision, lengths, log_uniform(32 * MIB, 256 * MIB))
 
 
-def cached_rows(group: str) -> Row:
-    kind, precision = generator.choice(["r2c", "r2c", "c2r"]), generator.choice(["f32", "f32", "f64"])
+def cached_real_rows(group: str) -> Row:
+    kind = generator.choice(["r2c", "r2c", "c2r"])
+    precision = generator.choice(["f32", "f32", "f64"])
     row = new_row(group, kind, precision, [usual_length(12, 128)], log_uniform(2 * MIB, 16 * MIB))
     return row | {"placement": generator.choice(["in", "out"])}
 
@@ -211,13 +212,14 @@ def training() -> Iterator[Row]:
                 overwrites = generator.random() < (0.7 if row["kind"] == "c2r" else 0.3)
                 yield row | {"overwrite-input": "yes" if overwrites else "no"}
 
+    # New problems go at the end, so that those which were measured stay as they are.
     yield from every_sort(90)
     # These have more ways to go wrong than their share of the tiny ones shows.
     for _ in range(60):
         yield unlike(judged, short_real_rows, "short") | {"overwrite-input": "no"}
     yield from every_sort(42)
     for _ in range(80):
-        yield unlike(judged, cached_rows, "short") | {"overwrite-input": "no"}
+        yield unlike(judged, cached_real_rows, "short") | {"overwrite-input": "no"}
 
 
 def main() -> None:
