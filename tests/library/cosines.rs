@@ -4,6 +4,7 @@ use crate::harness::{check_every_tree, h100, space};
 use crate::random_problems::COSINES_AND_SINES;
 use fftune::internal::search::fastest_length;
 use fftune::{Database, Device, Planner, Precision, Problem, Transform};
+use fftune_kernels::numbers::smooth_numbers;
 
 #[test]
 fn every_tree_of_small_transforms_is_right() {
@@ -62,5 +63,8 @@ fn the_fastest_length_of_the_first_type_is_beside_a_smooth_one() {
         fastest_length(&Database::embedded(), &h100(), (transform, Precision::F32), at_least)
             .unwrap()
     };
-    assert_eq!([fastest(Transform::Dct1, 1024), fastest(Transform::Dst1, 1022)], [1025, 1023]);
+    // Both ask for a Fourier transform of the prime 10007, which any smooth length beats by far.
+    let inner = [fastest(Transform::Dct1, 10008) - 1, fastest(Transform::Dst1, 10006) + 1];
+    let smooth = smooth_numbers(&[2, 3, 5, 7, 11, 13], 10008..=11000);
+    assert!(inner.iter().all(|length| smooth.contains(length)), "{inner:?}");
 }
