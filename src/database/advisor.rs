@@ -22,8 +22,8 @@ pub(super) struct Knowledge {
     /// The layers that have any kernel timing for the architecture.
     timed_layers: OnceLock<Vec<usize>>,
     kernels: Mutex<HashMap<KernelKey, Option<MeasuredKernel>>>,
-    /// With whether it was fitted on this very model.
-    correction: OnceLock<Option<(Correction, bool)>>,
+    /// With the device model that it was fitted on.
+    correction: OnceLock<Option<(Correction, String)>>,
     fitted: OnceLock<DeviceDescription>,
 }
 
@@ -80,7 +80,7 @@ impl<'a> Advisor<'a> {
             "SELECT DISTINCT shape FROM kernels WHERE arch = ?1 AND shape BETWEEN ?2 AND ?2 || '~'
             AND regime = ?3 AND model = ?4 AND shape NOT LIKE '%+%' LIMIT 6";
         // Its own correction has been fitted to the speeds as they are.
-        if let Some((_, true)) = self.loaded_correction() {
+        if self.corrected_model() == Some(&self.device.model) {
             return self.device;
         }
         self.knowledge.fitted.get_or_init(|| {
@@ -109,7 +109,7 @@ impl<'a> Advisor<'a> {
 
     /// One for today's cost model beats an older one, then this device model another, then an earlier
     /// layer a later one.
-    fn loaded_correction(&self) -> Option<&(Correction, bool)> {
+    fn loaded_correction(&self) -> Option<&(Correction, String)> {
         const BEST: &str = "WHERE arch = ? ORDER BY model <> ?, measurements DESC, model LIMIT 1";
         let DeviceDescription { arch, model, .. } = self.device;
         let of_layer = |layer: &Layer| {
@@ -118,11 +118,17 @@ impl<'a> Advisor<'a> {
             let warn = |error| {
                 layer.warn(format!("the correction for {} is not used: {error}", origin.model))
             };
-            Some((row.weights.parse().map_err(warn).ok()?, origin.model == *model))
+            Some((row.weights.parse().map_err(warn).ok()?, origin.model))
         };
-        let rank = |(correction, is_own): &(Correction, bool)| (correction.is_dated(), !is_own);
+        let rank = |(correction, fitted_on): &(Correction, String)| {
+            (correction.is_dated(), fitted_on != model)
+        };
         let best = || self.layers.iter().filter_map(of_layer).min_by_key(rank);
         self.knowledge.correction.get_or_init(best).as_ref()
+    }
+
+    fn corrected_model(&self) -> Option<&String> {
+        self.loaded_correction().map(|(_, fitted_on)| fitted_on)
     }
 
     fn loaded_rules(&self) -> &Rules {
@@ -143,15 +149,17 @@ impl<'a> Advisor<'a> {
     }
 
     /// This model beats another, then an earlier layer a later one, then the newer generator, then speed.
+    /// With a correction, only its model lends timings. Those of a faster GPU would beat every estimate.
     fn look_up(&self, key: &KernelKey) -> Option<MeasuredKernel> {
-        const BEST: &str = "WHERE arch = ? AND shape = ? AND regime = ?
-            ORDER BY model <> ?, generator DESC, time_us / bytes, model, leaves LIMIT 1";
+        const BEST: &str = "WHERE arch = ?1 AND shape = ?2 AND regime = ?3
+            AND (model = ?4 OR ?5 IS NULL OR model = ?5)
+            ORDER BY model <> ?4, generator DESC, time_us / bytes, model, leaves LIMIT 1";
         let DeviceDescription { arch, model, .. } = self.device;
         let regime = regime_text(key.regime);
         let mut on_another_model = None;
         for layer in self.timed_layers().iter().map(|index| &self.layers[*index]) {
             let best: Vec<(Origin, KernelTiming)> =
-                layer.select(BEST, [arch, &key.shape, &regime, model]);
+                layer.select(BEST, (arch, &key.shape, &regime, model, self.corrected_model()));
             let Some((origin, timing)) = best.first() else { continue };
             match timing.measured() {
                 Ok(kernel) if origin.model == *model => return Some(kernel),

@@ -6,7 +6,7 @@ use fftune::internal::model::MeasuredKernel;
 use fftune::internal::stored::KernelTiming;
 
 /// Stores the model's own plan for a problem, as if it had taken `slowdown` times the estimate.
-fn add_timing(path: &std::path::Path, text: &str, slowdown: f64) {
+pub(super) fn add_timing(path: &std::path::Path, text: &str, slowdown: f64) {
     let (problem, device) = (problem(text), gpu());
     let space = space(&problem, &device);
     let timed = space.complete(&"STOCKHAM".parse().unwrap()).unwrap();

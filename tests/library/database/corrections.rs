@@ -86,3 +86,17 @@ fn bad_weights_cost_a_warning_and_wild_ones_a_bounded_error() {
         assert!(warnings.len() == 1 && warnings[0].cause.contains(cause), "{warnings:?}");
     }
 }
+
+#[test]
+fn only_the_model_that_the_correction_was_fitted_on_lends_its_timings() {
+    let folder = TempDir::new().unwrap();
+    let [timings, by_lender, by_third, own] =
+        ["1.db", "2.db", "3.db", "4.db"].map(|name| folder.path().join(name));
+    carry_over::add_timing(&timings, UNTUNED, 0.5);
+    for (path, model) in [(&by_lender, "imaginary"), (&by_third, "third"), (&own, "sibling")] {
+        store(path, model, 100, constant(0.0));
+    }
+    let source = |files: &[&Path]| chosen(&only(files), &device("gfx90a", "sibling"), UNTUNED).1;
+    assert_eq!([source(&[&timings]), source(&[&timings, &by_lender])], [Source::Composed; 2]);
+    assert_eq!([source(&[&timings, &by_third]), source(&[&timings, &own])], [Source::Model; 2]);
+}
