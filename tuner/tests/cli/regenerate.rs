@@ -64,3 +64,28 @@ fn measuring_resumes_from_what_is_committed() {
     script(&site, "db/ship cpu", "0").exits(0);
     assert_eq!(shipped_problems(&site), ["c2c:f32:14:batch=1:out", "c2c:f32:6:batch=1:out"]);
 }
+
+#[test]
+fn the_workloads_give_way_to_the_suite_and_ship_launches_only_beside_a_training_list() {
+    let site = checkout();
+    site.write("benches/workloads.csv", "lengths,kind\n6,c2c\n10,c2c\n");
+    script(&site, "db/measure cpu scratch suite workloads", "0").exits(0);
+    // A merge alone would keep the faster winner.
+    let hasten = r"file=$(echo measurements/cpu/*/workloads.txt.gz)
+        zcat $file | sed -E 's/^(winner(\t[^\t]*){2})\t[^\t]*/\1\t0.00125/' | gzip >new; mv new $file";
+    site.write("hasten", hasten);
+    script(&site, "hasten", "0").exits(0);
+    let shipped = |kind: &str| {
+        let text = std::fs::read_to_string(site.0.path().join("db/cpu.tuning")).unwrap();
+        text.lines().filter(|line| line.starts_with(kind)).map(String::from).collect::<Vec<_>>()
+    };
+    script(&site, "db/ship cpu", "0").exits(0);
+    let is_hastened =
+        |length| shipped(&format!("winner\tc2c:f32:{length}:"))[0].contains("0.00125");
+    assert_eq!([6, 10].map(is_hastened), [false, true]);
+
+    let without_training = shipped("kernel").len();
+    script(&site, "db/measure cpu scratch training", "0").exits(0);
+    script(&site, "db/ship cpu", "0").exits(0);
+    assert!(shipped("kernel").len() > without_training);
+}
