@@ -50,6 +50,20 @@ fn the_shipped_files_stay_within_two_mebibytes() {
 }
 
 #[test]
+fn the_suite_is_measured_on_two_models_and_lent_to_others() {
+    let database = Database::embedded();
+    let h200 = device("sm_90", "NVIDIA H200");
+    let other = device("sm_90", "imaginary");
+    for row in include_str!("../../../benches/suite.csv").lines().skip(1) {
+        let [_, kind, precision, lengths, batch, placement] =
+            row.split(',').collect::<Vec<_>>().try_into().unwrap();
+        let text = format!("{kind}:{precision}:{lengths}:batch={batch}:{placement}");
+        let sources = [&h100(), &h200, &other].map(|device| chosen(&database, device, &text).1);
+        assert_eq!(sources, [Source::Measured, Source::Measured, Source::Nearby], "{text}");
+    }
+}
+
+#[test]
 fn the_sweep_serves_common_rows_and_columns() {
     let columns = "c2c:f64:360:batch=40000:istride=40000:idist=1:ostride=40000:odist=1";
     for text in
