@@ -1,7 +1,7 @@
 //! What can be known of the default plans and the kernels for AMD's GPUs without one.
 
 use crate::execution::{assert_agrees_with_the_host, interpreter, output_for_noise, plan};
-use crate::harness::space;
+use crate::harness::{space, suite};
 use fftune::Database;
 use fftune::internal::devices::DeviceDescription;
 use fftune::internal::recipes::PlanOptions;
@@ -25,14 +25,8 @@ fn the_suite_takes_few_passes_of_whole_wavefronts_that_share_a_compute_unit() {
     let sharing = DeviceDescription { block_shared_bytes: half_a_unit, ..gfx90a() };
     let passes = |plan: &Candidate| plan.schedule.launches.len();
     let mut total = 0;
-    for row in include_str!("../../benches/suite.csv").lines().skip(1) {
-        let [_, kind, precision, lengths, batch, placement] =
-            row.split(',').collect::<Vec<_>>()[..]
-        else {
-            panic!("{row}")
-        };
-        let problem =
-            format!("{kind}:{precision}:{lengths}:batch={batch}:{placement}").parse().unwrap();
+    for text in suite() {
+        let problem = text.parse().unwrap();
         let (plan, _) = choose(&shipped, &problem, &device, &PlanOptions::default()).unwrap();
         let passes_on = |device| passes(&space(&problem, device).best().unwrap());
         assert!(passes(&plan) <= passes_on(&device), "{problem}: {}", plan.recipe);

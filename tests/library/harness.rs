@@ -20,6 +20,18 @@ pub fn h100() -> DeviceDescription {
     DeviceDescription::named("sm_90").unwrap()
 }
 
+/// The problems of `benches/suite.csv`, as text.
+pub fn suite() -> impl Iterator<Item = String> {
+    include_str!("../../benches/suite.csv").lines().skip(1).map(|row| {
+        let [_, kind, precision, lengths, batch, placement] =
+            row.split(',').collect::<Vec<_>>()[..]
+        else {
+            panic!("{row}")
+        };
+        format!("{kind}:{precision}:{lengths}:batch={batch}:{placement}")
+    })
+}
+
 pub fn space<'a>(problem: &'a Problem, device: &'a DeviceDescription) -> SearchSpace<'a> {
     static NO_DEMANDS: LazyLock<PlanOptions> = LazyLock::new(PlanOptions::default);
     SearchSpace { problem, device, options: &NO_DEMANDS, advice: &NoAdvice }

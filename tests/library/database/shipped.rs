@@ -1,7 +1,7 @@
 //! The defaults that are built in.
 
 use super::*;
-use crate::harness::{h100, space};
+use crate::harness::{h100, space, suite};
 use fftune::internal::methods::DatabaseInternals;
 use fftune::internal::search::Advice;
 
@@ -54,10 +54,7 @@ fn the_suite_is_measured_on_two_models_and_lent_to_others() {
     let database = Database::embedded();
     let h200 = device("sm_90", "NVIDIA H200");
     let other = device("sm_90", "imaginary");
-    for row in include_str!("../../../benches/suite.csv").lines().skip(1) {
-        let [_, kind, precision, lengths, batch, placement] =
-            row.split(',').collect::<Vec<_>>().try_into().unwrap();
-        let text = format!("{kind}:{precision}:{lengths}:batch={batch}:{placement}");
+    for text in suite() {
         let sources = [&h100(), &h200, &other].map(|device| chosen(&database, device, &text).1);
         assert_eq!(sources, [Source::Measured, Source::Measured, Source::Nearby], "{text}");
     }
