@@ -6,7 +6,7 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 #[track_caller]
-fn print_as_they_parse<T: FromStr<Err: Debug> + Display>(texts: &str) {
+pub fn print_as_they_parse<T: FromStr<Err: Debug> + Display>(texts: &str) {
     for text in texts.split_whitespace() {
         assert_eq!(text.parse::<T>().unwrap().to_string(), text);
     }
