@@ -287,9 +287,10 @@ pub enum Statement {
 pub enum Exchange {
     /// In one thread: readies the mailbox for so many bytes. Others know from the next barrier on.
     Open { bytes: u32 },
-    /// The first half of a barrier for the whole cluster. One that `publishes` lets the others
-    /// fetch what the block has written, after which it writes no more to shared memory.
-    Arrive { publishes: bool },
+    /// The first half of a barrier for the whole cluster. One that `releases` comes after the
+    /// block's accesses so far: the others may fetch what it has written, and its own fetches are
+    /// over. It writes no more to shared memory.
+    Arrive { releases: bool },
     /// The second half.
     Wait,
     /// Stores to a block whose mailbox is known to be open, which may be its own.

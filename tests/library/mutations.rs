@@ -189,11 +189,11 @@ fn a_cluster_that_miscounts_misdirects_or_does_not_publish_is_caught() {
             Exchange::Send { values, address, block } => {
                 Exchange::Send { values, address, block: 1 - block }
             }
-            Exchange::Arrive { publishes: true } => Exchange::Arrive { publishes: false },
+            Exchange::Arrive { releases: true } => Exchange::Arrive { releases: false },
             _ => return None,
         };
         Some(vec![Statement::Cluster(step)])
     };
     assert_eq!(caught(SCATTER.0, SCATTER.1, &spoiled), 5);
-    assert_eq!(caught(GATHER.0, GATHER.1, &spoiled), 1);
+    assert_eq!(caught(GATHER.0, GATHER.1, &spoiled), 2);
 }

@@ -20,7 +20,7 @@ impl Lowering<'_> {
                 let operands = [self.mailbox(), Constant(bytes.into())];
                 Instruction::new(Operation::OpenMailbox, None, &operands)
             }
-            (Exchange::Arrive { publishes }, _) => bare(Operation::ClusterArrive { publishes }),
+            (Exchange::Arrive { releases }, _) => bare(Operation::ClusterArrive { releases }),
             (Exchange::Wait, _) => bare(Operation::ClusterWait),
             (Exchange::Receive, _) => Instruction::new(Operation::Receive, None, &[self.mailbox()]),
             (Exchange::Send { values, address, block }, outlet) => {

@@ -67,7 +67,7 @@ pub(crate) enum Operation {
     Send,
     Receive,
     ClusterArrive {
-        publishes: bool,
+        releases: bool,
     },
     ClusterWait,
     /// Both halves.
@@ -238,8 +238,8 @@ impl Operation {
                 "",
             ]),
             Self::Receive => row(U32, &[], &[U32], [RECEIVE_PTX, ""]),
-            Self::ClusterArrive { publishes: true } => control(["barrier.cluster.arrive.aligned;", ""]),
-            Self::ClusterArrive { publishes: false } => control(["barrier.cluster.arrive.relaxed.aligned;", ""]),
+            Self::ClusterArrive { releases: true } => control(["barrier.cluster.arrive.aligned;", ""]),
+            Self::ClusterArrive { releases: false } => control(["barrier.cluster.arrive.relaxed.aligned;", ""]),
             Self::ClusterWait => control(["barrier.cluster.wait.aligned;", ""]),
             Self::ClusterBarrier => control(["barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;", ""]),
             Self::Label => control(["$@: .pragma \"nounroll\";", "$@:;"]),

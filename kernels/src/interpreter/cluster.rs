@@ -19,6 +19,8 @@ pub(super) struct Member {
     published: Option<Publication>,
     /// The waits after which every fetch from it so far is known to be over.
     waits_owed: u32,
+    /// Whether it has fetched since it last arrived.
+    is_fetching: bool,
     has_ended: bool,
 }
 
@@ -79,13 +81,16 @@ impl Block<'_> {
                     is_received: false,
                 });
             }
-            Exchange::Arrive { publishes } => {
+            Exchange::Arrive { releases } => {
                 let member = &mut members[own];
                 if member.arrivals > member.waits {
                     return Err(race("two arrivals, with no wait between"));
                 }
+                if std::mem::take(&mut member.is_fetching) && !releases {
+                    return Err(race("an arrival may overtake the fetches before it"));
+                }
                 member.arrivals += 1;
-                if publishes {
+                if releases && member.published.is_none() {
                     let (shared, done) = (self.shared.clone(), self.knowledge.so_far());
                     member.published =
                         Some(Publication { announced_at: member.arrivals, shared, done });
@@ -170,6 +175,7 @@ impl Block<'_> {
         let cells = self.resolve(address, None, grid)?.cells;
         let (members, own) = self.cluster(grid);
         let (arrivals, waits) = (members[own].arrivals, members[own].waits);
+        members[own].is_fetching = true;
         let owner = &mut members[block as usize];
         owner.waits_owed = owner.waits_owed.max(arrivals + 1);
         let published = owner.published_within(waits).filter(|_| !owner.has_ended);

@@ -54,22 +54,30 @@ static __device__ __forceinline__ unsigned fftune_release(unsigned *at, unsigned
 }
 "#;
 
-// "Agent" is LLVM's name for the whole device. An acquire empties caches that other blocks are
-// using, so a wait does that once, at its end.
+// "Agent" is LLVM's name for the whole device. ROCm 7.14 deprecates the second form, and compilers
+// before LLVM 18 lack the first.
+const HIP_ATOMICS: &str = r#"
+#ifdef __MEMORY_SCOPE_DEVICE
+#define fftune_atomic_load(at, order) __scoped_atomic_load_n(at, order, __MEMORY_SCOPE_DEVICE)
+#define fftune_release(at, step) __scoped_atomic_fetch_add(at, step, __ATOMIC_RELEASE, __MEMORY_SCOPE_DEVICE)
+#else
+#define fftune_atomic_load(at, order) __hip_atomic_load(at, order, __HIP_MEMORY_SCOPE_AGENT)
+#define fftune_release(at, step) __hip_atomic_fetch_add(at, step, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT)
+#endif
+"#;
+
+// An acquire empties caches that other blocks are using, so a wait does that once, at its end.
 const HIP_ACQUIRE: &str = r#"
 static __device__ inline void fftune_wait(const unsigned *at, unsigned target) {
-  while (__hip_atomic_load(at, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) < target)
+  while (fftune_atomic_load(at, __ATOMIC_RELAXED) < target)
     __builtin_amdgcn_s_sleep(1);
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
-}
-static __device__ inline unsigned fftune_release(unsigned *at, unsigned step) {
-  return __hip_atomic_fetch_add(at, step, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
 }
 "#;
 
 // The kernel that runs bytecode cannot tell which barrier comes before a release, so all have the fence.
 const HIP_ACQUIRE_IN_BYTECODE: &str = r#"
-#define fftune_acquire(at) __hip_atomic_load(at, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT)
+#define fftune_acquire(at) fftune_atomic_load(at, __ATOMIC_ACQUIRE)
 #define __syncthreads() (__threadfence(), __syncthreads())
 "#;
 
@@ -111,7 +119,11 @@ impl Dialect {
                 (helpers.acquire, CUDA_ACQUIRE),
                 (helpers.cluster, super::exchange::CUDA_FUNCTIONS),
             ],
-            Self::Hip => &[(helpers.streaming, HIP_STREAMING), (helpers.acquire, HIP_ACQUIRE)],
+            Self::Hip => &[
+                (helpers.streaming, HIP_STREAMING),
+                (helpers.acquire, HIP_ATOMICS),
+                (helpers.acquire, HIP_ACQUIRE),
+            ],
         };
         let (real, ptx, register) = match precision {
             Precision::F32 => ("float", "f32", "f"),
@@ -125,7 +137,7 @@ impl Dialect {
     pub(crate) fn acquire_prelude(self, precision: Precision) -> String {
         match self {
             Self::Cuda => self.prelude(Helpers { acquire: true, ..Helpers::default() }, precision),
-            Self::Hip => HIP_ACQUIRE_IN_BYTECODE.into(),
+            Self::Hip => [HIP_ATOMICS, HIP_ACQUIRE_IN_BYTECODE].concat(),
         }
     }
 

@@ -38,8 +38,8 @@ impl Printer<'_> {
         };
         match step {
             Exchange::Open { bytes } => write!(self.text, "fftune_open({mailbox}, {bytes});"),
-            Exchange::Arrive { publishes: true } => barrier(&mut self.text, "arrive"),
-            Exchange::Arrive { publishes: false } => barrier(&mut self.text, "arrive.relaxed"),
+            Exchange::Arrive { releases: true } => barrier(&mut self.text, "arrive"),
+            Exchange::Arrive { releases: false } => barrier(&mut self.text, "arrive.relaxed"),
             Exchange::Wait => barrier(&mut self.text, "wait"),
             Exchange::Receive => write!(self.text, "fftune_receive({mailbox});"),
             Exchange::Send { values: [re, im], address, block } => {

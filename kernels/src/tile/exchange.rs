@@ -17,7 +17,7 @@ impl Work<'_> {
         let leader = builder.equal(&thread, 0);
         let bytes = self.shape.unpadded_bytes() as u32;
         builder.when(leader, |builder| push(builder, Exchange::Open { bytes }));
-        push(builder, Exchange::Arrive { publishes: false });
+        push(builder, Exchange::Arrive { releases: false });
         self.share_out(builder, spread, |builder, rounds, is_first| {
             let load = |round| {
                 let item = self.item(builder, &self.layout.lanes[0], round);
@@ -46,11 +46,11 @@ impl Work<'_> {
     /// Fetches a butterfly's points from the blocks that hold them, does it, and stores.
     pub(super) fn gather(&self, builder: &mut Builder, spread: Spread) {
         let at = self.shape.phases.len() - 1;
-        let meet = |builder: &mut Builder, publishes| {
-            builder.push(Statement::Cluster(Exchange::Arrive { publishes }));
+        let meet = |builder: &mut Builder| {
+            builder.push(Statement::Cluster(Exchange::Arrive { releases: true }));
             builder.push(Statement::Cluster(Exchange::Wait));
         };
-        meet(builder, true);
+        meet(builder);
         self.share_out(builder, spread, |builder, rounds, _| {
             for round in rounds {
                 builder.when(round.1, |builder| {
@@ -64,7 +64,7 @@ impl Work<'_> {
             }
         });
         // A block's shared memory ends with it, so it stays until the others have read.
-        meet(builder, false);
+        meet(builder);
     }
 
     /// Deals the butterflies along the spread digit out to all threads of the cluster. `body` is
