@@ -22,6 +22,8 @@ const VERBOSE: c_int = 12;
 const INPUT_PTX: c_int = 1;
 
 const LOG_BYTES: usize = 4096;
+/// The target of our PTX, which needs acquiring loads.
+const OLDEST_ARCH: u32 = 70;
 
 struct Linker {
     create: unsafe extern "C" fn(c_uint, *mut c_int, *mut usize, *mut Handle) -> Status,
@@ -61,8 +63,20 @@ pub fn compiler_name() -> Result<String> {
     Ok(format!("{} driver", Cuda::library()?.version()))
 }
 
+/// The driver's own refusal would name neither the cause nor the cure.
+fn check_age(arch: &str) -> Result<()> {
+    match arch.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok()) {
+        Some(..OLDEST_ARCH) => Err(Error::Compile(format!(
+            "this GPU is {arch}, and the oldest that fftune runs on with the driver alone is \
+             sm_{OLDEST_ARCH} (Volta); an older one needs NVRTC 12 or earlier"
+        ))),
+        _ => Ok(()),
+    }
+}
+
 /// Compiles for the device of the calling thread's context.
 pub fn compile(source: &KernelSource) -> Result<CompiledCode> {
+    check_age(&source.arch)?;
     let linker = LINKER.as_ref().map_err(|cause| Error::Unavailable(cause.clone()))?;
     let text = CString::new(source.text())
         .map_err(|_| Error::invalid("source", "it holds a NUL character"))?;
@@ -101,6 +115,17 @@ pub fn compile(source: &KernelSource) -> Result<CompiledCode> {
 mod tests {
     use super::*;
     use cudarc::driver::sys::{CUjit_option::*, CUjitInputType::*};
+
+    #[test]
+    fn a_gpu_before_volta_is_told_the_oldest_that_works() {
+        let pascal = crate::description::DeviceDescription {
+            arch: "sm_61".into(),
+            ..crate::description::DeviceDescription::named("sm_70").unwrap()
+        };
+        let refusal = compile(&KernelSource::of_ptx(String::new(), &pascal).unwrap()).unwrap_err();
+        assert!(refusal.to_string().contains("is sm_61") && refusal.to_string().contains("sm_70"));
+        assert_eq!(["sm_70", "sm_120"].map(check_age), [Ok(()), Ok(())]);
+    }
 
     #[test]
     fn constants_are_those_of_cudarc() {
