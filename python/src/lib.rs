@@ -3,6 +3,7 @@
 
 #![cfg(feature = "extension")]
 
+mod detached;
 mod plan;
 mod request;
 mod tuning;

@@ -1,5 +1,6 @@
 //! Planning and executing, both without the interpreter's lock.
 
+use crate::detached::Detached;
 use crate::exception;
 use crate::request::Request;
 use fftune::internal::methods::{DatabaseInternals, StreamInternals};
@@ -9,7 +10,7 @@ use pyo3::prelude::*;
 use std::path::PathBuf;
 
 #[pyclass(frozen, module = "fftune._native")]
-pub struct Planner(fftune::Planner);
+pub struct Planner(Detached<fftune::Planner>);
 
 /// These files come before those that the environment names.
 fn database(files: &[PathBuf]) -> Database {
@@ -34,14 +35,14 @@ impl Planner {
             let (backend, index) = (Some(backend.parse()?), Some(index));
             let device = Device::open(&Selection { backend, index, arch: None })?;
             let planner = fftune::Planner::new(&device).start(start()?);
-            Ok(Self(planner.database(database(&files))))
+            Ok(Self(planner.database(database(&files)).into()))
         };
         py.detach(open).map_err(exception)
     }
 
     /// One that sees what was tuned since, and keeps the device's compiled kernels.
     fn reopened(&self, py: Python<'_>, files: Vec<PathBuf>) -> Self {
-        py.detach(|| Self(self.0.clone().database(database(&files))))
+        py.detach(|| Self(self.0.clone().database(database(&files)).into()))
     }
 
     fn plan(&self, py: Python<'_>, request: Request, recipe: Option<&str>) -> PyResult<Plan> {
@@ -49,12 +50,12 @@ impl Planner {
             Some(recipe) => self.0.clone().recipe(recipe.parse()?).plan(&request.problem()?),
             None => self.0.plan(&request.problem()?),
         };
-        py.detach(plan).map(Plan).map_err(exception)
+        py.detach(plan).map(|plan| Plan(plan.into())).map_err(exception)
     }
 }
 
 #[pyclass(frozen, module = "fftune._native")]
-pub struct Plan(pub fftune::Plan);
+pub struct Plan(pub Detached<fftune::Plan>);
 
 #[pymethods]
 impl Plan {
