@@ -2,11 +2,15 @@
 
 use fftune::internal::process::Warnings;
 use fftune::{Error, Plan, Result, Source};
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::fmt::Display;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+/// A message can quote a problem or an address, so a program could have any number of them.
+const MOST_NOTES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Verbosity {
@@ -17,7 +21,7 @@ enum Verbosity {
 
 static VERBOSITY: LazyLock<Verbosity> = LazyLock::new(|| {
     // This fails where the host program is Rust and has a subscriber, which then gets the warnings.
-    let _ = tracing::subscriber::set_global_default(Warnings(note));
+    let _ = tracing::subscriber::set_global_default(Warnings(|line| _ = note(line)));
     match std::env::var("FFTUNE_LOG").as_deref() {
         Ok("off") => Verbosity::Off,
         Ok("plans") => Verbosity::Plans,
@@ -74,9 +78,19 @@ macro_rules! export {
 }
 pub(crate) use export;
 
-/// Says something that a user should know, unless `FFTUNE_LOG` is `off`.
-pub fn note(line: impl Display) {
-    log(Verbosity::Errors, line);
+/// Says something that a user should know, unless `FFTUNE_LOG` is `off`, and returns whether it is
+/// news. Programs ignore a failure and repeat the call in a loop, so each line is said once.
+pub fn note(line: impl Display) -> bool {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let (line, mut said) = (line.to_string(), lock(&SAID));
+    let is_news = said.len() < MOST_NOTES && said.insert(line.clone());
+    if is_news {
+        log(Verbosity::Errors, line);
+        if said.len() == MOST_NOTES {
+            log(Verbosity::Errors, "further messages are left out");
+        }
+    }
+    is_news
 }
 
 fn log(from: Verbosity, line: impl Display) {

@@ -2,9 +2,10 @@
 
 use crate::boundary::{invalid, lock};
 use crate::code_cache;
-use fftune::internal::methods::{DeviceInternals, PlanInternals, PlannerInternals};
-use fftune::internal::process::plan_side_by_side;
-use fftune::{BackendKind, Database, Device, Error, Plan, Planner, Problem, Result, Start};
+use fftune::internal::methods::{
+    DeviceInternals, PlanInternals, PlannerInternals, StreamInternals,
+};
+use fftune::{BackendKind, Database, Device, Error, Plan, Planner, Problem, Result, Start, Stream};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -59,7 +60,7 @@ impl Context {
                 ));
             }
             // SAFETY: as with the vendors' libraries, the application keeps its context while it has plans.
-            _ => unsafe { Device::current(backend)? },
+            _ => unsafe { Device::of_caller(backend)? },
         };
         code_cache::offer_to(&device);
         let planner = Planner::new(&device).database(Database::default()).start(start());
@@ -70,17 +71,22 @@ impl Context {
 
     /// Does not log the problem, which may never be executed.
     pub fn plan(&self, problem: &Problem) -> Result<Plan> {
-        let plan = self.planner.plan_unlogged(problem)?;
-        code_cache::remember(plan.code());
-        Ok(plan)
+        self.planner.plan_unlogged(problem).inspect(|plan| code_cache::remember(plan.code()))
     }
 
-    /// As [`Context::plan`] for each problem, with a thread for each group.
-    pub fn plan_groups(&self, groups: &[Result<Vec<Problem>>; 2]) -> [Result<Vec<Plan>>; 2] {
-        let plans = plan_side_by_side(&self.planner, groups);
-        plans.iter().flatten().flatten().for_each(|plan| code_cache::remember(plan.code()));
-        plans
+    /// The same, with no work memory if there is such a plan.
+    pub fn plan_frugally(&self, problem: &Problem) -> Result<Plan> {
+        self.planner.plan_within(problem, 0).inspect(|plan| code_cache::remember(plan.code()))
     }
+}
+
+/// The caller's stream, as the vendors' libraries use it.
+///
+/// # Safety
+/// It must be a stream of the plan's GPU, and outlive the result.
+pub unsafe fn callers_stream(plan: &Plan, stream: usize) -> Stream {
+    // SAFETY: the caller vouches for the stream.
+    unsafe { Stream::from_raw(plan.device(), stream as _) }.with_plain_edges()
 }
 
 /// A misspelt value must not send every transform to the vendor, so it only warns.

@@ -186,6 +186,8 @@ static void mistakes_have_their_own_status(void) {
   EXPECT(FFT(Plan1d)(&plan, 0, IS(C2C), 1) == IS(INVALID_SIZE));
   EXPECT(FFT(Plan1d)(&plan, 8, IS(C2C), -1) == IS(INVALID_SIZE));
   EXPECT(FFT(Plan1d)(&plan, 8, 7, 1) == IS(INVALID_TYPE));
+  /* As Quantum ESPRESSO does after a plan has failed. */
+  for (int call = 0; call < 100; ++call) EXPECT(FFT(SetStream)(plan, NULL) == IS(INVALID_PLAN));
   EXPECT(FFT(Destroy)(0) == (IS_HIPFFT ? IS(SUCCESS) : IS(INVALID_PLAN)));
 
   OK(FFT(Create)(&plan));
@@ -276,6 +278,28 @@ static void hints_are_accepted(void) {
   OK(cufftXtSetWorkAreaPolicy(plan, CUFFT_WORKAREA_MINIMAL, &bytes));
   EXPECT(CUFFT_VER_MAJOR == CUFFT_VERSION / 1000);
 }
+
+/* No plan for this keeps its input intact without work memory. */
+static void the_minimal_policy_needs_no_work_area(int is_set_first) {
+  enum { ROW = 512, ROWS = 1024 };
+  size_t bytes = 0, spectrum_bytes = 8 * (ROW / 2 + 1) * ROWS;
+  float *impulse = calloc(spectrum_bytes, 1), *result = malloc(4 * ROW * ROWS);
+  void *spectrum = device_alloc(spectrum_bytes), *plane = device_alloc(4 * ROW * ROWS);
+  impulse[0] = 3;
+  transfer(spectrum, impulse, spectrum_bytes);
+  cufftHandle plan;
+  OK(cufftCreate(&plan));
+  OK(cufftSetAutoAllocation(plan, 0));
+  if (is_set_first) OK(cufftXtSetWorkAreaPolicy(plan, CUFFT_WORKAREA_MINIMAL, &bytes));
+  OK(cufftMakePlan2d(plan, ROWS, ROW, CUFFT_C2R, &bytes));
+  EXPECT((bytes == 0) == is_set_first);
+  if (!is_set_first) OK(cufftXtSetWorkAreaPolicy(plan, CUFFT_WORKAREA_MINIMAL, &bytes));
+  OK(cufftGetSize(plan, &bytes));
+  OK(cufftExecC2R(plan, spectrum, plane));
+  transfer(result, plane, 4 * ROW * ROWS);
+  EXPECT(bytes == 0 && result[0] == 3 && result[ROW * ROWS - 1] == 3);
+  OK(cufftDestroy(plan));
+}
 #endif
 
 #ifdef WITH_CUDA
@@ -296,6 +320,72 @@ static void the_first_execution_can_be_captured(void) {
   OK(cudaGraphInstantiateWithFlags(&executable, graph, 0));
   OK(cudaGraphLaunch(executable, stream));
   EXPECT(holds(&output, values, 96));
+}
+
+static size_t free_bytes(void) {
+  size_t available = 0, total;
+  OK(cudaMemGetInfo(&available, &total));
+  return available;
+}
+
+/* In place, these rows go through the work area that the library has allocated. Each graph copies
+ * impulses into its own buffer and transforms them, several times over. */
+static void graphs_of_one_plan_run_at_once_and_outlive_it(int length, int rows) {
+  size_t points = (size_t)length * rows, wrong = 0;
+  float complex *host = calloc(points, 8);
+  void *impulses[2], *data[2], *streams[2];
+  cudaGraphExec_t graphs[2];
+  FFT(Handle) plan;
+  OK(FFT(Plan1d)(&plan, length, IS(C2C), rows));
+  for (int side = 0; side < 2; ++side) {
+    cudaGraph_t graph;
+    impulses[side] = device_alloc(8 * points), data[side] = device_alloc(8 * points), streams[side] = new_stream();
+    for (int row = 0; row < rows; ++row) host[(size_t)row * length] = 1 + side;
+    transfer(impulses[side], host, 8 * points);
+    OK(FFT(SetStream)(plan, streams[side]));
+    OK(cudaStreamBeginCapture(streams[side], cudaStreamCaptureModeGlobal));
+    for (int turn = 0; turn < 8; ++turn) {
+      OK(cudaMemcpyAsync(data[side], impulses[side], 8 * points, cudaMemcpyDefault, streams[side]));
+      OK(FFT(ExecC2C)(plan, data[side], data[side], -1));
+    }
+    OK(cudaStreamEndCapture(streams[side], &graph));
+    OK(cudaGraphInstantiateWithFlags(graphs + side, graph, 0));
+    OK(cudaGraphDestroy(graph));
+  }
+  OK(FFT(Destroy)(plan));
+  for (int round = 0; round < 5; ++round) {
+    for (int side = 0; side < 2; ++side) OK(cudaGraphLaunch(graphs[side], streams[side]));
+    for (int side = 0; side < 2; ++side) {
+      transfer(host, data[side], 8 * points);
+      for (size_t at = 0; at < points; ++at) wrong += !(cabsf(host[at] - (1 + side)) < 1e-4);
+    }
+  }
+  EXPECT(wrong == 0);
+}
+
+/* Simulations capture their step again and again. Other processes may take some memory meanwhile. */
+static void a_graph_that_is_destroyed_gives_its_work_area_back(void) {
+  enum { LENGTH = 1 << 26, CAPTURES = 100 };
+  void *data = device_alloc(8l * LENGTH), *stream = new_stream();
+  size_t before = free_bytes(), bytes = 0;
+  FFT(Handle) plan;
+  OK(FFT(Plan1d)(&plan, LENGTH, IS(C2C), 1));
+  OK(FFT(GetSize)(plan, &bytes));
+  OK(FFT(SetStream)(plan, stream));
+  for (int capture = 0; capture < CAPTURES; ++capture) {
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    OK(FFT(ExecC2C)(plan, data, data, -1));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cudaGraphLaunch(executable, stream));
+    OK(cudaGraphExecDestroy(executable));
+    OK(cudaGraphDestroy(graph));
+    OK(cudaStreamSynchronize(stream));
+  }
+  EXPECT(bytes > 0 && before < free_bytes() + CAPTURES / 2 * bytes);
+  OK(FFT(Destroy)(plan));
 }
 
 /* The context keeps its address, and new allocations take those of the old tables. */
@@ -336,9 +426,14 @@ int main(void) {
   one_null_embedding_needs_the_other_to_be_packed();
 #else
   hints_are_accepted();
+  the_minimal_policy_needs_no_work_area(0);
+  the_minimal_policy_needs_no_work_area(1);
 #endif
 #ifdef WITH_CUDA
   the_first_execution_can_be_captured();
+  graphs_of_one_plan_run_at_once_and_outlive_it(1 << 18, 4);
+  graphs_of_one_plan_run_at_once_and_outlive_it(1 << 20, 16);
+  a_graph_that_is_destroyed_gives_its_work_area_back();
   a_reset_ends_old_plans_only(1);
   a_reset_ends_old_plans_only(0);
 #endif

@@ -1,6 +1,6 @@
 //! The back end that runs generated kernels in the interpreter.
 
-use super::{Backend, DevicePointer, Function, RawStream, RunnerArguments};
+use super::{Backend, DevicePointer, Function, Queue, RawStream, RunnerArguments};
 use crate::cache::lock;
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
@@ -109,7 +109,7 @@ struct Interpreted {
 }
 
 impl Function for Interpreted {
-    unsafe fn launch(&self, blocks: u64, words: &[u64], _: RawStream) -> Result<()> {
+    unsafe fn launch(&self, blocks: u64, words: &[u64], _: Queue) -> Result<()> {
         let arguments: Vec<_> = (self.kernel.parameters.iter().zip(words))
             .map(|(parameter, &word)| match parameter {
                 Parameter::OuterCount | Parameter::FirstBlock => Argument::Integer(word),

@@ -22,7 +22,8 @@ pub type RunnerArguments = [u64; ARGUMENT_WORDS];
 /// One open device. Host back ends finish each call before they return, and ignore streams.
 ///
 /// The unsafe methods require that each range lies within live memory of this device, and that
-/// nothing else writes it meanwhile. No method is called with a length of zero.
+/// nothing else writes it meanwhile. Those that take a stream require that its context is current.
+/// No method is called with a length of zero.
 pub trait Backend: Send + Sync {
     fn description(&self) -> &DeviceDescription;
 
@@ -66,14 +67,28 @@ pub trait Backend: Send + Sync {
     }
 }
 
+/// Where and how kernels are enqueued.
+#[derive(Clone, Copy)]
+pub struct Queue {
+    pub stream: RawStream,
+    /// Otherwise each kernel starts only when the one before it has ended.
+    pub allows_early_starts: bool,
+}
+
 /// A kernel that is ready to launch.
 pub trait Function: Send + Sync {
     /// Takes one word for each parameter: a pointer, a `U64`, or the bits of a `Real`, which for
     /// `f32` are the low half. `blocks` is at least 1 and at most the device's `grid_blocks`.
     ///
     /// # Safety
-    /// The kernel must stay within live memory when given these arguments.
-    unsafe fn launch(&self, blocks: u64, arguments: &[u64], stream: RawStream) -> Result<()>;
+    /// The kernel must stay within live memory when given these arguments, and the stream's context
+    /// must be current.
+    unsafe fn launch(&self, blocks: u64, arguments: &[u64], queue: Queue) -> Result<()>;
+
+    /// Whether the compute units behind a stream have room for one of its clusters.
+    fn fits(&self, _: RawStream) -> bool {
+        true
+    }
 }
 
 /// A pass that the host runs directly.

@@ -1,7 +1,7 @@
 //! Runs a kernel as bytecode, in a fixed kernel that is compiled once: the *runner*.
 
 use super::kernels::load_module;
-use super::{Allocation, Device, Event, Stream};
+use super::{Allocation, Device, Stream, Turn};
 use crate::backend::gpu::Module;
 use crate::cache::lock;
 use crate::code::{CodeStores, KernelSource};
@@ -25,7 +25,7 @@ pub(super) struct Runners {
 /// Memory for the values that find no slot in the runner. Launches take turns with it.
 struct Scratch {
     memory: Allocation,
-    last_use: Mutex<Event>,
+    turn: Mutex<Turn>,
 }
 
 /// A kernel that is ready to launch, though nothing has compiled it.
@@ -72,17 +72,22 @@ impl BytecodeKernel {
         let Some(runner) = &self.runner else {
             return stream.device().raw().run_bytecode(&self.program, blocks, &arguments);
         };
-        let Program { threads, shared_bytes, cluster_blocks, .. } = self.program;
-        let block = LaunchShape { cluster_blocks, ..LaunchShape::plain(threads, shared_bytes) };
         // SAFETY: the runner does what the kernel would, for which the caller vouches.
         let launch = || unsafe {
-            runner.launch_as(blocks, block, &mut [arguments.as_ptr()], stream.handle())
+            runner.launch_as(blocks, self.shape(), &mut [arguments.as_ptr()], stream.handle())
         };
         let Some(scratch) = &self.scratch else { return launch() };
-        let last_use = lock(&scratch.last_use);
-        last_use.hold_back(stream)?;
-        launch()?;
-        last_use.record(stream)
+        lock(&scratch.turn).take(stream, launch)?
+    }
+
+    /// As [`crate::backend::Function::fits`].
+    pub fn fits(&self, stream: &Stream) -> bool {
+        self.runner.as_ref().is_none_or(|runner| runner.fits_as(self.shape(), stream.handle()))
+    }
+
+    fn shape(&self) -> LaunchShape {
+        let Program { threads, shared_bytes, cluster_blocks, .. } = self.program;
+        LaunchShape { cluster_blocks, ..LaunchShape::plain(threads, shared_bytes) }
     }
 
     /// Whether its launches are ordered with other streams', which a graph's cannot be.
@@ -135,9 +140,8 @@ fn scratch_of(device: &Device, bytes: u64) -> Result<Arc<Scratch>> {
     if let Some(scratch) = largest.upgrade().filter(|scratch| scratch.memory.bytes >= bytes) {
         return Ok(scratch);
     }
-    let (memory, last_use) = (Allocation::new(device, bytes)?, Event::untimed(device)?);
-    device.run_and_wait(|stream| last_use.record(stream))?;
-    let scratch = Arc::new(Scratch { memory, last_use: Mutex::new(last_use) });
+    let (memory, turn) = (Allocation::new(device, bytes)?, Mutex::new(Turn::new(device)?));
+    let scratch = Arc::new(Scratch { memory, turn });
     *largest = Arc::downgrade(&scratch);
     Ok(scratch)
 }

@@ -73,7 +73,8 @@ impl LoadedKernel {
             0 => Ok(()),
             _ if blocks > most => Err(Error::invalid("blocks", format!("{blocks} is over {most}"))),
             // SAFETY: the caller vouches for the arguments.
-            _ => unsafe { self.function.launch(blocks, arguments, stream.handle()) },
+            _ => stream
+                .enter(|it| unsafe { self.function.launch(blocks, arguments, it.queue(false)) }),
         }
     }
 }

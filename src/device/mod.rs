@@ -3,6 +3,8 @@
 mod background;
 mod buffer;
 mod bytecode;
+mod event;
+mod graphs;
 mod kernels;
 mod open;
 mod order;
@@ -11,14 +13,20 @@ mod plan_kernel;
 mod stream;
 mod survey;
 mod tables;
+mod turn;
 mod view;
+mod work_areas;
 
 pub use buffer::Buffer;
+pub use event::Event;
+pub use graphs::CapturedGraph;
 pub use kernels::{LoadedKernel, compile_on, recent_code};
 pub use open::{BackendKind, Selection};
-pub use stream::{Event, Graph, Stream};
+pub use stream::{Graph, Stream};
 pub use survey::{FoundDevice, FoundLibrary, Survey, survey};
+pub use turn::Turn;
 pub use view::{View, ViewMut};
+pub use work_areas::WorkAreas;
 
 pub(crate) use background::COMPILER_STACK_BYTES;
 pub(crate) use buffer::Allocation;
@@ -61,6 +69,7 @@ struct Shared {
     runners: bytecode::Runners,
     background: background::Background,
     pauses: pause::Pauses,
+    graphs: graphs::CapturedGraphs,
     compilations: AtomicU64,
 }
 
@@ -78,7 +87,8 @@ impl Device {
     fn new(kind: BackendKind, backend: Arc<dyn Backend>, gpu: Option<Arc<Gpu>>) -> Self {
         // A GPU's tables use the host's threads too.
         cpu::note_first_process();
-        let (kernels, code, tables, runners, background, pauses, compilations) = Default::default();
+        let (kernels, code, tables, runners, background, pauses, graphs, compilations) =
+            Default::default();
         Self(Arc::new(Shared {
             kind,
             backend,
@@ -89,6 +99,7 @@ impl Device {
             runners,
             background,
             pauses,
+            graphs,
             compilations,
         }))
     }
@@ -149,12 +160,23 @@ impl Device {
         }
     }
 
-    /// Whether [`Device::current`] would give this device's context.
+    /// Whether [`Device::of_caller`] would give this device's context.
     pub(crate) fn is_current(&self) -> bool {
-        self.gpu().is_none_or(|gpu| match gpu.driver.current() {
-            Ok(None) => gpu.retained && gpu.context.device == 0 && gpu.with_context(|| ()).is_ok(),
-            current => current == Ok(Some(gpu.context)),
+        self.gpu().is_none_or(|gpu| {
+            let was_not_reset = || gpu.with_context(|| ()).is_ok();
+            match gpu.driver.current() {
+                Ok(None) => gpu.retained && gpu.context.device == 0 && was_not_reset(),
+                Ok(Some(current)) if current.is_green() => {
+                    current.owner == gpu.context.handle && was_not_reset()
+                }
+                current => current == Ok(Some(gpu.context)),
+            }
         })
+    }
+
+    /// Tells the calling thread's context from all others.
+    pub(crate) fn current_context_id(&self) -> Result<u64> {
+        self.gpu().map_or(Ok(0), |gpu| gpu.driver.current_id())
     }
 
     pub(crate) fn raw(&self) -> &dyn Backend {

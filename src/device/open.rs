@@ -169,7 +169,16 @@ impl Device {
     /// # Safety
     /// The context must outlive the device, and every plan, buffer and stream made from it.
     pub unsafe fn current(backend: BackendKind) -> Result<Self> {
-        Ok(Self::from_gpu(backend, Gpu::current(backend.driver()?)?))
+        Ok(Self::from_gpu(backend, Gpu::current(backend.driver()?, true)?))
+    }
+
+    /// The same, but in a green context it is the primary one. That is for programs which do not
+    /// know how long their plans are cached. Borrowed streams still run in the green context.
+    ///
+    /// # Safety
+    /// As for [`Device::current`].
+    pub(crate) unsafe fn of_caller(backend: BackendKind) -> Result<Self> {
+        Ok(Self::from_gpu(backend, Gpu::current(backend.driver()?, false)?))
     }
 
     /// What opens this same device in another process.

@@ -1,7 +1,7 @@
 //! A kernel that plans share. It may start as bytecode, and get its compiled code later.
 
 use super::background::is_exiting;
-use super::{BytecodeKernel, Device, LoadedKernel};
+use super::{BytecodeKernel, Device, LoadedKernel, Stream};
 use crate::backend::MAX_ARGUMENTS;
 use crate::cache::{Cache, lock};
 use crate::code::CodeStores;
@@ -100,6 +100,14 @@ impl PlanKernel {
             (Some(Ok(compiled)), _) => Code::Compiled(compiled),
             (_, Some(bytecode)) => Code::Bytecode(bytecode),
             (_, None) => unreachable!("a kernel is made with one or the other"),
+        }
+    }
+
+    /// As [`crate::backend::Function::fits`].
+    pub fn fits(&self, stream: &Stream) -> bool {
+        match self.code() {
+            Code::Compiled(compiled) => compiled.function.fits(stream.handle()),
+            Code::Bytecode(bytecode) => bytecode.fits(stream),
         }
     }
 

@@ -1,11 +1,14 @@
 //! NVIDIA's driver.
 
-use super::launch::ExtendedLaunch;
+use super::launch::{CountClusters, ExtendedLaunch};
 use super::libraries::{LibrarySearch, file_of, function};
-use super::{Calls, Context, Driver, Grid, Handle, NO_DEVICE, Status, copy_bandwidth};
+use super::{
+    Calls, Context, Driver, GraphCalls, Grid, Handle, LaunchShape, NO_DEVICE, RawStream, Status,
+    copy_bandwidth,
+};
 use crate::description::{DeviceDescription, Family};
 use crate::error::{Error, Result};
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -49,17 +52,23 @@ const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
 
 pub struct Cuda {
     calls: Calls,
+    graph_calls: GraphCalls,
     version: String,
     pub major: c_int,
     pub file: Option<PathBuf>,
     error_name: unsafe extern "C" fn(Status, *mut *const c_char) -> Status,
     retain: unsafe extern "C" fn(*mut Handle, c_int) -> Status,
     release: unsafe extern "C" fn(c_int) -> Status,
+    primary_state: unsafe extern "C" fn(c_int, *mut c_uint, *mut c_int) -> Status,
     get_current: unsafe extern "C" fn(*mut Handle) -> Status,
     set_current: unsafe extern "C" fn(Handle) -> Status,
     get_id: Option<unsafe extern "C" fn(Handle, *mut u64) -> Status>,
+    stream_context: unsafe extern "C" fn(RawStream, *mut Handle) -> Status,
+    stream_green_context: Option<unsafe extern "C" fn(RawStream, *mut Handle) -> Status>,
+    stream_id: Option<unsafe extern "C" fn(RawStream, *mut u64) -> Status>,
     set_attribute: unsafe extern "C" fn(Handle, c_int, c_int) -> Status,
     extended_launch: Option<ExtendedLaunch>,
+    count_clusters: Option<CountClusters>,
     allows_early_starts: bool,
     allows_clusters: bool,
 }
@@ -90,6 +99,9 @@ impl Cuda {
             ($name:literal) => {
                 function(library.address($name), $name)?
             };
+            (optional $name:literal) => {
+                function(library.address($name), $name).ok()
+            };
         }
         // SAFETY: the version needs no initialisation, and the signatures are those of cuda.h.
         unsafe {
@@ -103,10 +115,15 @@ impl Cuda {
                 release: find!("cuDevicePrimaryCtxRelease_v2"),
                 get_current: find!("cuCtxGetCurrent"),
                 set_current: find!("cuCtxSetCurrent"),
-                get_id: function(library.address("cuCtxGetId"), "cuCtxGetId").ok(),
+                primary_state: find!("cuDevicePrimaryCtxGetState"),
+                get_id: find!(optional "cuCtxGetId"),
+                stream_context: find!("cuStreamGetCtx"),
+                stream_green_context: find!(optional "cuStreamGetGreenCtx"),
+                stream_id: find!(optional "cuStreamGetId"),
                 set_attribute: find!("cuFuncSetAttribute"),
-                extended_launch: function(library.address("cuLaunchKernelEx"), "cuLaunchKernelEx")
-                    .ok(),
+                extended_launch: find!(optional "cuLaunchKernelEx"),
+                count_clusters: find!(optional "cuOccupancyMaxActiveClusters"),
+                graph_calls: GraphCalls::find(Family::Cuda, &|name| library.address(name)),
                 allows_early_starts: version >= FIRST_WITH_EARLY_STARTS,
                 allows_clusters: version >= FIRST_WITH_CLUSTERS,
                 calls,
@@ -131,7 +148,21 @@ impl Cuda {
     }
 
     fn context(&self, device: c_int, handle: Handle) -> Context {
-        Context { device, handle, id: self.context_id(handle).unwrap_or(None) }
+        Context { id: self.context_id(handle).unwrap_or(None), ..Context::plain(device, handle) }
+    }
+
+    /// The device's primary context, if the current one is a green context of it.
+    fn behind_green(&self, current: Context) -> Option<Handle> {
+        let (green_of, mut flags, mut is_active, mut green) = (self.stream_green_context?, 0, 0, 0);
+        // SAFETY: the pointers are to live integers. Retaining an idle context would start it.
+        unsafe { (self.primary_state)(current.device, &mut flags, &mut is_active) };
+        let primary = (is_active != 0).then(|| self.retain(current.device).ok())??;
+        self.release(primary);
+        if primary.handle != current.handle {
+            // SAFETY: the default stream is the current context's, and the pointer is to a live handle.
+            unsafe { green_of(0, &mut green) };
+        }
+        (green != 0).then_some(primary.handle)
     }
 }
 
@@ -154,6 +185,10 @@ impl Driver for Cuda {
 
     fn calls(&self) -> &Calls {
         &self.calls
+    }
+
+    fn graph_calls(&self) -> &GraphCalls {
+        &self.graph_calls
     }
 
     fn version(&self) -> &str {
@@ -238,7 +273,13 @@ impl Driver for Cuda {
             CONTEXT_IS_DESTROYED if self.devices()?.len() == 1 => return Ok(None),
             status => self.check("reading the context", status)?,
         }
-        Ok(Some(self.context(device, handle)))
+        let context = self.context(device, handle);
+        Ok(Some(Context { owner: self.behind_green(context).unwrap_or(handle), ..context }))
+    }
+
+    fn current_id(&self) -> Result<u64> {
+        let handle = self.current_handle()?;
+        Ok(self.context_id(handle).unwrap_or(None).unwrap_or(handle as u64))
     }
 
     fn enter(&self, context: Context) -> Result<Option<Context>> {
@@ -257,12 +298,25 @@ impl Driver for Cuda {
         }
         // SAFETY: the context lives as long as the device that holds it.
         self.check("entering the context", unsafe { (self.set_current)(context.handle) })?;
-        Ok(Some(Context { handle, ..context }))
+        Ok(Some(Context::plain(context.device, handle)))
     }
 
     fn leave(&self, previous: Context) {
         // SAFETY: it was current a moment ago. Null leaves the thread without a context again.
         unsafe { (self.set_current)(previous.handle) };
+    }
+
+    fn context_of(&self, stream: RawStream) -> Result<Option<Handle>> {
+        let mut handle = 0;
+        // SAFETY: a `Stream` keeps its handle alive, and the pointer is to a live handle.
+        let status = unsafe { (self.stream_context)(stream, &mut handle) };
+        self.check("reading a stream's context", status).map(|()| Some(handle))
+    }
+
+    fn stream_id(&self, stream: RawStream) -> Option<u64> {
+        let mut id = 0;
+        // SAFETY: a `Stream` keeps its handle alive, and the pointer is to a live integer.
+        (unsafe { self.stream_id?(stream, &mut id) } == 0).then_some(id)
     }
 
     fn is_dormant(&self, context: Context) -> bool {
@@ -283,6 +337,20 @@ impl Driver for Cuda {
         // SAFETY: the function's module is loaded.
         let status = unsafe { (self.set_attribute)(function, LARGE_CLUSTERS_ALLOWED, 1) };
         self.check("allowing large clusters", status)
+    }
+
+    fn has_room_for_cluster(
+        &self,
+        function: Handle,
+        shape: LaunchShape,
+        stream: RawStream,
+    ) -> bool {
+        let (Some(count_clusters), mut count) = (self.count_clusters, 0) else { return false };
+        // SAFETY: the function's module is loaded, and the pointer is to a live integer.
+        let status = shape.configured(shape.cluster_blocks, stream, |configuration| unsafe {
+            count_clusters(&mut count, function, configuration)
+        });
+        status == 0 && count > 0
     }
 
     unsafe fn launch(&self, mut grid: Grid) -> Status {

@@ -1,7 +1,7 @@
 //! AMD's runtime, of ROCm 5, 6 or 7.
 
 use super::libraries::{file_of, function, text_of};
-use super::{Calls, Context, Driver, Handle, NO_DEVICE, Status, copy_bandwidth};
+use super::{Calls, Context, Driver, GraphCalls, Handle, NO_DEVICE, Status, copy_bandwidth};
 use crate::description::{DeviceDescription, Family};
 use crate::error::{Error, Result};
 use crate::known_devices::plain_arch;
@@ -25,6 +25,8 @@ const WAVEFRONT: c_int = 87;
 const EVENT_WITHOUT_FENCE: c_uint = 0x2000_0000;
 /// Earlier releases refuse that flag.
 const FIRST_WITH_UNFENCED_EVENTS: (c_int, c_int) = (5, 6);
+/// In earlier releases an instantiated graph may not keep its user objects, or miscounts them.
+const FIRST_WITH_USER_OBJECTS: (c_int, c_int) = (6, 4);
 
 /// A version of `hipDeviceProp_t`, from which only `gcnArchName` is read.
 #[derive(Clone, Copy)]
@@ -67,6 +69,7 @@ impl ComputeUnit {
 
 pub struct Hip {
     calls: Calls,
+    graph_calls: GraphCalls,
     /// Asking starts the runtime, which a process that only compiles has no use for.
     version: OnceLock<String>,
     pub file: Option<PathBuf>,
@@ -96,7 +99,11 @@ fn addresses() -> std::result::Result<impl Fn(&str) -> Option<*const c_void>, St
         "hipGetErrorName" => Some(hip_runtime_sys::hipGetErrorName as *const c_void),
         "hipGetLastError" => Some(hip_runtime_sys::hipGetLastError as *const c_void),
         "hipSetDevice" => Some(hip_runtime_sys::hipSetDevice as *const c_void),
-        _ => super::linked_hip_call(name),
+        // Calls that the oldest runtimes lack cannot be linked.
+        _ => super::linked_hip_call(name).or_else(|| {
+            // SAFETY: the address is only copied.
+            unsafe { libloading::os::unix::Library::this().get(name) }.ok().map(|symbol| *symbol)
+        }),
     })
 }
 
@@ -141,6 +148,7 @@ impl Hip {
                 error_name: find!("hipGetErrorName"),
                 last_error: find!("hipGetLastError"),
                 set_device: find!("hipSetDevice"),
+                graph_calls: GraphCalls::find(Family::Hip, &address),
                 calls,
                 version: OnceLock::new(),
                 layout,
@@ -169,6 +177,10 @@ impl Hip {
         (status == 0).then_some((number / 10_000_000, number / 100_000 % 100, number % 100_000))
     }
 
+    fn is_at_least(&self, release: (c_int, c_int)) -> bool {
+        self.release_number().is_some_and(|(major, minor, _)| (major, minor) >= release)
+    }
+
     fn current_device(&self) -> Result<c_int> {
         let mut device = 0;
         // SAFETY: the pointer is to a live integer.
@@ -184,6 +196,14 @@ impl Driver for Hip {
 
     fn calls(&self) -> &Calls {
         &self.calls
+    }
+
+    fn graph_calls(&self) -> &GraphCalls {
+        &self.graph_calls
+    }
+
+    fn has_user_objects(&self) -> bool {
+        self.is_at_least(FIRST_WITH_USER_OBJECTS)
     }
 
     fn version(&self) -> &str {
@@ -258,7 +278,7 @@ impl Driver for Hip {
     }
 
     fn retain(&self, device: c_int) -> Result<Context> {
-        Ok(Context { device, handle: 0, id: None })
+        Ok(Context::plain(device, 0))
     }
 
     fn release(&self, _: Context) {}
@@ -274,7 +294,7 @@ impl Driver for Hip {
         }
         // SAFETY: it takes no pointer.
         self.check("selecting the device", unsafe { (self.set_device)(context.device) })?;
-        Ok(Some(Context { device, handle: 0, id: None }))
+        Ok(Some(Context::plain(device, 0)))
     }
 
     fn leave(&self, previous: Context) {
@@ -283,12 +303,7 @@ impl Driver for Hip {
     }
 
     fn timing_event_flags(&self) -> c_uint {
-        match self.release_number() {
-            Some((major, minor, _)) if (major, minor) >= FIRST_WITH_UNFENCED_EVENTS => {
-                EVENT_WITHOUT_FENCE
-            }
-            _ => 0,
-        }
+        if self.is_at_least(FIRST_WITH_UNFENCED_EVENTS) { EVENT_WITHOUT_FENCE } else { 0 }
     }
 
     fn allow_shared_bytes(&self, _: Handle, _: u32) -> Result<()> {

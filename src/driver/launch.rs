@@ -69,6 +69,34 @@ pub(super) struct Configuration {
 pub(super) type ExtendedLaunch =
     unsafe extern "C" fn(*const Configuration, Handle, *mut *const u64, *mut *mut c_void) -> Status;
 
+/// `cuOccupancyMaxActiveClusters`.
+pub(super) type CountClusters =
+    unsafe extern "C" fn(*mut c_int, Handle, *const Configuration) -> Status;
+
+impl LaunchShape {
+    /// Lends `call` the configuration of a grid of this shape.
+    pub(super) fn configured<R>(
+        self,
+        blocks: u32,
+        stream: RawStream,
+        call: impl FnOnce(&Configuration) -> R,
+    ) -> R {
+        let attributes = [
+            Attribute::new(PROGRAMMATIC_STREAM_SERIALIZATION, &[self.starts_early.into()]),
+            Attribute::new(CLUSTER_DIMENSION, &[self.cluster_blocks, 1, 1]),
+        ];
+        let attributes = &attributes[..if self.cluster_blocks > 1 { 2 } else { 1 }];
+        call(&Configuration {
+            grid: [blocks, 1, 1],
+            block: [self.threads, 1, 1],
+            shared_bytes: self.shared_bytes,
+            stream,
+            attributes: attributes.as_ptr(),
+            attribute_count: attributes.len() as c_uint,
+        })
+    }
+}
+
 impl Grid<'_> {
     /// # Safety
     /// As for [`super::Driver::launch`].
@@ -86,21 +114,10 @@ impl Grid<'_> {
     /// As for [`super::Driver::launch`].
     pub(super) unsafe fn launch_with_attributes(self, launch: ExtendedLaunch) -> Status {
         let Self { function, blocks, shape, parameters, stream } = self;
-        let attributes = [
-            Attribute::new(PROGRAMMATIC_STREAM_SERIALIZATION, &[shape.starts_early.into()]),
-            Attribute::new(CLUSTER_DIMENSION, &[shape.cluster_blocks, 1, 1]),
-        ];
-        let attributes = &attributes[..if shape.cluster_blocks > 1 { 2 } else { 1 }];
-        let configuration = Configuration {
-            grid: [blocks, 1, 1],
-            block: [shape.threads, 1, 1],
-            shared_bytes: shape.shared_bytes,
-            stream,
-            attributes: attributes.as_ptr(),
-            attribute_count: attributes.len() as c_uint,
-        };
         // SAFETY: the driver copies all of it before it returns; the caller vouches for the arguments.
-        unsafe { launch(&configuration, function, parameters.as_mut_ptr(), std::ptr::null_mut()) }
+        shape.configured(blocks, stream, |configuration| unsafe {
+            launch(configuration, function, parameters.as_mut_ptr(), std::ptr::null_mut())
+        })
     }
 }
 

@@ -4,10 +4,12 @@
 //! linking exclude each other, so an application that uses cudarc could no longer choose its own.
 
 pub mod cuda;
+mod graphs;
 pub mod hip;
 mod launch;
 pub mod libraries;
 
+pub use graphs::{Capture, GraphCalls};
 pub use launch::{Grid, LaunchShape};
 
 use crate::description::{DeviceDescription, Family};
@@ -22,6 +24,14 @@ pub type DevicePointer = u64;
 
 /// A `CUstream` or `hipStream_t`. 0 is the default stream, and the only one on the host.
 pub type RawStream = usize;
+
+/// This handle stands for another stream in each thread.
+pub const PER_THREAD_STREAM: RawStream = 2;
+
+/// Whether the handle stands for a default stream, of whichever context is current.
+pub fn is_default_stream(stream: RawStream) -> bool {
+    stream <= PER_THREAD_STREAM
+}
 
 /// A `CUresult` or `hipError_t`. Not an enum, because newer drivers add values.
 pub type Status = u32;
@@ -140,6 +150,20 @@ pub struct Context {
     pub handle: Handle,
     /// Differs after a reset, which keeps the handle. HIP and CUDA before 12.0 have none.
     pub id: Option<u64>,
+    /// The context whose memory and code it uses: itself, unless it is a *green* context, which is
+    /// the device's primary one with only some of the compute units.
+    pub owner: Handle,
+}
+
+impl Context {
+    /// One that is not green, and has no id.
+    pub fn plain(device: c_int, handle: Handle) -> Self {
+        Self { device, handle, id: None, owner: handle }
+    }
+
+    pub fn is_green(self) -> bool {
+        self.owner != self.handle
+    }
 }
 
 /// A loaded driver: the common calls, and what each vendor does in its own way.
@@ -147,6 +171,13 @@ pub trait Driver: Send + Sync {
     fn family(&self) -> Family;
 
     fn calls(&self) -> &Calls;
+
+    fn graph_calls(&self) -> &GraphCalls;
+
+    /// Whether a graph's user objects live exactly as long as it and the graphs made from it.
+    fn has_user_objects(&self) -> bool {
+        true
+    }
 
     /// Such as `CUDA 13.0`.
     fn version(&self) -> &str;
@@ -164,11 +195,26 @@ pub trait Driver: Send + Sync {
     /// The calling thread's context, if it has one.
     fn current(&self) -> Result<Option<Context>>;
 
+    /// Tells the calling thread's context from all others, in less time than [`Driver::current`].
+    fn current_id(&self) -> Result<u64> {
+        Ok(0)
+    }
+
     /// Makes `context` current, and returns the one to go back to, if it was another.
     /// Fails after a reset, when the old addresses and handles may be somebody else's.
     fn enter(&self, context: Context) -> Result<Option<Context>>;
 
     fn leave(&self, previous: Context);
+
+    /// The handle of the context that a stream was made in. It must not be a default stream.
+    fn context_of(&self, _: RawStream) -> Result<Option<Handle>> {
+        Ok(None)
+    }
+
+    /// A number that no other stream ever has, where the driver gives one. Not during a capture.
+    fn stream_id(&self, _: RawStream) -> Option<u64> {
+        None
+    }
 
     /// Whether the context was reset, and has not been started again.
     fn is_dormant(&self, _: Context) -> bool {
@@ -186,6 +232,11 @@ pub trait Driver: Send + Sync {
     /// Lets a function be launched in clusters of up to so many blocks.
     fn allow_cluster_blocks(&self, _function: Handle, _blocks: u32) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether the compute units behind a stream have room for a cluster of this function's blocks.
+    fn has_room_for_cluster(&self, _function: Handle, _: LaunchShape, _: RawStream) -> bool {
+        true
     }
 
     /// # Safety

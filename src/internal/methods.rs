@@ -4,16 +4,17 @@
 #![allow(clippy::missing_safety_doc, reason = "the private method states the contract")]
 
 use super::code::CompiledCode;
-use super::devices::{DeviceDescription, Graph};
+use super::devices::{CapturedGraph, DeviceDescription, Graph};
 use super::recipes::Schedule;
 use super::search::Candidate;
 use super::stored::{Advisor, Contents};
 use crate::{
-    Buffer, Database, Device, DevicePointer, Plan, Planner, Pointers, Problem, Result, Selection,
-    Stream,
+    BackendKind, Buffer, Database, Device, DevicePointer, Plan, Planner, Pointers, Problem, Result,
+    Selection, Stream,
 };
 use bytemuck::Pod;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// Declares a trait and implements it. In each body the name finds the type's own method first; if
 /// that is ever gone, the compiler warns of the recursion.
@@ -32,6 +33,10 @@ macro_rules! reveal {
 reveal! { DeviceInternals for Device:
     [fn description(&self) -> &DeviceDescription] { self.description() }
     [fn selection(&self) -> Selection] { self.selection() }
+    [unsafe fn of_caller(backend: BackendKind) -> Result<Self>] {
+        // SAFETY: the contract is the same.
+        unsafe { Self::of_caller(backend) }
+    }
     [fn is_current(&self) -> bool] { self.is_current() }
     [fn with_context<R>(&self, work: impl FnOnce() -> R) -> Result<R>] { self.with_context(work) }
     [fn uninitialized<T: Pod>(&self, length: usize) -> Result<Buffer<T>>] { self.uninitialized(length) }
@@ -41,6 +46,8 @@ reveal! { DeviceInternals for Device:
 
 reveal! { StreamInternals for Stream:
     [fn is_capturing(&self) -> Result<bool>] { self.is_capturing() }
+    [fn graph(&self) -> Result<Option<Arc<CapturedGraph>>>] { self.graph() }
+    [fn with_plain_edges(self) -> Self] { self.with_plain_edges() }
     [fn capture(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Option<Graph>>] {
         self.capture(enqueue)
     }
@@ -70,6 +77,10 @@ reveal! { PlanInternals for Plan:
 
 reveal! { PlannerInternals for Planner:
     [fn plan_unlogged(&self, problem: &Problem) -> Result<Plan>] { self.plan_unlogged(problem) }
+    [fn plan_within(&self, problem: &Problem, work_bytes: u64) -> Result<Plan>] {
+        self.plan_within(problem, work_bytes)
+    }
+    [fn schedule(&self, problem: &Problem) -> Result<Schedule>] { self.schedule(problem) }
 }
 
 reveal! { DatabaseInternals for Database:

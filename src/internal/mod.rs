@@ -49,8 +49,8 @@ pub mod code {
 pub mod devices {
     pub use crate::description::{DeviceDescription, Family};
     pub use crate::device::{
-        Event, FoundDevice, FoundLibrary, Graph, LoadedKernel, Survey, compile_on, recent_code,
-        survey,
+        CapturedGraph, Event, FoundDevice, FoundLibrary, Graph, LoadedKernel, Survey, Turn,
+        WorkAreas, compile_on, recent_code, survey,
     };
 }
 

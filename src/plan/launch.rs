@@ -3,7 +3,7 @@
 use super::Pointers;
 use super::loading::load_kernels;
 use super::start::Policy;
-use crate::backend::{DevicePointer, HostPass, MAX_ARGUMENTS, PassArguments};
+use crate::backend::{DevicePointer, HostPass, MAX_ARGUMENTS, PassArguments, Queue};
 use crate::description::Family;
 use crate::device::{Allocation, Code, Device, PlanKernel, Stream};
 use crate::error::{Error, Result};
@@ -106,10 +106,11 @@ impl LoadedLaunch {
         starts: &Pointers,
         filters: DevicePointer,
         stream: &Stream,
+        queue: Queue,
     ) -> Result<()> {
         match self {
             // SAFETY: the caller vouches for the memory.
-            Self::Kernel(loaded) => unsafe { loaded.enqueue(starts, filters, stream) },
+            Self::Kernel(loaded) => unsafe { loaded.enqueue(starts, filters, stream, queue) },
             Self::Host(passes, arguments) => passes.iter().try_for_each(|(pass, route)| {
                 let planes = |location| [0, 1].map(|plane| address(starts, location, plane));
                 let (load, store) = (planes(route.load), planes(route.store));
@@ -173,6 +174,7 @@ impl KernelLaunch {
         starts: &Pointers,
         filters: DevicePointer,
         stream: &Stream,
+        queue: Queue,
     ) -> Result<()> {
         if let Some(Range { start, end }) = self.counters {
             // SAFETY: the counters are part of the work buffer.
@@ -203,9 +205,7 @@ impl KernelLaunch {
             // SAFETY: each word is what its parameter asks for; the caller vouches for the memory.
             unsafe {
                 match code {
-                    Code::Compiled(kernel) => {
-                        kernel.function.launch(blocks, words, stream.handle())
-                    }
+                    Code::Compiled(kernel) => kernel.function.launch(blocks, words, queue),
                     Code::Bytecode(kernel) => kernel.launch(blocks, words, stream),
                 }
             }?;

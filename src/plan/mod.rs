@@ -8,6 +8,7 @@ mod runner;
 mod slices;
 mod source;
 mod start;
+mod substitute;
 
 pub use operands::{Element, Input, Output, Pointers};
 pub use runner::Runner;
@@ -30,6 +31,7 @@ use launch::LoadedLaunch;
 use operands::{Operands, Planes};
 use start::Usage;
 use std::sync::Arc;
+use substitute::Substitute;
 
 /// A transform that is ready to run, made by a [`Planner`](crate::Planner).
 ///
@@ -55,14 +57,22 @@ use std::sync::Arc;
 pub struct Plan(Arc<Loaded>);
 
 struct Loaded {
-    /// Those of each portion in turn.
-    launches: Vec<LoadedLaunch>,
+    /// Those of each portion in turn. Graphs share them.
+    launches: Arc<Vec<LoadedLaunch>>,
+    /// For a plan with clusters.
+    substitute: Option<Substitute>,
     operands: Operands,
     problem: Problem,
     candidate: Candidate,
     source: Option<Source>,
     device: Device,
     usage: Usage,
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        self.device.forget_ended_graphs();
+    }
 }
 
 impl Plan {
@@ -88,14 +98,25 @@ impl Plan {
         problem: &Problem,
         candidate: Candidate,
         source: Option<Source>,
-        policy: Policy,
+        mut policy: Policy,
     ) -> Result<Self> {
-        let launches = launch::load_all(device, problem, &candidate.schedule.enqueued(), &policy)?;
-        let of_one_portion = &launches[..candidate.schedule.launches.len()];
+        device.forget_ended_graphs();
+        let schedule = &candidate.schedule;
+        let launches = Arc::new(launch::load_all(device, problem, &schedule.enqueued(), &policy)?);
+        let has_clusters = schedule.launches.iter().any(|launch| launch.spec.cluster_blocks() > 1);
+        let substitute = has_clusters.then_some(Substitute::new(policy.without_clusters.take()));
+        let of_one_portion = &launches[..schedule.launches.len()];
         let kernels = of_one_portion.iter().filter_map(LoadedLaunch::kernel).cloned().collect();
-        let usage = Usage::new(policy, kernels, candidate.estimated_us);
-        let (operands, problem, device) = (Operands::of(problem), problem.clone(), device.clone());
-        Ok(Self(Arc::new(Loaded { launches, operands, problem, candidate, source, device, usage })))
+        Ok(Self(Arc::new(Loaded {
+            usage: Usage::new(policy, kernels, candidate.estimated_us),
+            operands: Operands::of(problem),
+            problem: problem.clone(),
+            device: device.clone(),
+            launches,
+            substitute,
+            candidate,
+            source,
+        })))
     }
 
     /// What it computes.
@@ -291,19 +312,29 @@ impl Plan {
     ) -> Result<()> {
         self.device().expect_own("stream", stream.device())?;
         let starts = self.0.operands.starts(pointers, self.work_bytes())?;
-        let filters = self.0.operands.filter_start(filters)?;
+        let first_filter = self.0.operands.filter_start(filters)?;
         let Schedule { launches, portions, .. } = self.schedule();
         let wanted = only.map_or(0..launches.len(), |index| index..index + 1);
-        self.device().with_context(|| {
+        stream.enter(|stream| {
             self.0.usage.note_run(stream)?;
+            if let Some(substitute) = &self.0.substitute
+                && substitute.is_needed(self, stream)?
+            {
+                // SAFETY: the caller vouches for the memory.
+                return unsafe { substitute.enqueue(self, pointers, filters, stream) };
+            }
+            let graph = if stream.is_borrowed() { stream.graph()? } else { None };
+            let queue = stream.queue(graph.is_some());
+            graph.inspect(|graph| graph.keep(self.0.launches.clone()));
             for (portion, loaded) in portions.iter().zip(self.0.launches.chunks(launches.len())) {
+                let filters = first_filter + portion.filter_bytes;
                 for launch in &loaded[wanted.clone()] {
                     // SAFETY: the caller vouches for the memory, and the schedule stays within it.
-                    unsafe { launch.enqueue(&starts, filters + portion.filter_bytes, stream) }?;
+                    unsafe { launch.enqueue(&starts, filters, stream, queue) }?;
                 }
             }
             Ok(())
-        })?
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! Compiling takes about 100 ms. Bytecode is ready in one, but runs many times slower. So it suits
 //! a plan that is used once, and must never be what a benchmark or a simulation runs for long.
 
+use super::substitute::PlanWithoutClusters;
 use crate::cache::lock;
 use crate::code::CodeStores;
 use crate::device::{BackendKind, Code, Device, PlanKernel, Stream};
@@ -58,6 +59,8 @@ pub(crate) struct Policy {
     pub start: Start,
     pub history: Arc<History>,
     pub stores: CodeStores,
+    /// `None` where the recipe was given, so that no other may run in its place.
+    pub without_clusters: Option<PlanWithoutClusters>,
 }
 
 impl Policy {
@@ -100,7 +103,7 @@ impl Usage {
         self.kernels.iter().all(|kernel| matches!(kernel.code(), Code::Compiled(_)))
     }
 
-    /// Called before each execution, with the device's context current.
+    /// Called before each execution, with the stream's context current.
     pub fn note_run(&self, stream: &Stream) -> Result<()> {
         let runs = self.runs.load(Relaxed);
         if self.policy.start == Start::Compiled || (runs == MUCH_USED && self.is_compiled()) {

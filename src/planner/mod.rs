@@ -11,11 +11,13 @@ pub use fastest_length::fastest_length;
 use crate::cache::Cache;
 use crate::code::DiskCache;
 use crate::database::{Database, log_problem};
+use crate::description::DeviceDescription;
 use crate::device::{BackendKind, Device};
 use crate::error::{Error, Result};
 use crate::plan::{Plan, Policy, Source, Start, side_by_side};
 use crate::problem::{Direction, Kind, PlanOptions, Precision, Problem};
 use crate::recipe::Recipe;
+use crate::schedule::Schedule;
 use crate::search::{Candidate, SearchSpace};
 use batches::RecentSearches;
 use choose::choose_with;
@@ -40,6 +42,8 @@ type RecentChoices = Cache<(Problem, PlanOptions, Option<Recipe>), Arc<Choice>, 
 #[derive(Clone)]
 pub struct Planner {
     device: Device,
+    /// In place of the device's own, to plan for a part of it.
+    description: Option<Arc<DeviceDescription>>,
     database: OnceLock<Database>,
     recipe: Option<Recipe>,
     options: PlanOptions,
@@ -56,6 +60,7 @@ impl Planner {
         let folder = std::env::var_os("FFTUNE_KERNEL_CACHE").filter(|folder| !folder.is_empty());
         Self {
             device: device.clone(),
+            description: None,
             database: OnceLock::new(),
             recipe: None,
             options: PlanOptions::default(),
@@ -148,7 +153,39 @@ impl Planner {
         let mut policy = self.policy.clone();
         policy.stores.push(Arc::new(self.open_database().clone()));
         policy.stores.extend(self.disk.clone().map(|disk| Arc::new(disk) as _));
+        if self.recipe.is_none() && self.description().cluster_blocks > 1 {
+            let planner = self.clone();
+            policy.without_clusters = Some(Arc::new(move |problem, work_bytes| {
+                planner.without_clusters().plan_within(problem, work_bytes)
+            }));
+        }
         Plan::load(&self.device, problem, candidate, source, policy)
+    }
+
+    /// An unlogged plan with at most so much work memory, or if there is none, the usual one.
+    pub(crate) fn plan_within(&self, problem: &Problem, work_bytes: u64) -> Result<Plan> {
+        match self.clone().max_work_bytes(work_bytes).plan_unlogged(problem) {
+            Err(Error::IllegalRecipe(_)) => self.plan_unlogged(problem),
+            outcome => outcome,
+        }
+    }
+
+    /// To the database that is another model, whose plans only start from this one's winners.
+    fn without_clusters(&self) -> Self {
+        let whole = self.description();
+        let model = format!("{} without clusters", whole.model);
+        let part = DeviceDescription { model, cluster_blocks: 0, ..whole.clone() };
+        let (choices, searches) = Default::default();
+        Self { description: Some(Arc::new(part)), choices, searches, ..self.clone() }
+    }
+
+    fn description(&self) -> &DeviceDescription {
+        self.description.as_deref().unwrap_or(self.device.description())
+    }
+
+    /// What [`Plan::schedule`] would be.
+    pub(crate) fn schedule(&self, problem: &Problem) -> Result<Schedule> {
+        Ok(self.recall_or_choose(problem)?.0.schedule.clone())
     }
 
     /// What [`Plan::work_bytes`] would be. This compiles and allocates nothing.
@@ -167,7 +204,7 @@ impl Planner {
     /// # Ok::<(), fftune::Error>(())
     /// ```
     pub fn fastest_length(&self, kind: Kind, precision: Precision, at_least: u64) -> Result<u64> {
-        fastest_length(self.open_database(), self.device.description(), (kind, precision), at_least)
+        fastest_length(self.open_database(), self.description(), (kind, precision), at_least)
     }
 
     fn open_database(&self) -> &Database {
@@ -187,7 +224,7 @@ impl Planner {
     }
 
     fn choose(&self, problem: &Problem) -> Result<Choice> {
-        let (device, options) = (self.device.description(), &self.options);
+        let (device, options) = (self.description(), &self.options);
         let backend = self.device.backend();
         let has_callback = options.load_callback.is_some() || options.store_callback.is_some();
         if has_callback && matches!(backend, BackendKind::Cpu | BackendKind::Interpreter) {
@@ -212,13 +249,13 @@ impl std::fmt::Debug for Planner {
     }
 }
 
-/// Plans each group on a thread of its own, unlogged. Within a group, later plans reuse the first's kernels.
+/// Plans each group on a thread of its own. Within a group, later plans reuse the first's kernels.
 pub fn plan_side_by_side(
-    planner: &Planner,
     groups: &[Result<Vec<Problem>>; 2],
+    plan: impl Fn(&Problem) -> Result<Plan> + Sync,
 ) -> [Result<Vec<Plan>>; 2] {
     let plans = side_by_side(groups, |group| {
-        group.as_ref().map_err(Clone::clone)?.iter().map(|it| planner.plan_unlogged(it)).collect()
+        group.as_ref().map_err(Clone::clone)?.iter().map(&plan).collect()
     });
     plans.try_into().expect("there is a result for each group")
 }

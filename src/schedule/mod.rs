@@ -98,6 +98,12 @@ impl Schedule {
         }
     }
 
+    /// Whether any data goes through the work buffer. If not, it is only for a pipeline's counters.
+    pub fn keeps_data_in_work(&self) -> bool {
+        let mut routes = self.launches.iter().flat_map(|launch| &launch.routes);
+        routes.any(|route| route.store.home == Home::Work)
+    }
+
     /// What an execution enqueues, in order: each launch for each portion.
     pub fn enqueued(&self) -> Vec<Launch> {
         let launches = |portion: &Portion| self.launches.iter().map(|it| portion.of(it)).collect();

@@ -10,13 +10,22 @@
 
 typedef enum { MEMORY, STREAM, EVENT, MODULE, GRAPH, INSTANCE } Kind;
 
+typedef struct {
+    void (*destructor)(void *);
+    void *argument;
+    int references;
+} UserObject;
+
 typedef struct Object {
     Kind kind;
     int device;
     char *data; // A buffer's memory, or a module's source.
     size_t bytes;
     bool capturing, recorded;
+    long launches; // That were given this memory.
     bool running; // Launched, and not waited for.
+    struct Object *graph; // What a stream is being captured into.
+    UserObject *user_object;
     struct Object *next;
 } Object;
 
@@ -70,6 +79,14 @@ long stand_in_live_objects(void) {
     return count;
 }
 
+// How many allocations of at least this size there are, and have been given to a kernel.
+long stand_in_used_allocations(size_t bytes) {
+    long count = 0;
+    for (Object *object = objects; object; object = object->next)
+        count += object->kind == MEMORY && object->bytes >= bytes && object->launches > 0;
+    return count;
+}
+
 static void *create(Kind kind) {
     Object *object = calloc(1, sizeof *object);
     *object = (Object){.kind = kind, .device = current, .next = objects};
@@ -88,6 +105,8 @@ static hipError_t destroy(const void *handle, Kind kind) {
     REQUIRE(!object->running && !object->capturing);
     while (*link != object) link = &(*link)->next;
     *link = object->next;
+    UserObject *kept = object->user_object;
+    if (kept && --kept->references == 0) kept->destructor(kept->argument), free(kept);
     free(object->data);
     free(object);
     return hipSuccess;
@@ -297,12 +316,43 @@ hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode *mode) {
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
     FALLIBLE;
     REQUIRE(stream && !captured(stream) && capture_mode == hipStreamCaptureModeGlobal);
+    static size_t captures;
+    live(stream, STREAM)->graph = create(GRAPH);
+    live(stream, STREAM)->graph->bytes = ++captures;
     return live(stream, STREAM)->capturing = true, hipSuccess;
 }
 
-static hipError_t finish_graph(hipGraph_t *graph) {
+hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus *status,
+                                      unsigned long long *id, hipGraph_t *graph,
+                                      const hipGraphNode_t **nodes, size_t *node_count) {
     FALLIBLE;
-    return *graph = create(GRAPH), hipSuccess;
+    REQUIRE(captured(stream));
+    Object *growing = live(stream, STREAM)->graph;
+    *status = hipStreamCaptureStatusActive, *id = growing->bytes, *graph = (hipGraph_t)growing;
+    return hipSuccess;
+}
+
+// The headers have these two from HIP 5.3 on, with types of their own.
+int create_user_object(UserObject **, void *, void (*)(void *), unsigned, unsigned) asm("hipUserObjectCreate");
+int retain_user_object(hipGraph_t, UserObject *, unsigned, unsigned) asm("hipGraphRetainUserObject");
+
+int create_user_object(UserObject **object, void *argument, void (*destructor)(void *),
+                       unsigned references, unsigned flags) {
+    LOGGED;
+    REQUIRE(is_at_least(6, 4) && references == 1 && flags == 1);
+    *object = malloc(sizeof **object);
+    return **object = (UserObject){destructor, argument, 1}, hipSuccess;
+}
+
+int retain_user_object(hipGraph_t graph, UserObject *object, unsigned references, unsigned flags) {
+    LOGGED;
+    REQUIRE(!live(graph, GRAPH)->user_object && references == 1 && flags == 1);
+    return live(graph, GRAPH)->user_object = object, hipSuccess;
+}
+
+static hipError_t finish_graph(void) {
+    FALLIBLE;
+    return hipSuccess;
 }
 
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph) {
@@ -311,14 +361,20 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph) {
         REQUIRE(captured(stream));
         live(stream, STREAM)->capturing = false;
     }
-    return finish_graph(graph);
+    hipError_t status = finish_graph();
+    LOCK;
+    Object *finished = live(stream, STREAM)->graph;
+    if (status) return destroy(finished, GRAPH), status;
+    return *graph = (hipGraph_t)finished, hipSuccess;
 }
 
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *instance, hipGraph_t graph,
                                         unsigned long long flags) {
     FALLIBLE;
     REQUIRE(live(graph, GRAPH) && flags == 0);
-    return *instance = create(INSTANCE), hipSuccess;
+    Object *object = create(INSTANCE);
+    if ((object->user_object = live(graph, GRAPH)->user_object)) object->user_object->references++;
+    return *instance = (hipGraphExec_t)object, hipSuccess;
 }
 
 hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream) {
@@ -384,7 +440,9 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsign
     for (const char *parameter = module->data + module->bytes; *parameter != ')'; arguments++) {
         size_t length = strcspn(++parameter, ",)");
         REQUIRE(length == 0 || *arguments);
-        REQUIRE(!memchr(parameter, '*', length) || memory(*(void **)*arguments, 1));
+        bool is_pointer = memchr(parameter, '*', length);
+        REQUIRE(!is_pointer || memory(*(void **)*arguments, 1));
+        if (is_pointer) memory(*(void **)*arguments, 1)->launches++;
         parameter += length;
     }
     module->running |= !captured(stream);

@@ -1,8 +1,9 @@
 //! The vendor's handle that stands in for one of ours.
 
 use super::Dialect;
-use super::handle::{Handle, WorkArea};
+use super::handle::Handle;
 use super::request::{Request, StatedType};
+use super::work::Provider;
 use crate::boundary::Outcome;
 use crate::vendor::{Arguments, Library, Object};
 use fftune::Buffer;
@@ -43,7 +44,7 @@ impl Delegate {
         let mut this = Self::new(library, ours.dialect)?;
         let handle = this.object.handle;
         this.callers_work_bytes = ours.callers_work_bytes();
-        if let WorkArea::Callers(pointer) = ours.work {
+        if let Provider::Caller(pointer) = ours.work.provider() {
             this.waiting_work = Some(pointer);
         }
         // SAFETY: each call has the signature of the vendors' headers, and the caller's own values.

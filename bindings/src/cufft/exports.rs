@@ -138,12 +138,12 @@ macro_rules! interface {
             |ours| bytes.set("workSize", ours.work_bytes() as usize),
             after Delegate::work_size_was_told);
         export!(concat!($prefix, "SetWorkArea"), status, $dialect.bypass(Some(plan as usize)), (plan: $handle, area: u64) {
-            serve(plan as usize, |ours| Ok(ours.set_work_area(area)), |delegate| delegate.set_work_area(area))
+            serve(plan as usize, |ours| Ok(ours.work.use_callers(area)), |delegate| delegate.set_work_area(area))
         });
         export!(concat!($prefix, "XtSetWorkArea"), status, $dialect.bypass(Some(plan as usize)), (plan: $handle, areas: *const u64) {
             // SAFETY: there is an area for each GPU, so at least one.
             let first = required("workArea", unsafe { array(areas, 1) })?[0];
-            serve(plan as usize, |ours| Ok(ours.set_work_area(first)), |delegate| match delegate.is_spread {
+            serve(plan as usize, |ours| Ok(ours.work.use_callers(first)), |delegate| match delegate.is_spread {
                 true => same_call!(concat!($prefix, "XtSetWorkArea"), areas)(&delegate.object),
                 false => delegate.set_work_area(first),
             })
@@ -211,8 +211,7 @@ on_handle!(Nvidia: c_int, "cufftResetPlanProperty", status, (property: c_int) |o
 on_handle!(Nvidia: c_int, "cufftXtSetWorkAreaPolicy", status, (policy: c_int, bytes: *const usize) |ours| {
     // SAFETY: the caller vouches for the pointer.
     let limit = unsafe { array(bytes, 1) }.map_or(0, |limit| limit[0]);
-    ours.work_policy = Some((policy, limit));
-    Ok(())
+    ours.set_work_policy(policy, limit)
 }, after Delegate::settle_work);
 // Only cuFFTW calls this, and no header declares it. More words than it can take are passed on.
 on_handle!(Nvidia: c_int, "cufftXtMakePlanGuru64", status, (

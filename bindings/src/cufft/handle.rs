@@ -1,45 +1,40 @@
 //! What stands behind a `cufftHandle`.
 
 use super::delegate::Delegate;
-use super::order::Order;
 use super::plans::{self, Plans};
 use super::request::{Request, Type};
+use super::work::{Provider, Work};
 use super::{CALLBACKS, Dialect, SEVERAL_GPUS};
 use crate::boundary::{Outcome, invalid, unsupported};
-use fftune::internal::methods::DeviceInternals;
-use fftune::{Buffer, Pointers, Result, Stream};
+use crate::planners::callers_stream;
+use fftune::{Pointers, Result};
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Whether the program has asked us for the work size of a plan that it had not made.
 static HAS_FORESEEN: AtomicBool = AtomicBool::new(false);
 
-pub enum WorkArea {
-    None,
-    Own(Buffer<u8>),
-    Callers(u64),
-}
+/// `CUFFT_WORKAREA_MINIMAL`: the caller will give no work area.
+const MINIMAL_WORK: c_int = 0;
 
 pub struct Handle {
     pub dialect: Dialect,
     pub plans: Option<Plans>,
-    pub work: WorkArea,
+    pub work: Work,
     /// The last work size that we gave the caller.
     told_work_bytes: Option<u64>,
     pub allocates_work: bool,
     pub stream: usize,
     pub scale: f64,
-    /// Hints, kept only for the vendor: plan properties, and the work area's policy with its size.
+    /// Hints, kept only for the vendor.
     pub properties: BTreeMap<c_int, i64>,
+    /// With its size.
     pub work_policy: Option<(c_int, usize)>,
     /// What the caller has asked for that we lack: callbacks by their kind, and several GPUs.
     /// Unless the vendor took over, the handle fails: going on would compute something else.
     callbacks: BTreeSet<c_int>,
     wants_several_gpus: bool,
-    order: Order,
-    /// For a plan that was made on demand, and needs more than the work size that we reported.
-    spare: Option<(Buffer<u8>, Order)>,
     /// Once there, it gets every call. Our plans stay, because a captured graph may use them.
     delegate: Option<Delegate>,
 }
@@ -49,7 +44,7 @@ impl Handle {
         Self {
             dialect,
             plans: None,
-            work: WorkArea::None,
+            work: Work::default(),
             told_work_bytes: None,
             allocates_work: true,
             stream: 0,
@@ -58,8 +53,6 @@ impl Handle {
             work_policy: None,
             callbacks: BTreeSet::new(),
             wants_several_gpus: false,
-            order: Order::default(),
-            spare: None,
             delegate: None,
         }
     }
@@ -122,19 +115,38 @@ impl Handle {
     pub fn make(&mut self, request: Request) -> Result<u64> {
         self.expect_unmade()?;
         self.expect_nothing_refused()?;
-        let context = self.dialect.interface().context()?;
-        let plans = Plans::new(&context, self.dialect, request, self.scale)?;
+        let plans = Plans::new(self.dialect, request, self.scale, self.is_frugal())?;
         if self.allocates_work {
-            self.work = WorkArea::Own(context.device.uninitialized(plans.work_bytes as usize)?);
+            self.work.allocate(&plans.context.device, plans.work_bytes)?;
         }
         self.plans = Some(plans);
         Ok(self.work_bytes())
+    }
+
+    fn is_frugal(&self) -> bool {
+        self.work_policy.is_some_and(|(policy, _)| policy == MINIMAL_WORK)
+    }
+
+    /// A plan that was made is made again, if it must now do without a work area.
+    pub fn set_work_policy(&mut self, policy: c_int, bytes: usize) -> Result<()> {
+        if let Some(plans) = &mut self.plans
+            && policy == MINIMAL_WORK
+            && plans.work_bytes > 0
+        {
+            *plans = Plans::new(self.dialect, plans.request.clone(), self.scale, true)?;
+            if self.work.provider() == Provider::Library {
+                self.work.allocate(&plans.context.device, 0)?;
+            }
+        }
+        self.work_policy = Some((policy, bytes));
+        Ok(())
     }
 
     /// The work size that a plan for this request would have.
     pub fn foresee(&mut self, request: &Request) -> Result<u64> {
         let context = self.dialect.interface().context()?;
         let bytes = plans::work_bytes(&context, self.dialect, request)?;
+        let bytes = if self.is_frugal() { 0 } else { bytes };
         self.told_work_bytes = Some(bytes);
         HAS_FORESEEN.store(true, Ordering::Relaxed);
         Ok(bytes)
@@ -151,11 +163,6 @@ impl Handle {
         self.plans.as_ref().map_or(0, |plans| *self.told_work_bytes.insert(plans.work_bytes))
     }
 
-    /// Frees the handle's own.
-    pub fn set_work_area(&mut self, pointer: u64) {
-        self.work = if pointer == 0 { WorkArea::None } else { WorkArea::Callers(pointer) };
-    }
-
     /// # Safety
     /// The buffers, the caller's work area and the stream must suit the plan.
     pub unsafe fn execute(
@@ -170,39 +177,15 @@ impl Handle {
         if input == 0 || output == 0 {
             return Err(invalid("data", "the pointer is null"));
         }
-        let work_bytes = plans.work_bytes as usize;
-        let variant = plans.choose(self.dialect, called_as, input == output, direction)?;
+        let reported_bytes = plans.work_bytes;
+        let variant = plans.choose(called_as, input == output, direction)?;
         let plan = &variant.plan;
-        let mut order = &mut self.order;
-        let work = match &self.work {
-            _ if plan.work_bytes() == 0 => 0,
-            _ if plan.work_bytes() > work_bytes as u64 => {
-                let spare = match self.spare.take() {
-                    Some(spare) if spare.0.bytes() >= plan.work_bytes() => spare,
-                    _ => (plan.work_buffer()?, Order::default()),
-                };
-                let (buffer, its_order) = self.spare.insert(spare);
-                order = its_order;
-                buffer.pointer()
-            }
-            WorkArea::Own(buffer) => buffer.pointer(),
-            WorkArea::Callers(pointer) => *pointer,
-            // hipFFT leaves it to rocFFT, which allocates what it was not given.
-            WorkArea::None if self.dialect == Dialect::Amd => {
-                let buffer = plan.device().uninitialized(work_bytes)?;
-                let pointer = buffer.pointer();
-                self.work = WorkArea::Own(buffer);
-                pointer
-            }
-            WorkArea::None => {
-                return Err(invalid("work area", "none was set, and none is allocated"));
-            }
-        };
         // SAFETY: the caller vouches for the stream.
-        let stream = unsafe { Stream::from_raw(plan.device(), self.stream as *mut c_void) };
+        let stream = unsafe { callers_stream(plan, self.stream) };
         // SAFETY: the caller vouches for the memory.
-        let enqueue = || unsafe { plan.execute_raw(&Pointers::new(input, output, work), &stream) };
-        order.in_turn(work, &stream, enqueue)?;
+        let enqueue =
+            |work| unsafe { plan.execute_raw(&Pointers::new(input, output, work), &stream) };
+        self.work.lend((plan, reported_bytes), self.dialect, &stream, enqueue)?;
         variant.add_call();
         Ok(())
     }

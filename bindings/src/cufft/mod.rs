@@ -3,9 +3,9 @@
 mod delegate;
 mod exports;
 mod handle;
-mod order;
 mod plans;
 mod request;
+mod work;
 
 use crate::boundary::{Out, Outcome, invalid, lock, unsupported};
 use crate::handles::Handles;

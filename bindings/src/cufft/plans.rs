@@ -8,9 +8,12 @@ use super::request::{Request, Type};
 use crate::boundary::{announce, invalid, unsupported};
 use crate::calls::Counter;
 use crate::planners::Context;
-use fftune::internal::recipes::sides_clash;
+use fftune::internal::methods::{PlanInternals, PlannerInternals};
+use fftune::internal::process::plan_side_by_side;
+use fftune::internal::recipes::{Schedule, sides_clash};
 use fftune::{Direction, Kind, Placement, Plan, Problem, Result};
 use std::ffi::c_int;
+use std::sync::Arc;
 
 const PLACEMENTS: [Placement; 2] = [Placement::OutOfPlace, Placement::InPlace];
 
@@ -40,7 +43,10 @@ impl Variant {
 
 pub struct Plans {
     pub request: Request,
+    /// What the handle reports. A plan that needs more gets it from the library.
     pub work_bytes: u64,
+    pub context: Arc<Context>,
+    is_frugal: bool,
     transform: Type,
     variants: ByVariant<Variant>,
     /// The problems in place, if they are left until an execution asks for one.
@@ -54,6 +60,11 @@ fn directions(Type { kind, .. }: Type) -> &'static [Direction] {
     } else {
         &[Direction::Forward]
     }
+}
+
+/// A pipeline's counters are not reported, since cuFFT needs no work area where they are all we need.
+fn reported_bytes(schedule: &Schedule) -> u64 {
+    if schedule.keeps_data_in_work() { schedule.work_bytes } else { 0 }
 }
 
 /// The larger of the two placements' sizes, or the first one's failure if neither is possible.
@@ -86,28 +97,34 @@ fn problems(
 
 /// What [`Plans::work_bytes`] would be. This compiles nothing.
 pub fn work_bytes(context: &Context, dialect: Dialect, request: &Request) -> Result<u64> {
-    let forward = |problems: Vec<_>| problems.first().map(|it| context.planner.work_bytes(it));
+    let bytes = |problem| context.planner.schedule(&problem).map(|it| reported_bytes(&it));
+    let forward = |problems: Vec<_>| problems.into_iter().next().map(bytes);
     larger(problems(dialect, request, 1.0)?.0.map(|problems| forward(problems?).transpose()))
 }
 
+fn plan(context: &Context, problem: &Problem, is_frugal: bool) -> Result<Plan> {
+    if is_frugal { context.plan_frugally(problem) } else { context.plan(problem) }
+}
+
 impl Plans {
-    pub fn new(context: &Context, dialect: Dialect, request: Request, scale: f64) -> Result<Self> {
+    /// A frugal handle reports no work size, and takes plans that need none wherever there are any.
+    pub fn new(dialect: Dialect, request: Request, scale: f64, is_frugal: bool) -> Result<Self> {
+        let context = dialect.interface().context()?;
         let (transform, (problems, deferred)) =
             (request.transform()?, problems(dialect, &request, scale)?);
-        let variants: ByVariant<_> = context
-            .plan_groups(&problems)
+        let variants = plan_side_by_side(&problems, |problem| plan(&context, problem, is_frugal))
             .map(|plans| Ok(plans?.into_iter().map(Variant::new).collect()));
-        let work_bytes = larger(variants.each_ref().map(|variants| match variants {
-            Ok(variants) => Ok(variants.iter().map(|it| it.plan.work_bytes()).max()),
-            Err(error) => Err(error.clone()),
+        let work_bytes = larger(variants.each_ref().map(|variants: &Result<Vec<Variant>>| {
+            let variants = variants.as_ref().map_err(Clone::clone)?;
+            Ok(variants.iter().map(|it| reported_bytes(it.plan.schedule())).max())
         }))?;
-        Ok(Self { request, work_bytes, transform, variants, deferred })
+        let work_bytes = if is_frugal { 0 } else { work_bytes };
+        Ok(Self { request, work_bytes, context, is_frugal, transform, variants, deferred })
     }
 
     /// `called_as` is the type that the function's name implies, if any.
     pub fn choose(
         &mut self,
-        dialect: Dialect,
         called_as: Option<Type>,
         is_in_place: bool,
         direction: c_int,
@@ -121,8 +138,7 @@ impl Plans {
             _ => return Err(invalid("direction", format!("{direction} is neither -1 nor 1"))),
         };
         if is_in_place && !self.deferred.is_empty() {
-            let context = dialect.interface().context()?;
-            let variant = |problem| context.plan(problem).map(Variant::new);
+            let variant = |problem| plan(&self.context, problem, self.is_frugal).map(Variant::new);
             self.variants[1] = Ok(self.deferred.iter().map(variant).collect::<Result<_>>()?);
             self.deferred.clear();
         }

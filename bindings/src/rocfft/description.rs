@@ -4,7 +4,8 @@ use super::{DESCRIPTION, take_over};
 use crate::boundary::{Outcome, array, invalid, unsupported};
 use crate::vendor::{Library, Object};
 use fftune::{
-    ArrayType, Direction, Kind, Placement, Precision, Problem, ProblemBuilder, Result, Storage,
+    ArrayType, Direction, Kind, Layout, Placement, Precision, Problem, ProblemBuilder, Result,
+    Storage,
 };
 use std::ffi::c_int;
 use std::ptr::null;
@@ -84,13 +85,20 @@ impl Side {
         self.distance.or_else(|| Some(default_distance(packed, is_input, strides?)))
     }
 
-    /// As [`Side::read`] took it.
-    fn arguments(&self) -> (c_int, *const u64, usize, *const u64, u64) {
+    /// As [`Side::read`] took it, but for the offsets.
+    fn arguments(&self) -> (c_int, usize, *const u64, u64) {
         let number = ARRAY_TYPES.iter().take_while(|each| **each != self.array_type).count();
-        let pointer = |figures: &Option<Vec<u64>>| figures.as_ref().map_or(null(), Vec::as_ptr);
-        let (rank, distance) =
-            (self.strides.as_ref().map_or(0, Vec::len), self.distance.unwrap_or(0));
-        (number as c_int, pointer(&self.offsets), rank, pointer(&self.strides), distance)
+        let (rank, strides) =
+            self.strides.as_ref().map_or((0, null()), |it| (it.len(), it.as_ptr()));
+        (number as c_int, rank, strides, self.distance.unwrap_or(0))
+    }
+
+    /// `usual` is the layout that this side has where nothing is said of it.
+    fn offset_bytes(&self, usual: &Layout, precision: Precision) -> Option<Vec<usize>> {
+        let array_type = self.array_type.unwrap_or(usual.array_type());
+        let reals = array_type.element_bytes(precision) / precision.real_bytes();
+        let bytes = reals * usual.storage().real_bytes(precision);
+        Some(self.offsets.as_ref()?.iter().map(|it| it.wrapping_mul(bytes) as usize).collect())
     }
 }
 
@@ -125,6 +133,39 @@ pub struct Transform {
     pub batch: usize,
 }
 
+impl Transform {
+    pub fn is_in_place(&self) -> bool {
+        self.placement == 0
+    }
+
+    /// Of the problem with packed data.
+    fn builder(&self) -> Result<ProblemBuilder> {
+        let unknown =
+            |field, number| Err(invalid(field, format!("there is none numbered {number}")));
+        let (kind, direction) = match self.transform_type {
+            0 => (Kind::C2c, Direction::Forward),
+            1 => (Kind::C2c, Direction::Inverse),
+            2 => (Kind::R2c, Direction::Forward),
+            3 => (Kind::C2r, Direction::Inverse),
+            other => return unknown("transform type", other),
+        };
+        let placement = match self.placement {
+            0 => Placement::InPlace,
+            1 => Placement::OutOfPlace,
+            other => return unknown("placement", other),
+        };
+        let (precision, storage) = match self.precision {
+            0 => (Precision::F32, Storage::Full),
+            1 => (Precision::F64, Storage::Full),
+            2 => (Precision::F32, Storage::F16),
+            other => return unknown("precision", other),
+        };
+        let builder =
+            Problem::builder(kind, &self.lengths).direction(direction).placement(placement);
+        Ok(builder.precision(precision).storage(storage).batch(self.batch as u64))
+    }
+}
+
 pub fn check_rank(rank: usize) -> Result<()> {
     match rank {
         1..=MAX_RANK => Ok(()),
@@ -155,50 +196,43 @@ impl Description {
     /// A description of rocFFT's that says the same.
     pub fn replay(&self, library: &'static Library) -> Outcome<Object> {
         let twin = Object::plain(library, DESCRIPTION)?;
-        let (itype, ioffsets, irank, istrides, idist) = self.input.arguments();
-        let (otype, ooffsets, orank, ostrides, odist) = self.output.arguments();
-        #[rustfmt::skip]
-        let layout = (
-            twin.handle, itype, otype, ioffsets, ooffsets, irank, istrides, idist, orank, ostrides, odist,
-        );
-        // SAFETY: these are the signatures of rocFFT's header, and the arrays are as long as it reads.
-        unsafe {
-            library.call("rocfft_plan_description_set_data_layout", layout)?;
-            if let Some(scale) = self.scale {
-                library.call("rocfft_plan_description_set_scale_factor", (twin.handle, scale))?;
-            }
+        self.replay_layout(&twin)?;
+        if let Some(scale) = self.scale {
+            // SAFETY: this is the signature of rocFFT's header.
+            unsafe {
+                library.call("rocfft_plan_description_set_scale_factor", (twin.handle, scale))
+            }?;
         }
         Ok(twin)
+    }
+
+    /// Gives rocFFT the layout without its offsets.
+    pub fn replay_layout(&self, twin: &Object) -> Outcome {
+        let (itype, irank, istrides, idist) = self.input.arguments();
+        let (otype, orank, ostrides, odist) = self.output.arguments();
+        let none = null::<u64>();
+        let layout =
+            (twin.handle, itype, otype, none, none, irank, istrides, idist, orank, ostrides, odist);
+        // SAFETY: this is the signature of rocFFT's header, and the arrays are as long as it reads.
+        unsafe { twin.library.call("rocfft_plan_description_set_data_layout", layout) }
+    }
+
+    /// For each plane of the input and of the output, where offsets were given.
+    pub fn offset_bytes(&self, transform: &Transform) -> Result<[Option<Vec<usize>>; 2]> {
+        if self.input.offsets.is_none() && self.output.offsets.is_none() {
+            return Ok([None, None]);
+        }
+        let usual = transform.builder()?.build()?;
+        let sides = [(&self.input, usual.input()), (&self.output, usual.output())];
+        Ok(sides.map(|(side, layout)| side.offset_bytes(layout, usual.precision())))
     }
 
     pub fn problem(&self, transform: &Transform) -> Result<Problem> {
         if let Some(what) = self.refused {
             return Err(unsupported(what));
         }
-        let unknown =
-            |field, number| Err(invalid(field, format!("there is none numbered {number}")));
-        let (kind, direction) = match transform.transform_type {
-            0 => (Kind::C2c, Direction::Forward),
-            1 => (Kind::C2c, Direction::Inverse),
-            2 => (Kind::R2c, Direction::Forward),
-            3 => (Kind::C2r, Direction::Inverse),
-            other => return unknown("transform type", other),
-        };
-        let placement = match transform.placement {
-            0 => Placement::InPlace,
-            1 => Placement::OutOfPlace,
-            other => return unknown("placement", other),
-        };
-        let (precision, storage) = match transform.precision {
-            0 => (Precision::F32, Storage::Full),
-            1 => (Precision::F64, Storage::Full),
-            2 => (Precision::F32, Storage::F16),
-            other => return unknown("precision", other),
-        };
         let (Self { input, output, .. }, rank) = (self, transform.lengths.len());
-        let mut builder = Problem::builder(kind, &transform.lengths);
-        builder = builder.direction(direction).placement(placement).precision(precision);
-        builder = builder.storage(storage).batch(transform.batch as u64);
+        let mut builder = transform.builder()?;
         let packed = builder.build()?;
         builder = given(builder, self.scale, ProblemBuilder::scale);
         builder = given(builder, input.array_type, ProblemBuilder::input_type);

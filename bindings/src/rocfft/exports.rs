@@ -118,7 +118,7 @@ exports! {
     fn rocfft_plan_get_work_buffer_size(plan: usize, bytes: Out<usize>) |same_call| {
         match &*PLANS.get(plan)? {
             Planned::Ours(ours) => Ok(bytes.set("size", ours.plan.work_bytes() as usize)?),
-            Planned::Vendors(plan) => same_call(plan),
+            Planned::Vendors(plan) => same_call(&plan.object),
         }
     }
 
@@ -129,7 +129,7 @@ exports! {
                 let printed = writeln!(std::io::stdout(), "{summary}\nwork buffer: {bytes} bytes");
                 Ok(printed.map_err(|error| Error::Device(format!("cannot print: {error}")))?)
             }
-            Planned::Vendors(plan) => same_call(plan),
+            Planned::Vendors(plan) => same_call(&plan.object),
         }
     }
 
@@ -166,13 +166,16 @@ exports! {
         output_rank: usize,
         output_strides: *const usize,
         output_distance: usize,
-    ) |same_call| {
+    ) {
         // SAFETY: the caller vouches for the arrays.
         let sides = unsafe {(
             Side::read(input_type, input_offsets, input_rank, input_strides, input_distance)?,
             Side::read(output_type, output_offsets, output_rank, output_strides, output_distance)?,
         )};
-        describe(description, same_call, |description| (description.input, description.output) = sides)
+        let description = DESCRIPTIONS.get(description)?;
+        let mut description = lock(&description);
+        (description.input, description.output) = sides;
+        description.twin.as_deref().map_or(Ok(()), |twin| description.replay_layout(twin))
     }
 
     fn rocfft_plan_description_set_comm(description: usize, kind: c_int, communicator: usize) |same_call| {

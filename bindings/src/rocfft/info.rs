@@ -3,8 +3,8 @@
 use super::{CALLBACKS, INFO, take_over};
 use crate::boundary::{Outcome, unsupported};
 use crate::vendor::{Library, Object, ROCFFT};
-use fftune::Buffer;
-use fftune::internal::methods::DeviceInternals;
+use fftune::Stream;
+use fftune::internal::devices::WorkAreas;
 
 #[derive(Default)]
 pub struct Info {
@@ -17,8 +17,8 @@ pub struct Info {
     refused: [bool; 2],
     /// rocFFT's own. It gets callbacks at once, and the rest before each execution.
     twin: Option<Object>,
-    /// For rocFFT, when the caller's work buffer is too small; with the stream that uses it.
-    own_work: Option<(Buffer<u8>, usize)>,
+    /// For rocFFT, when the caller's work buffer is too small.
+    own_work: Option<WorkAreas>,
 }
 
 impl Info {
@@ -56,41 +56,39 @@ impl Info {
         Ok(self.twin.insert(twin))
     }
 
-    /// The handle of rocFFT's own info, ready for an execution of rocFFT's `plan`.
+    /// Calls `execute` with the handle of rocFFT's own info, ready for an execution of rocFFT's `plan`.
     /// `is_sized_by_us` says that the caller was told our work size, and not that plan's.
-    pub fn ready_for(&mut self, plan: &Object, is_sized_by_us: bool) -> Outcome<usize> {
-        let (library, mut work) = (plan.library, self.work);
+    pub fn lend_to(
+        &mut self,
+        plan: &Object,
+        is_sized_by_us: bool,
+        execute: impl FnOnce(usize) -> Outcome,
+    ) -> Outcome {
+        let (library, stream) = (plan.library, self.stream);
+        let twin = self.twin(library)?.handle;
+        // SAFETY: these are the signatures of rocFFT's header, and the caller vouches for the stream.
+        let execute_with = |work: Option<(u64, u64)>| unsafe {
+            library.call("rocfft_execution_info_set_stream", (twin, stream))?;
+            if let Some((address, bytes)) = work {
+                library.call("rocfft_execution_info_set_work_buffer", (twin, address, bytes))?;
+            }
+            execute(twin)
+        };
+        let mut needed = 0u64;
         // rocFFT cannot be made to forget a buffer, so one of ours has to be kept large enough.
         if is_sized_by_us || self.own_work.is_some() {
-            let mut needed = 0u64;
             // SAFETY: this is the signature of rocFFT's header.
             unsafe {
                 library.call("rocfft_plan_get_work_buffer_size", (plan.handle, &raw mut needed))?
             };
-            if needed > work.map_or(0, |(_, bytes)| bytes) {
-                work = Some((self.own_work(needed)?, needed));
-            }
         }
-        let twin = self.twin(library)?.handle;
-        // SAFETY: these are the signatures of rocFFT's header, and the caller vouches for the stream.
-        unsafe {
-            library.call("rocfft_execution_info_set_stream", (twin, self.stream))?;
-            if let Some((address, bytes)) = work {
-                library.call("rocfft_execution_info_set_work_buffer", (twin, address, bytes))?;
-            }
+        if needed <= self.work.map_or(0, |(_, bytes)| bytes) {
+            return execute_with(self.work);
         }
-        Ok(twin)
-    }
-
-    fn own_work(&mut self, bytes: u64) -> Outcome<u64> {
-        // Freeing waits for the device, so no two streams use a buffer at once.
-        let suits = |(buffer, stream): &(Buffer<u8>, usize)| {
-            buffer.bytes() >= bytes && *stream == self.stream
-        };
-        let kept = match self.own_work.take().filter(suits) {
-            Some(kept) => kept,
-            None => (ROCFFT.context()?.device.uninitialized(bytes as usize)?, self.stream),
-        };
-        Ok(self.own_work.insert(kept).0.pointer())
+        let device = &ROCFFT.context()?.device;
+        // SAFETY: the caller vouches for the stream.
+        let stream = unsafe { Stream::from_raw(device, stream as _) };
+        WorkAreas::of_at_least(&mut self.own_work, device, needed, 1)
+            .lend(&stream, |address| execute_with(Some((address, needed))))?
     }
 }

@@ -4,6 +4,7 @@ mod description;
 mod exports;
 mod info;
 mod plan;
+mod vendors_plan;
 
 pub use description::default_distance;
 

@@ -2,17 +2,20 @@
 
 use super::description::{Description, Transform};
 use super::info::Info;
+use super::vendors_plan::VendorsPlan;
 use super::{CALLBACKS, take_over};
 use crate::boundary::{Outcome, announce, array, invalid, lock, required, unsupported};
 use crate::calls::Counter;
-use crate::vendor::{Object, ROCFFT};
-use fftune::{Layout, Placement, Plan, Pointers, Result, Stream};
-use std::ffi::c_void;
+use crate::planners::callers_stream;
+use crate::vendor::ROCFFT;
+use fftune::internal::devices::WorkAreas;
+use fftune::internal::methods::StreamInternals;
+use fftune::{Layout, Placement, Plan, Pointers, Result};
 use std::sync::{Mutex, OnceLock};
 
 pub enum Planned {
     Ours(Box<Ours>),
-    Vendors(Object),
+    Vendors(VendorsPlan),
 }
 
 pub struct Ours {
@@ -20,36 +23,29 @@ pub struct Ours {
     counter: Counter,
     /// Callbacks come only with an execution. rocFFT's plan for those is then made from this.
     request: (Transform, Description),
-    twin: OnceLock<Object>,
+    twin: OnceLock<VendorsPlan>,
+    /// For graphs that capture an execution which has no work buffer.
+    graphs_work: Mutex<WorkAreas>,
 }
 
 /// The caller's arrays of pointers to the input's and the output's planes.
 pub type Buffers = [*const usize; 2];
 
-fn vendors_plan(transform: &Transform, description: &Object) -> Outcome<Object> {
-    let Transform { placement, transform_type, precision, ref lengths, batch } = *transform;
-    let (library, rank, lengths) = (description.library, lengths.len(), lengths.as_ptr());
-    Object::new(library, "rocfft_plan_destroy", |plan| {
-        let arguments =
-            (plan, placement, transform_type, precision, rank, lengths, batch, description.handle);
-        // SAFETY: this is the signature of rocFFT's header, and there is a length for each dimension.
-        unsafe { library.call("rocfft_plan_create", arguments) }
-    })
-}
-
 impl Planned {
     pub fn new(transform: Transform, description: Description) -> Outcome<Self> {
         if let Some(twin) = &description.twin {
-            return vendors_plan(&transform, twin).map(Self::Vendors);
+            return VendorsPlan::new(&transform, &description, twin).map(Self::Vendors);
         }
         match description.problem(&transform).and_then(|problem| ROCFFT.context()?.plan(&problem)) {
             Ok(plan) => {
                 announce(&plan);
                 let (counter, request) = (Counter::start(&plan), (transform, description));
-                Ok(Self::Ours(Box::new(Ours { plan, counter, request, twin: OnceLock::new() })))
+                let graphs_work = Mutex::new(WorkAreas::new(plan.device(), plan.work_bytes(), 1));
+                let twin = OnceLock::new();
+                Ok(Self::Ours(Box::new(Ours { plan, counter, request, twin, graphs_work })))
             }
             Err(failure) if description.is_refused() => Err(failure.into()),
-            Err(failure) => vendors_plan(&transform, &description.replay(take_over(failure)?)?)
+            Err(failure) => VendorsPlan::replaying(take_over(failure)?, &transform, &description)
                 .map(Self::Vendors),
         }
     }
@@ -69,66 +65,69 @@ impl Planned {
             Self::Ours(ours) => {
                 let (work, stream) = info.map_or((None, 0), |info| (info.work, info.stream));
                 // SAFETY: the caller vouches for the memory and the stream.
-                unsafe { execute(&ours.plan, buffers, work, stream)? };
+                unsafe { ours.execute(buffers, work, stream)? };
                 ours.counter.add_call();
                 return Ok(());
             }
         };
         let is_sized_by_us = matches!(self, Self::Ours(_));
-        let twin = info.as_mut().map_or(Ok(0), |info| info.ready_for(vendors, is_sized_by_us))?;
         // SAFETY: the caller vouches for the buffers.
-        unsafe {
-            vendors.library.call("rocfft_execute", (vendors.handle, buffers[0], buffers[1], twin))
+        let execute = |twin| unsafe { vendors.execute(buffers, twin) };
+        match &mut info {
+            Some(info) => info.lend_to(&vendors.object, is_sized_by_us, execute),
+            None => execute(0),
         }
     }
 }
 
 impl Ours {
-    fn twin(&self) -> Outcome<&Object> {
+    fn twin(&self) -> Outcome<&VendorsPlan> {
         if let Some(twin) = self.twin.get() {
             return Ok(twin);
         }
         let (transform, description) = &self.request;
-        let twin =
-            vendors_plan(transform, &description.replay(take_over(unsupported(CALLBACKS))?)?)?;
+        let library = take_over(unsupported(CALLBACKS))?;
+        let twin = VendorsPlan::replaying(library, transform, description)?;
         Ok(self.twin.get_or_init(|| twin))
     }
-}
 
-/// # Safety
-/// As for [`Planned::execute`].
-unsafe fn execute(
-    plan: &Plan,
-    [input, output]: Buffers,
-    work: Option<(u64, u64)>,
-    stream: usize,
-) -> Result<()> {
-    let planes = |name, pointers, layout: &Layout| -> Result<[u64; 2]> {
-        // SAFETY: the caller gives a pointer for each plane.
-        let given: &[usize] =
-            required(name, unsafe { array(pointers, layout.array_type().planes()) })?;
-        Ok([0, 1].map(|plane| given.get(plane).map_or(0, |pointer| *pointer as u64)))
-    };
-    let input = planes("input", input, plan.problem().input())?;
-    let output = match plan.problem().placement() {
-        Placement::InPlace => input,
-        Placement::OutOfPlace => planes("output", output, plan.problem().output())?,
-    };
-    // SAFETY: the caller vouches for the stream.
-    let stream = unsafe { Stream::from_raw(plan.device(), stream as *mut c_void) };
-    // SAFETY: the caller vouches for the buffers, and each branch below gives enough work memory.
-    let run = |work| unsafe {
-        plan.execute_raw(&Pointers { input, output, work, ..Pointers::default() }, &stream)
-    };
-    match (work, plan.work_bytes()) {
-        (_, 0) => run(0),
-        (Some((work, bytes)), needed) if bytes >= needed => run(work),
-        (Some((_, bytes)), needed) => {
-            Err(invalid("work", format!("it has {bytes} bytes, and needs {needed}")))
-        }
-        (None, _) => {
-            let work = plan.work_buffer()?;
-            run(work.pointer()).and(stream.synchronize())
+    /// # Safety
+    /// As for [`Planned::execute`].
+    unsafe fn execute(
+        &self,
+        [input, output]: Buffers,
+        work: Option<(u64, u64)>,
+        stream: usize,
+    ) -> Result<()> {
+        let plan = &self.plan;
+        let planes = |name, pointers, layout: &Layout| -> Result<[u64; 2]> {
+            // SAFETY: the caller gives a pointer for each plane.
+            let given: &[usize] =
+                required(name, unsafe { array(pointers, layout.array_type().planes()) })?;
+            Ok([0, 1].map(|plane| given.get(plane).map_or(0, |pointer| *pointer as u64)))
+        };
+        let input = planes("input", input, plan.problem().input())?;
+        let output = match plan.problem().placement() {
+            Placement::InPlace => input,
+            Placement::OutOfPlace => planes("output", output, plan.problem().output())?,
+        };
+        // SAFETY: the caller vouches for the stream.
+        let stream = unsafe { callers_stream(plan, stream) };
+        // SAFETY: the caller vouches for the buffers, and each branch below gives enough work memory.
+        let run = |work| unsafe {
+            plan.execute_raw(&Pointers { input, output, work, ..Pointers::default() }, &stream)
+        };
+        match (work, plan.work_bytes()) {
+            (_, 0) => run(0),
+            (Some((work, bytes)), needed) if bytes >= needed => run(work),
+            (Some((_, bytes)), needed) => {
+                Err(invalid("work", format!("it has {bytes} bytes, and needs {needed}")))
+            }
+            (None, _) if stream.is_capturing()? => lock(&self.graphs_work).lend(&stream, run)?,
+            (None, _) => {
+                let work = plan.work_buffer()?;
+                run(work.pointer()).and(stream.synchronize())
+            }
         }
     }
 }

@@ -7,3 +7,5 @@ void journal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 extern size_t vendors_work_bytes;
 /* The work area that a stand-in was last given. */
 extern void *vendors_work;
+/* The first input and output that rocFFT's stand-in was last given. */
+extern void *vendors_buffers[2];

@@ -24,13 +24,17 @@
 
 int hipInit(unsigned), hipMalloc(void **, size_t), hipStreamCreateWithFlags(void **, unsigned);
 int hipStreamBeginCapture(void *, int), hipStreamEndCapture(void *, void **), hipStreamDestroy(void *);
+int hipGraphInstantiateWithFlags(void **, void *, unsigned long long), hipGraphDestroy(void *);
+int hipGraphExecDestroy(void *);
 char *stand_in_take_log(void);
+long stand_in_used_allocations(size_t);
+void stand_in_imitate(int, int);
 
 /* Too long for one kernel, so that in place it needs a work area. */
 enum { LONG = 1 << 16 };
 
 size_t vendors_work_bytes;
-void *vendors_work;
+void *vendors_work, *vendors_buffers[2];
 static char calls[1000];
 static void *data, *stream, *functions[] = {calls};
 
@@ -166,6 +170,56 @@ static void streams_take_turns_with_a_work_area(void) {
   EXPECT(waits_at_execution(with_work, stream));
 }
 
+/* An instantiated graph of two executions, whose template is destroyed. */
+static void *captured_twice(FFT(Handle) plan) {
+  void *graph, *instance;
+  OK(FFT(SetStream)(plan, stream));
+  OK(hipStreamBeginCapture(stream, 0));
+  for (int sign = -1; sign <= 1; sign += 2) OK(FFT(ExecC2C)(plan, data, data, sign));
+  OK(hipStreamEndCapture(stream, &graph));
+  OK(hipGraphInstantiateWithFlags(&instance, graph, 0));
+  OK(hipGraphDestroy(graph));
+  return instance;
+}
+
+static void each_graph_has_a_work_area_for_as_long_as_it_exists(void) {
+  FFT(Handle) plan;
+  size_t bytes;
+  stand_in_imitate(6, 4);
+  OK(FFT(Plan1d)(&plan, LONG, IS(C2C), 1));
+  OK(FFT(GetSize)(plan, &bytes));
+  long others = stand_in_used_allocations(bytes);
+  void *first = captured_twice(plan), *second = captured_twice(plan);
+  EXPECT(stand_in_used_allocations(bytes) == others + 2);
+  for (int again = 0; again < 5; ++again) OK(hipGraphExecDestroy(first)), first = captured_twice(plan);
+  EXPECT(stand_in_used_allocations(bytes) == others + 2);
+  OK(hipGraphExecDestroy(first));
+  OK(FFT(Destroy)(plan));
+  EXPECT(stand_in_used_allocations(bytes) == others + 1);
+  OK(hipGraphExecDestroy(second));
+  OK(FFT(Plan1d)(&plan, 64, IS(C2C), 3));
+  EXPECT(stand_in_used_allocations(bytes) == others);
+}
+
+/* HIP's one wait that spoils no capture is to free something. */
+static void destroying_waits_for_the_callers_work_area(void) {
+  void *area, *graph;
+  OK(hipMalloc(&area, 8 * LONG));
+  for (int runs = 0; runs < 2; ++runs) {
+    FFT(Handle) plan;
+    OK(FFT(Create)(&plan));
+    OK(FFT(SetAutoAllocation)(plan, 0));
+    OK(FFT(MakePlan1d)(plan, LONG, IS(C2C), 1, NULL));
+    OK(FFT(SetWorkArea)(plan, area));
+    if (runs) OK(FFT(ExecC2C)(plan, data, data, -1));
+    OK(hipStreamBeginCapture(stream, 0));
+    free(stand_in_take_log());
+    OK(FFT(Destroy)(plan));
+    EXPECT((strstr(stand_in_take_log(), "hipFree") != NULL) == runs);
+    OK(hipStreamEndCapture(stream, &graph));
+  }
+}
+
 #ifdef HIPFFT
 static rocfft_status create(rocfft_plan *plan, rocfft_precision precision, rocfft_plan_description description) {
   return rocfft_plan_create(plan, rocfft_placement_inplace, rocfft_transform_type_complex_forward, precision, 1,
@@ -190,6 +244,31 @@ static void rocfft_gets_overlapping_items_and_fields(void) {
   OK(rocfft_plan_description_set_scale_factor(description, 2));
   OK(create(&plan, rocfft_precision_single, description));
   EXPECT(vendor_got("field;layout 0,5 1*2/100;infield;scale 2;plan 64*3 precision 0;"));
+}
+
+/* The stand-in refuses offsets, as some releases do. Others ignore them. */
+static void rocfft_gets_pointers_to_the_first_elements(void) {
+  rocfft_plan plan;
+  rocfft_plan_description description;
+  rocfft_execution_info info;
+  char *input = data, *output = input + 8 * LONG / 2;
+  vendors_work_bytes = 0;
+  OK(rocfft_execution_info_create(&info));
+  OK(rocfft_execution_info_set_load_callback(info, functions, NULL, 0));
+  OK(rocfft_plan_description_create(&description));
+  OK(rocfft_plan_description_set_data_layout(description, 2, 3, &(size_t){6}, &(size_t){3}, 0, 0, 0, 0, 0, 0));
+  for (int apart = 0; apart < 2; ++apart) {
+    OK(rocfft_plan_create(&plan, apart, rocfft_transform_type_real_forward, rocfft_precision_double, 1, &(size_t){64},
+                          3, description));
+    OK(rocfft_execute(plan, (void **)&input, apart ? (void **)&output : NULL, info));
+    EXPECT(vendors_buffers[0] == input + 48 && vendors_buffers[1] == (apart ? output + 48 : NULL));
+  }
+  /* Overlapping items make the whole plan rocFFT's. */
+  OK(rocfft_plan_description_set_data_layout(description, 0, 0, &(size_t){5}, 0, 1, &(size_t){2}, 100, 0, 0, 0));
+  OK(create(&plan, rocfft_precision_half, description));
+  OK(rocfft_execute(plan, (void **)&input, NULL, NULL));
+  EXPECT(vendors_buffers[0] == input + 20);
+  calls[0] = 0;
 }
 
 static void rocfft_gets_the_executions_that_have_a_callback(void) {
@@ -263,8 +342,11 @@ int main(int count, char **words) {
   the_vendor_answers_for_itself_but_not_for_mistakes();
   an_area_sized_by_our_estimate_is_not_trusted();
   streams_take_turns_with_a_work_area();
+  each_graph_has_a_work_area_for_as_long_as_it_exists();
+  destroying_waits_for_the_callers_work_area();
 #ifdef HIPFFT
   rocfft_gets_overlapping_items_and_fields();
+  rocfft_gets_pointers_to_the_first_elements();
   rocfft_gets_the_executions_that_have_a_callback();
 #else
   a_caller_with_its_own_cufft_gets_that();

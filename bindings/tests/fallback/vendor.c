@@ -29,7 +29,7 @@ int rocfft_plan_description_set_data_layout(long *description, int itype, int ot
                                             size_t orank, size_t *ostrides, size_t odist) {
   own(description);
   if (irank) journal("layout %d,%d %zu*%zu/%zu", itype, otype, irank, istrides[0], idist);
-  return 0;
+  return (ioffsets && *ioffsets) || (ooffsets && *ooffsets) ? 7 : 0;
 }
 
 int rocfft_plan_description_add_infield(long *description, long *field) {
@@ -60,6 +60,7 @@ int rocfft_execution_info_set_load_callback(long *info, void **functions, void *
 }
 
 int rocfft_execute(long *plan, void **input, void **output, long *info) {
+  vendors_buffers[0] = input[0], vendors_buffers[1] = output ? output[0] : NULL;
   return own(plan), own(info), journal("execute"), 0;
 }
 

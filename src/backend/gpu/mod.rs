@@ -7,8 +7,8 @@ pub use objects::{GpuEvent, GpuGraph, GpuStream, Module};
 use super::{Backend, DevicePointer, RawStream};
 use crate::description::{DeviceDescription, Family};
 use crate::driver::{
-    CAPTURE_RELAXED, Calls, Context, Driver, OUT_OF_MEMORY, REFUSED_DURING_CAPTURE,
-    STREAM_NON_BLOCKING, Status, refuse_after_fork,
+    CAPTURE_RELAXED, Calls, Context, Driver, EVENT_WITHOUT_TIMING, OUT_OF_MEMORY,
+    REFUSED_DURING_CAPTURE, STREAM_NON_BLOCKING, Status, is_default_stream, refuse_after_fork,
 };
 use crate::error::{Error, Result};
 use std::ffi::c_int;
@@ -54,13 +54,14 @@ impl Gpu {
         Self { driver, context, retained: true, description, transfers: 0 }.with_transfer_stream()
     }
 
-    /// In the calling thread's context, or else on the first device.
-    pub fn current(driver: &'static dyn Driver) -> Result<Self> {
+    /// In the calling thread's context, or else on the first device. Unless it `adopts_green`, a
+    /// green context gives way to the primary one, which outlives it.
+    pub fn current(driver: &'static dyn Driver, adopts_green: bool) -> Result<Self> {
         let Some(context) = driver.current()? else {
             let first = driver.devices()?.first().copied();
             return Self::open(driver, first.ok_or(Error::Unavailable("no GPU".into()))?);
         };
-        if driver.is_dormant(context) {
+        if driver.is_dormant(context) || (context.is_green() && !adopts_green) {
             return Self::open(driver, context.device);
         }
         let description = driver.describe(context.device)?;
@@ -78,8 +79,39 @@ impl Gpu {
         Ok(work())
     }
 
+    /// Runs `work` in the context of a stream of the application's, which is the calling thread's
+    /// for a default stream. `work` is told if that is a context which cannot run our code.
+    pub fn with_context_of<R>(&self, stream: RawStream, work: impl FnOnce(bool) -> R) -> Result<R> {
+        refuse_after_fork()?;
+        let (driver, own) = (self.driver, self.context);
+        let ours = Entered(driver, driver.enter(own)?);
+        let handle = match is_default_stream(stream) {
+            true => ours.1.map(|callers| callers.handle),
+            false => driver.context_of(stream)?,
+        };
+        let Some(handle) = handle.filter(|handle| ![0, own.handle].contains(handle)) else {
+            return Ok(work(false));
+        };
+        let theirs = Entered(driver, driver.enter(Context::plain(own.device, handle))?);
+        match driver.current().unwrap_or(None) {
+            Some(context) if context.device == own.device || !is_default_stream(stream) => {
+                Ok(work(context.owner != own.owner))
+            }
+            // A thread that works with another GPU means the default stream of ours.
+            _ => {
+                drop(theirs);
+                Ok(work(false))
+            }
+        }
+    }
+
+    /// For calls that take a stream, whose context the caller has made current.
+    fn call_here(&self, action: &str, call: impl FnOnce(&Calls) -> Status) -> Result<()> {
+        self.driver.check(action, call(self.driver.calls()))
+    }
+
     fn call(&self, action: &str, call: impl FnOnce(&Calls) -> Status) -> Result<()> {
-        self.with_context(|| self.driver.check(action, call(self.driver.calls())))?
+        self.with_context(|| self.call_here(action, call))?
     }
 
     /// For calls that would otherwise spoil a graph that the application is capturing meanwhile.
@@ -150,18 +182,40 @@ impl Gpu {
         self.call("waiting for the device", |calls| unsafe { (calls.synchronize)() })
     }
 
+    /// Here and below, the stream's context must be current.
     pub fn synchronize_stream(&self, stream: RawStream) -> Result<()> {
         // SAFETY: a `Stream` keeps its handle alive.
-        self.call("waiting for a stream", |calls| unsafe { (calls.synchronize_stream)(stream) })
+        self.call_here("waiting for a stream", |calls| unsafe {
+            (calls.synchronize_stream)(stream)
+        })
     }
 
     pub fn is_capturing(&self, stream: RawStream) -> Result<bool> {
         let mut state = 0;
         // SAFETY: a `Stream` keeps its handle alive, and the pointer is to a live integer.
-        self.call("asking after a capture", |calls| unsafe {
+        self.call_here("asking after a capture", |calls| unsafe {
             (calls.is_capturing)(stream, &mut state)
         })?;
         Ok(state != 0)
+    }
+
+    /// Makes `later`, which may be of any context, wait for the work that `stream` has now.
+    pub fn hand_on(&self, stream: RawStream, later: RawStream) -> Result<()> {
+        let mut event = 0;
+        // SAFETY: both streams are alive. The wait outlasts the event, which nothing else learns of.
+        unsafe {
+            self.call_here("creating an event", |calls| {
+                (calls.create_event)(&mut event, EVENT_WITHOUT_TIMING)
+            })?;
+            self.call_here("ordering two streams", |calls| {
+                let status = match (calls.record_event)(event, stream) {
+                    0 => (calls.wait_for_event)(later, event, 0),
+                    status => status,
+                };
+                (calls.destroy_event)(event);
+                status
+            })
+        }
     }
 
     pub fn free_bytes(&self) -> Result<u64> {
@@ -231,7 +285,7 @@ impl Backend for Gpu {
         stream: RawStream,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the ranges.
-        self.call("copying", |calls| unsafe { (calls.copy)(to, from, bytes as usize, stream) })
+        self.call_here("copying", |calls| unsafe { (calls.copy)(to, from, bytes as usize, stream) })
     }
 
     unsafe fn fill(
@@ -242,7 +296,7 @@ impl Backend for Gpu {
         stream: RawStream,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the range.
-        self.call("filling", |calls| unsafe {
+        self.call_here("filling", |calls| unsafe {
             (calls.fill)(to, byte.into(), bytes as usize, stream)
         })
     }

@@ -1,7 +1,7 @@
 //! The driver's objects, each destroyed when it is dropped.
 
-use super::Gpu;
-use crate::backend::{Backend, DevicePointer, Function, MAX_ARGUMENTS, RawStream};
+use super::{Gpu, wait_by_freeing};
+use crate::backend::{Backend, DevicePointer, Function, MAX_ARGUMENTS, Queue, RawStream};
 use crate::description::Family;
 use crate::driver::{
     CAPTURE_THREAD_LOCAL, EVENT_WITHOUT_TIMING, Grid, Handle, LaunchShape, NOT_READY,
@@ -48,21 +48,36 @@ impl GpuEvent {
         let flags = if is_timed { gpu.driver.timing_event_flags() } else { EVENT_WITHOUT_TIMING };
         let mut handle = 0;
         // SAFETY: the pointer is to a live handle.
-        gpu.call("creating an event", |calls| unsafe { (calls.create_event)(&mut handle, flags) })?;
+        gpu.call_beside_capture("creating an event", |calls| unsafe {
+            (calls.create_event)(&mut handle, flags)
+        })?;
         Ok(Self { gpu: gpu.clone(), handle })
     }
 
+    /// Here and below, the stream's context must be current.
     pub fn record(&self, stream: RawStream) -> Result<()> {
         // SAFETY: both handles are alive.
-        self.gpu.call("recording an event", |calls| unsafe {
+        self.gpu.call_here("recording an event", |calls| unsafe {
             (calls.record_event)(self.handle, stream)
         })
     }
 
     pub fn hold_back(&self, stream: RawStream) -> Result<()> {
         // SAFETY: both handles are alive.
-        self.gpu.call("ordering two streams", |calls| unsafe {
+        self.gpu.call_here("ordering two streams", |calls| unsafe {
             (calls.wait_for_event)(stream, self.handle, 0)
+        })
+    }
+
+    /// Waits for it without spoiling a graph that the application is capturing.
+    pub fn wait(&self) -> Result<()> {
+        self.gpu.call_beside_capture("waiting for an event", |calls| {
+            match self.gpu.driver.family() {
+                // Its wait spoils a capture that has since begun on the event's stream.
+                Family::Hip => wait_by_freeing(calls),
+                // SAFETY: the handle is alive.
+                _ => unsafe { (calls.synchronize_event)(self.handle) },
+            }
         })
     }
 
@@ -132,7 +147,7 @@ impl GpuGraph {
 
     pub fn launch(&self, stream: RawStream) -> Result<()> {
         // SAFETY: both handles are alive.
-        self.gpu.call("launching a graph", |calls| unsafe {
+        self.gpu.call_here("launching a graph", |calls| unsafe {
             (calls.launch_graph)(self.instance, stream)
         })
     }
@@ -192,7 +207,7 @@ impl Module {
 }
 
 impl Function for Module {
-    unsafe fn launch(&self, blocks: u64, arguments: &[u64], stream: RawStream) -> Result<()> {
+    unsafe fn launch(&self, blocks: u64, arguments: &[u64], queue: Queue) -> Result<()> {
         const { assert!(cfg!(target_endian = "little"), "an f32 must be the start of its word") };
         if arguments.len() > MAX_ARGUMENTS {
             return Err(Error::invalid("arguments", format!("more than {MAX_ARGUMENTS}")));
@@ -201,12 +216,23 @@ impl Function for Module {
         for (pointer, argument) in pointers.iter_mut().zip(arguments) {
             *pointer = std::ptr::from_ref(argument);
         }
+        let starts_early = self.shape.starts_early && queue.allows_early_starts;
+        let shape = LaunchShape { starts_early, ..self.shape };
         // SAFETY: each pointer leads to its word; the caller vouches for those.
-        unsafe { self.launch_as(blocks, self.shape, &mut pointers, stream) }
+        unsafe { self.launch_as(blocks, shape, &mut pointers, queue.stream) }
+    }
+
+    fn fits(&self, stream: RawStream) -> bool {
+        self.fits_as(self.shape, stream)
     }
 }
 
 impl Module {
+    pub fn fits_as(&self, shape: LaunchShape, stream: RawStream) -> bool {
+        shape.cluster_blocks <= 1
+            || self.gpu.driver.has_room_for_cluster(self.function, shape, stream)
+    }
+
     /// With another size of block than it was loaded for, and a pointer to each parameter.
     ///
     /// # Safety
@@ -220,8 +246,8 @@ impl Module {
     ) -> Result<()> {
         let blocks = u32::try_from(blocks).map_err(|_| Error::invalid("blocks", "too many"))?;
         let grid = Grid { function: self.function, blocks, shape, parameters, stream };
-        // SAFETY: the call enters the context; the caller vouches for the parameters.
-        self.gpu.call("launching a kernel", |_| unsafe { self.gpu.driver.launch(grid) })
+        // SAFETY: the caller vouches for the context and the parameters.
+        self.gpu.call_here("launching a kernel", |_| unsafe { self.gpu.driver.launch(grid) })
     }
 }
 
@@ -237,7 +263,7 @@ impl Drop for Module {
 /// Dropping this waits for the launches of a kernel or a graph. CUDA keeps both until their launches
 /// end, but HIP does not promise that.
 ///
-/// It waits as [`super::wait_by_freeing`] does, but allocates ahead, since a drop cannot fail.
+/// It waits as [`wait_by_freeing`] does, but allocates ahead, since a drop cannot fail.
 struct Launches(Arc<Gpu>, DevicePointer);
 
 impl Launches {
