@@ -12,11 +12,14 @@ import json
 import math
 import struct
 import sys
+from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import references
+from emulator_mends import load_emulator
 from numpy.typing import NDArray
 
 Json = dict[str, Any]
@@ -54,30 +57,6 @@ def holding(data: bytes) -> Memory:
     memory = allocate(len(data))
     memory[MARGIN_BYTES:-MARGIN_BYTES] = np.frombuffer(data, np.uint8)
     return memory
-
-
-def load_emulator(checkout: str) -> Any:
-    """With two gaps filled, which tinygrad's own kernels never meet."""
-    sys.path.insert(0, checkout)
-    # It asks for the bit that makes an atomic return its old value by RDNA's name alone.
-    cdna = importlib.import_module("tinygrad.runtime.autogen.amd.cdna.ins")
-    cdna.GLOBAL.glc = property(lambda instruction: instruction.sc0)
-    emulator: Any = importlib.import_module("test.mockgpu.amd.emu")
-    aligned_store = emulator._mem_store
-
-    # It rounds the address of a word down. LLVM stores two halves as a word wherever they lie.
-    def store(memory: Any, at: Any, value: Any, active: Any, at_bits: int, bits: int) -> Any:
-        if bits != 32:
-            return aligned_store(memory, at, value, active, at_bits, bits)
-        word, straddles = emulator._to_u32(value), active & (at & 2).ne(0)
-        return [
-            *aligned_store(memory, at, word, active & (at & 2).eq(0), at_bits, 32),
-            *aligned_store(memory, at, word, straddles, at_bits, 16),
-            *aligned_store(memory, at + 2, word >> 16, straddles, at_bits, 16),
-        ]
-
-    emulator._mem_store = store
-    return emulator
 
 
 def without_cache_instructions(image: bytes) -> bytes:
@@ -231,22 +210,36 @@ class Run:
         return float(error / np.linalg.norm(whole) / self.transform["error_bound"])
 
 
+def judge(checkout: str, path: Path) -> tuple[bool, str]:
+    share = Run(path, load_emulator(checkout)).error_over_bound()
+    return share <= 1, f"error {share:.2f} of the bound"
+
+
+def verdicts(checkout: str, paths: list[Path]) -> Iterator[tuple[bool, str]]:
+    """A stray address ends the process that emulates, so that is a child. It serves many plans,
+    since it translates each kind of instruction only once."""
+    child = ProcessPoolExecutor(1)
+    for path in paths:
+        try:
+            yield child.submit(judge, checkout, path).result()
+        except BrokenProcessPool:
+            child = ProcessPoolExecutor(1)
+            yield False, "the emulator crashed"
+        except Exception as error:
+            yield False, f"{type(error).__name__}: {error}"
+
+
 def main() -> int:
     if len(sys.argv) < 3 or not Path(sys.argv[1], "test/mockgpu/amd/emu.py").is_file():
         sys.exit(__doc__)
-    emulator = load_emulator(sys.argv[1])
     paths, failures = [Path(name) for name in sys.argv[2:]], 0
-    for path in paths:
-        run = Run(path, emulator)
-        try:
-            share = run.error_over_bound()
-            passed, remark = share <= 1, f"error {share:.2f} of the bound"
-        except RuntimeError as error:
-            passed, remark = False, str(error)
+    for path, (passed, remark) in zip(paths, verdicts(sys.argv[1], paths), strict=True):
         failures += not passed
-        kernels = ", ".join("+".join(launch["passes"]) for launch in run.plan["launches"])
-        subject = f"{run.plan['arch']} {run.plan['problem']} ({kernels})"
-        print(f"{'ok    ' if passed else 'FAILED'} {subject}: {remark}", flush=True)
+        plan = json.loads(path.read_text())
+        kernels = ", ".join("+".join(launch["passes"]) for launch in plan["launches"])
+        subject = f"{plan['arch']} {plan['problem']} ({kernels})"
+        verdict = f"ok     {subject}" if passed else f"FAILED {subject} with {plan['recipe']}"
+        print(f"{verdict}: {remark}", flush=True)
     print(f"{len(paths) - failures} of {len(paths)} plans match NumPy")
     return 1 if failures else 0
 

@@ -2,6 +2,7 @@
 
 mod compiling_children;
 mod db;
+mod emulator;
 mod library;
 mod plans;
 mod problems;
