@@ -1,6 +1,7 @@
 //! Compiled kernels, stored with the winners that need them.
 
 use super::layer::Layer;
+use super::stored::rows::{OF_PROBLEM, Origin, Winner};
 use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
 
@@ -81,6 +82,15 @@ pub(super) fn merge(from: &Connection, into: &Connection) -> rusqlite::Result<()
 pub(super) fn remove_damaged(connection: &Connection) -> rusqlite::Result<usize> {
     let remove = |key| connection.execute("DELETE FROM code WHERE key = ?", [key]);
     damaged(connection)?.into_iter().map(remove).sum()
+}
+
+/// Forgets which code the winner of this problem needs, and returns whether there was any.
+pub(super) fn unlink(
+    connection: &Connection,
+    (origin, winner): &(Origin, Winner),
+) -> rusqlite::Result<bool> {
+    let mut delete = connection.prepare_cached(&format!("DELETE FROM winner_code {OF_PROBLEM}"))?;
+    Ok(delete.execute([&origin.arch, &winner.problem, &origin.model])? > 0)
 }
 
 /// Removes the code that no winner needs.

@@ -102,7 +102,7 @@ impl Layer {
         let mut unreadable = Vec::new();
         let rows =
             self.ask(|connection| stored::select(connection, clauses, parameters, &mut unreadable));
-        unreadable.into_iter().for_each(|fault| self.warn(format!("{fault}; it is not used")));
+        unreadable.into_iter().for_each(|row| self.warn(format!("{}; it is not used", row.fault)));
         rows
     }
 

@@ -3,7 +3,7 @@
 use super::Database;
 use super::advisor::regime_text;
 use super::layer::Layer;
-use super::stored::rows::{Imported, Origin, Winner, transform_and_batch};
+use super::stored::rows::{Imported, OF_PROBLEM, Origin, Winner, transform_and_batch};
 use crate::description::DeviceDescription;
 use crate::model::Regime;
 use crate::problem::Problem;
@@ -35,8 +35,7 @@ impl<'a> StoredRecipe<'a> {
 }
 
 fn winner_in(layer: &Layer, key: &str, device: &DeviceDescription) -> Option<(Origin, Winner)> {
-    const EXACT: &str = "WHERE arch = ? AND problem = ? AND model = ?";
-    layer.select(EXACT, [&device.arch, key, &device.model]).pop()
+    layer.select(OF_PROBLEM, [&device.arch, key, &device.model]).pop()
 }
 
 /// Each file's winner for this problem on this device model, in the order of the files. Their

@@ -4,7 +4,7 @@ use super::advisor::regime_text;
 use super::code;
 use super::file::{self, Access};
 use super::stored::rows::{
-    Checked, KernelTiming, LEAF_SEPARATOR, Measurement, Origin, PeerTiming, Winner,
+    Checked, KernelTiming, LEAF_SEPARATOR, Measurement, OF_PROBLEM, Origin, PeerTiming, Winner,
 };
 use super::stored::{Contents, Record, SCHEMA, replace, select};
 use crate::cache::lock;
@@ -246,9 +246,8 @@ impl Store {
         problem: &Problem,
         device: &DeviceDescription,
     ) -> Result<Option<(Origin, Winner)>> {
-        const EXACT: &str = "WHERE arch = ? AND problem = ? AND model = ?";
         let key = [&device.arch, &problem.key(), &device.model];
-        Ok(self.read(|connection| select(connection, EXACT, key, &mut Vec::new()))?.pop())
+        Ok(self.read(|connection| select(connection, OF_PROBLEM, key, &mut Vec::new()))?.pop())
     }
 
     /// Stores all of it, or nothing.
@@ -260,16 +259,14 @@ impl Store {
             ..Contents::default()
         };
         self.write(|connection| {
-            for (Origin { arch, model, .. }, Winner { problem, recipe, .. }) in &contents.winners {
-                let of_problem = "WHERE arch = ? AND problem = ? AND model = ?";
-                let delete = |table| {
-                    connection.execute(
-                        &format!("DELETE FROM {table} {of_problem}"),
-                        [arch, problem, model],
-                    )
-                };
-                delete("winners")?;
-                let had_code = delete("winner_code")? > 0;
+            for row @ (Origin { arch, model, .. }, Winner { problem, recipe, .. }) in
+                &contents.winners
+            {
+                connection.execute(
+                    &format!("DELETE FROM winners {OF_PROBLEM}"),
+                    [arch, problem, model],
+                )?;
+                let had_code = code::unlink(connection, row)?;
                 for (key, compiler, bytes) in &tuned.code {
                     code::add(connection, key, compiler, bytes)?;
                     let link = "INSERT OR IGNORE INTO winner_code VALUES (?, ?, ?, ?, ?)";
@@ -318,13 +315,16 @@ impl Store {
         self.read(code::damaged)
     }
 
-    /// Removes some rows, and then the code that is damaged or that no winner needs, or else all code.
-    /// Returns how many compiled kernels went.
-    pub fn prune(&self, rows: &Contents, all_code: bool) -> Result<usize> {
+    /// Removes `rows`, and the code of the winners in `code_of`, or all code if that is `None`.
+    /// Code that is damaged or that no winner needs goes too. Returns how many compiled kernels went.
+    pub fn prune(&self, rows: &Contents, code_of: Option<&[(Origin, Winner)]>) -> Result<usize> {
         let removed = self.write(|connection| {
             rows.remove_from(connection)?;
-            if all_code {
-                connection.execute("DELETE FROM winner_code", [])?;
+            match code_of {
+                None => connection.execute_batch("DELETE FROM winner_code")?,
+                Some(winners) => {
+                    winners.iter().try_for_each(|it| code::unlink(connection, it).map(drop))?
+                }
             }
             Ok(code::remove_unused(connection)? + code::remove_damaged(connection)?)
         })?;

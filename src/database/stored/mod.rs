@@ -6,7 +6,7 @@ mod record;
 pub mod rows;
 mod text;
 
-pub use record::{Record, replace, select};
+pub use record::{Record, Unreadable, replace, select};
 
 use rows::{
     FittedCorrection, Imported, KernelTiming, Measurement, Origin, PeerTiming, Rule, Winner,
@@ -28,8 +28,7 @@ pub struct Contents {
     pub peers: Vec<(Origin, PeerTiming)>,
     pub imported: Vec<Imported>,
     pub rules: Vec<Rule>,
-    /// A sentence about each row that is left out, because a value in it is of the wrong type.
-    pub unreadable: Vec<String>,
+    pub unreadable: Vec<Unreadable>,
 }
 
 impl Contents {
@@ -69,16 +68,16 @@ impl Contents {
         record::merge(connection, &self.rules)
     }
 
-    /// If these contents have rows that cannot be read, all such rows go too.
     pub(crate) fn remove_from(&self, connection: &Connection) -> rusqlite::Result<()> {
         if !self.unreadable.is_empty() {
-            record::remove_unreadable::<(Origin, Winner)>(connection)?;
-            record::remove_unreadable::<(Origin, KernelTiming)>(connection)?;
-            record::remove_unreadable::<(Origin, Measurement)>(connection)?;
-            record::remove_unreadable::<(Origin, FittedCorrection)>(connection)?;
-            record::remove_unreadable::<(Origin, PeerTiming)>(connection)?;
-            record::remove_unreadable::<Imported>(connection)?;
-            record::remove_unreadable::<Rule>(connection)?;
+            let rows = &self.unreadable.iter().collect();
+            record::remove_unreadable::<(Origin, Winner)>(connection, rows)?;
+            record::remove_unreadable::<(Origin, KernelTiming)>(connection, rows)?;
+            record::remove_unreadable::<(Origin, Measurement)>(connection, rows)?;
+            record::remove_unreadable::<(Origin, FittedCorrection)>(connection, rows)?;
+            record::remove_unreadable::<(Origin, PeerTiming)>(connection, rows)?;
+            record::remove_unreadable::<Imported>(connection, rows)?;
+            record::remove_unreadable::<Rule>(connection, rows)?;
         }
         record::remove(connection, &self.winners)?;
         record::remove(connection, &self.kernels)?;

@@ -2,6 +2,7 @@
 
 use rusqlite::types::{FromSql, ToSql, ValueRef};
 use rusqlite::{Connection, Params, params_from_iter};
+use std::collections::HashSet;
 
 /// The type of a column.
 pub trait Field: FromSql + ToSql {
@@ -73,6 +74,15 @@ pub trait Record: Columns {
     const PREFERENCE: &[&str] = &[];
     /// Whether the table came after the first files, which get it with its first row.
     const MAY_BE_ABSENT: bool = false;
+}
+
+/// A row that is left out, because a value in it is of the wrong type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Unreadable {
+    /// Empty if that cannot be read either.
+    pub arch: String,
+    /// Which row it is, and what is wrong with it.
+    pub fault: String,
 }
 
 /// Quotes the start of some text, which may be of any size.
@@ -168,12 +178,12 @@ fn visit_rows<R: Record>(
 /// The rows that `clauses` pick, from `WHERE` on.
 ///
 /// SQLite lets any column hold any type, so an edit by hand can leave a row that cannot be read.
-/// Each of those adds a sentence to `unreadable` instead.
+/// Each of those is added to `unreadable` instead.
 pub fn select<R: Record>(
     connection: &Connection,
     clauses: &str,
     parameters: impl Params,
-    unreadable: &mut Vec<String>,
+    unreadable: &mut Vec<Unreadable>,
 ) -> rusqlite::Result<Vec<R>> {
     let mut found = Vec::new();
     visit_rows(connection, clauses, parameters, |row, read| {
@@ -186,7 +196,7 @@ pub fn select<R: Record>(
     Ok(found)
 }
 
-fn describe_unreadable<R: Record>(row: &rusqlite::Row, error: &rusqlite::Error) -> String {
+fn describe_unreadable<R: Record>(row: &rusqlite::Row, error: &rusqlite::Error) -> Unreadable {
     let assignment = |column: &str| {
         let value = match row.get_ref(column) {
             Ok(ValueRef::Text(text)) => format!("'{:.100}'", String::from_utf8_lossy(text)),
@@ -204,12 +214,16 @@ fn describe_unreadable<R: Record>(row: &rusqlite::Row, error: &rusqlite::Error) 
         other => other.to_string(),
     };
     let key: Vec<_> = R::KEY.split(", ").map(assignment).collect();
-    format!("the row of {} with {}: {fault}", R::TABLE, key.join(", "))
+    let fault = format!("the row of {} with {}: {fault}", R::TABLE, key.join(", "));
+    Unreadable { arch: row.get("arch").unwrap_or_default(), fault }
 }
 
-pub(super) fn remove_unreadable<R: Record>(connection: &Connection) -> rusqlite::Result<()> {
+pub(super) fn remove_unreadable<R: Record>(
+    connection: &Connection,
+    rows: &HashSet<&Unreadable>,
+) -> rusqlite::Result<()> {
     visit_rows::<R>(connection, "", [], |row, read| {
-        if read.is_err() {
+        if read.is_err_and(|error| rows.contains(&describe_unreadable::<R>(row, &error))) {
             let value = |column| row.get_ref_unwrap(column);
             let values = params_from_iter((0..R::names().len()).map(value));
             connection.prepare_cached(&delete_statement::<R>())?.execute(values)?;

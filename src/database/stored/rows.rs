@@ -7,6 +7,9 @@ use super::record::{Record, columns};
 /// Between the leaves of a launch that has several passes.
 pub const LEAF_SEPARATOR: &str = " | ";
 
+/// Picks what belongs to the winner of one problem on one device model.
+pub const OF_PROBLEM: &str = "WHERE arch = ? AND problem = ? AND model = ?";
+
 /// The words of a regime: fits the cache, fills the device, has unit stride; each for no and for yes.
 pub const REGIME_WORDS: [[&str; 2]; 3] =
     [["memory", "cache"], ["sparse", "full"], ["strided", "unit"]];

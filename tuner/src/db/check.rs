@@ -72,7 +72,7 @@ fn sift<T: Clone + Send + Sync>(
 
 pub fn illegal_rows(contents: &Contents, depth: Depth) -> Illegal {
     let unreadable = contents.unreadable.clone();
-    let mut findings = unreadable.clone();
+    let mut findings = unreadable.iter().map(|row| row.fault.clone()).collect();
     let winners = sift(
         &contents.winners,
         &mut findings,

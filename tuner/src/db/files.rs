@@ -122,9 +122,10 @@ impl File {
         let unreadable = std::mem::take(&mut self.contents.unreadable);
         if let Some(first) = unreadable.first() {
             output::note(output::printable(&format!(
-                "warning: {}: leaving out {}, which `tune db prune` removes: {first}",
+                "warning: {}: leaving out {}, which `tune db prune` removes: {}",
                 self.name.display(),
                 counted(unreadable.len(), "unreadable row"),
+                first.fault,
             )));
         }
         self
@@ -143,7 +144,7 @@ impl File {
                 peers,
                 imported,
                 rules,
-                unreadable: _,
+                unreadable,
             } = &mut self.contents;
             winners.retain(|(origin, _)| is_wanted(&origin.arch));
             kernels.retain(|(origin, _)| is_wanted(&origin.arch));
@@ -152,6 +153,7 @@ impl File {
             peers.retain(|(origin, _)| is_wanted(&origin.arch));
             imported.retain(|row| is_wanted(&row.arch));
             rules.retain(|rule| is_wanted(&rule.arch));
+            unreadable.retain(|row| is_wanted(&row.arch));
         }
         self
     }

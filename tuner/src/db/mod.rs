@@ -53,7 +53,9 @@ pub enum Command {
     /// The correction is stored in the first --db, if it does better on problems that were held out.
     /// It needs no GPU where --arch describes the same device model.
     Fit,
-    /// Removes illegal rows, code that no winner needs, and what the options name
+    /// Removes the rows that meet all of the options, or with none those that cannot be used
+    ///
+    /// Each option narrows the others, and so does --arch. Code that no winner needs goes too.
     Prune(prune::Options),
 }
 

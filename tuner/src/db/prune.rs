@@ -3,26 +3,26 @@
 use super::check::{self, Depth};
 use super::files::{self, File};
 use crate::arguments::Common;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output;
-use fftune::internal::stored::{Origin, Store};
+use fftune::internal::stored::{Contents, Origin, Store};
 use fftune_kernels::GENERATOR_VERSION;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Also removes what was timed with an older kernel generator
+    /// Only what was timed with an older kernel generator
     #[arg(long)]
     older_generator: bool,
-    /// Also removes what was timed before this day, written as 2026-12-25
+    /// Only what was timed before this day, written as 2026-12-25
     #[arg(long, value_name = "DATE", value_parser = date)]
     before: Option<String>,
-    /// Also removes what was timed on this device model
+    /// Only what was timed on this device model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Also removes the measurements of candidates, which only `db fit` and `report` read
+    /// Only the measurements of candidates, which just `db fit` and `report` read
     #[arg(long)]
     measurements: bool,
-    /// Also removes all compiled code, whatever --arch says
+    /// Only the winners' compiled code; with --measurements, both
     #[arg(long)]
     code: bool,
     /// Says which rows would go, and changes nothing
@@ -30,49 +30,83 @@ pub struct Options {
     dry_run: bool,
 }
 
+/// Dates are compared as text, so one with its day and month swapped would take the whole year.
 fn date(text: &str) -> std::result::Result<String, String> {
-    Origin::check_date(text).map(|()| text.to_owned())
+    Origin::check_date(text)?;
+    match ("01"..="12").contains(&&text[5..7]) && ("01"..="31").contains(&&text[8..]) {
+        true => Ok(text.to_owned()),
+        false => Err("there is no such day; the month comes first, as in 2026-12-25".into()),
+    }
 }
 
 impl Options {
-    fn names(&self, origin: &Origin) -> bool {
-        (self.older_generator && origin.generator < GENERATOR_VERSION.into())
-            || self.before.as_ref().is_some_and(|date| origin.date < *date)
-            || self.model.as_ref() == Some(&origin.model)
+    fn limits_origin(&self) -> bool {
+        self.older_generator || self.before.is_some() || self.model.is_some()
+    }
+
+    fn limits_kind(&self) -> bool {
+        self.measurements || self.code
+    }
+
+    fn selected<T>(&self, mut rows: Vec<(Origin, T)>) -> Vec<(Origin, T)> {
+        rows.retain(|(origin, _)| {
+            (!self.older_generator || origin.generator < GENERATOR_VERSION.into())
+                && self.before.as_ref().is_none_or(|date| origin.date < *date)
+                && self.model.as_ref().is_none_or(|model| origin.model == *model)
+        });
+        rows
+    }
+
+    fn unwanted(&self, File { name, contents, .. }: File) -> Contents {
+        let mut rows = Contents::default();
+        if !self.limits_origin() && !self.limits_kind() {
+            let illegal = check::illegal_rows(&contents, Depth::Lowering);
+            for finding in illegal.findings {
+                output::note(output::printable(&format!("{}: {finding}", name.display())));
+            }
+            return illegal.rows;
+        }
+        if self.measurements || !self.limits_kind() {
+            rows.measurements = self.selected(contents.measurements);
+        }
+        if !self.limits_kind() {
+            rows.winners = self.selected(contents.winners);
+            rows.kernels = self.selected(contents.kernels);
+            rows.corrections = self.selected(contents.corrections);
+            rows.peers = self.selected(contents.peers);
+        }
+        rows
     }
 }
 
 pub fn run(options: &Options, common: &Common) -> Result {
-    let name = files::target(common)?;
-    let store = Store::open(&name)?;
-    let file = File { name, contents: store.contents()?, is_sqlite: true }.narrowed(common);
-    let (name, mut rest) = (file.name.display(), file.contents);
-    let winners: Vec<_> = rest.winners.extract_if(.., |row| options.names(&row.0)).collect();
-    let kernels: Vec<_> = rest.kernels.extract_if(.., |row| options.names(&row.0)).collect();
-    let corrections: Vec<_> =
-        rest.corrections.extract_if(.., |row| options.names(&row.0)).collect();
-    let peers: Vec<_> = rest.peers.extract_if(.., |row| options.names(&row.0)).collect();
-    let is_named = |row: &mut (Origin, _)| options.measurements || options.names(&row.0);
-    let measurements: Vec<_> = rest.measurements.extract_if(.., is_named).collect();
-    let check::Illegal { rows: mut unwanted, findings } =
-        check::illegal_rows(&rest, Depth::Lowering);
-    findings
-        .iter()
-        .for_each(|finding| output::note(output::printable(&format!("{name}: {finding}"))));
-    unwanted.winners.extend(winners);
-    unwanted.kernels.extend(kernels);
-    unwanted.measurements.extend(measurements);
-    unwanted.corrections.extend(corrections);
-    unwanted.peers.extend(peers);
+    let names_device = common.device.is_some() || common.backend.is_some();
+    if names_device && (options.limits_origin() || options.limits_kind()) {
+        let reason = "--device and --backend select no rows to prune: give --arch or --model";
+        return Err(Failure::bad_input(reason));
+    }
+    let path = files::target(common)?;
+    let store = Store::open(&path)?;
+    let file =
+        File { name: path.clone(), contents: store.contents()?, is_sqlite: true }.narrowed(common);
+    let losing_code =
+        if options.code { options.selected(file.contents.winners.clone()) } else { Vec::new() };
+    let takes_all_code = options.code && !options.limits_origin() && common.arch.is_none();
+    let unwanted = options.unwanted(file);
 
-    let code = (!options.dry_run).then(|| store.prune(&unwanted, options.code)).transpose()?;
+    let prune = || store.prune(&unwanted, (!takes_all_code).then_some(&losing_code));
+    let code = (!options.dry_run).then(prune).transpose()?;
     if common.json {
         let mut counts = files::counts(&unwanted);
         counts["code"] = code.into();
         return output::json(&counts);
     }
-    let rows = files::summary(&unwanted);
+    let (name, rows) = (path.display(), files::summary(&unwanted));
     output::line(match code {
+        None if options.code => {
+            let winners = files::counted(losing_code.len(), "winner");
+            format!("{name}: would remove {rows} and the code of {winners}")
+        }
         None => format!("{name}: would remove {rows}"),
         Some(code) => {
             format!("{name}: removed {rows} and {}", files::counted(code, "compiled kernel"))

@@ -108,8 +108,7 @@ fn check_finds_illegal_rows_and_prune_removes_only_those() {
     site.ok("db prune --db a.db --dry-run").says("would remove 1 winner");
     site.ok("db prune --db a.db").says("removed 1 winner and 1 compiled kernel");
     site.ok("db check --db a.db").says("ok; 1 winner, 1 measurement");
-    site.ok("db prune --db a.db --measurements --before 2026-01-01")
-        .says("removed 1 measurement and");
+    site.ok("db prune --db a.db --measurements").says("removed 1 measurement and");
     site.run("db prune --db a.db --before yesterday").exits(2);
     site.ok("db prune --db a.db --model imaginary --arch cpu").says("no rows");
     site.ok("db prune --db a.db --before 2026-01-02").says("1 winner");
