@@ -44,9 +44,9 @@ pub fn winners_of(
     database: &Database,
     problem: &Problem,
     device: &DeviceDescription,
-) -> Vec<Winner> {
+) -> Vec<(Origin, Winner)> {
     let key = problem.key();
-    database.layers().iter().filter_map(|layer| Some(winner_in(layer, &key, device)?.1)).collect()
+    database.layers().iter().filter_map(|layer| winner_in(layer, &key, device)).collect()
 }
 
 /// Each answer is in the order of the files.

@@ -30,6 +30,10 @@ const MAX_DETAIL: usize = 1000;
 pub struct Tuned {
     /// It replaces the file's winner for its problem, even a faster one. `None` leaves that alone.
     pub winner: Option<Winner>,
+    /// The winners of other files that it replaces too, should those be merged with this one.
+    pub replaces: Vec<(Origin, Winner)>,
+    /// Leaves a faster winner in the file after all, for a search that did not know of one.
+    pub yields_to_faster: bool,
     /// The key, the compiler and the bytes of each of the winner's kernels.
     pub code: Vec<(String, String, Arc<[u8]>)>,
     pub kernels: Vec<KernelTiming>,
@@ -97,6 +101,24 @@ impl PeerTiming {
 impl Measurement {
     /// The status of a candidate that ran.
     pub const OK: &str = "ok";
+    /// The status of a former winner. It keeps a merge from bringing that back.
+    pub const REPLACED: &str = "replaced";
+
+    /// Whether a search tried it. The others are remarks on rows of other tables.
+    pub fn is_candidate(&self) -> bool {
+        self.status != Self::REPLACED
+    }
+
+    fn of_replaced(winner: &Winner) -> Self {
+        Self {
+            problem: winner.problem.clone(),
+            status: Self::REPLACED.into(),
+            time_us: Some(winner.time_us),
+            spread: Some(winner.spread),
+            recipe: winner.recipe.clone(),
+            ..Self::default()
+        }
+    }
 
     pub fn timed(
         problem: &Problem,
@@ -134,7 +156,7 @@ impl Contents {
     pub fn merged(parts: &[Contents]) -> Result<Self> {
         let merged = Connection::open_in_memory().and_then(|connection| {
             connection.execute_batch(SCHEMA)?;
-            parts.iter().try_for_each(|part| part.merge_into(&connection))?;
+            Self::merge_all(parts, &connection)?;
             Self::read(&connection)
         });
         merged.map_err(|error| Error::invalid("row", error.to_string()))
@@ -252,31 +274,15 @@ impl Store {
 
     /// Stores all of it, or nothing.
     pub fn commit(&self, origin: &Origin, tuned: &Tuned) -> Result<()> {
+        let winner = self.checked(origin, tuned.winner.as_slice())?.pop();
         let contents = Contents {
-            winners: self.checked(origin, tuned.winner.as_slice())?,
             kernels: self.checked(origin, &tuned.kernels)?,
             measurements: self.checked(origin, &tuned.measurements)?,
             ..Contents::default()
         };
         self.write(|connection| {
-            for row @ (Origin { arch, model, .. }, Winner { problem, recipe, .. }) in
-                &contents.winners
-            {
-                connection.execute(
-                    &format!("DELETE FROM winners {OF_PROBLEM}"),
-                    [arch, problem, model],
-                )?;
-                let had_code = code::unlink(connection, row)?;
-                for (key, compiler, bytes) in &tuned.code {
-                    code::add(connection, key, compiler, bytes)?;
-                    let link = "INSERT OR IGNORE INTO winner_code VALUES (?, ?, ?, ?, ?)";
-                    connection.execute(link, [arch, problem, model, recipe, key])?;
-                }
-                if had_code {
-                    code::remove_unlinked(connection)?;
-                }
-            }
-            contents.merge_into(connection)
+            contents.merge_into(connection)?;
+            winner.map_or(Ok(()), |winner| replace_winner(connection, winner, tuned))
         })
     }
 
@@ -302,7 +308,7 @@ impl Store {
 
     /// Adds rows: all or none, with the same outcome in any order.
     pub fn merge(&self, contents: &[Contents]) -> Result<()> {
-        self.write(|connection| contents.iter().try_for_each(|rows| rows.merge_into(connection)))
+        self.write(|connection| Contents::merge_all(contents, connection))
     }
 
     /// Adds the sound code of another file, likewise.
@@ -332,6 +338,36 @@ impl Store {
         self.read(|connection| connection.execute_batch("VACUUM"))?;
         Ok(removed)
     }
+}
+
+fn replace_winner(
+    connection: &Connection,
+    new: (Origin, Winner),
+    tuned: &Tuned,
+) -> rusqlite::Result<()> {
+    let (Origin { arch, model, .. }, Winner { problem, recipe, time_us, .. }) = &new;
+    let key = [arch, problem, model];
+    let stored: Vec<(Origin, Winner)> = select(connection, OF_PROBLEM, key, &mut Vec::new())?;
+    if tuned.yields_to_faster && stored.iter().any(|(_, old)| old.time_us < *time_us) {
+        return Ok(());
+    }
+    connection.execute(&format!("DELETE FROM winners {OF_PROBLEM}"), key)?;
+    let had_code = code::unlink(connection, &new)?;
+    for (key, compiler, bytes) in &tuned.code {
+        code::add(connection, key, compiler, bytes)?;
+        let link = "INSERT OR IGNORE INTO winner_code VALUES (?, ?, ?, ?, ?)";
+        connection.execute(link, [arch, problem, model, recipe, key])?;
+    }
+    if had_code {
+        code::remove_unlinked(connection)?;
+    }
+    let replaced = stored.iter().chain(&tuned.replaces).filter(|old| **old != new);
+    // A row that was spoilt by hand cannot be merged either, so it needs no mark.
+    let mark = |(origin, old): &(Origin, Winner)| {
+        origin.clone().checked().ok().zip(Measurement::of_replaced(old).checked().ok())
+    };
+    let measurements = replaced.filter_map(mark).collect();
+    Contents { winners: vec![new], measurements, ..Contents::default() }.merge_into(connection)
 }
 
 fn failure(path: &Path, reason: impl ToString) -> Error {

@@ -57,11 +57,20 @@ impl Contents {
         })
     }
 
-    /// Adds these rows to a file. The outcome does not depend on the order of such calls.
+    /// Adds the rows of several files to one. The outcome does not depend on their order.
+    pub(crate) fn merge_all(parts: &[Self], connection: &Connection) -> rusqlite::Result<()> {
+        // These come first, since they say which winners were replaced.
+        parts.iter().try_for_each(|part| measurements::merge(connection, &part.measurements))?;
+        parts.iter().try_for_each(|part| part.merge_keyed_rows(connection))
+    }
+
     pub(crate) fn merge_into(&self, connection: &Connection) -> rusqlite::Result<()> {
+        Self::merge_all(std::slice::from_ref(self), connection)
+    }
+
+    fn merge_keyed_rows(&self, connection: &Connection) -> rusqlite::Result<()> {
         record::merge(connection, &self.winners)?;
         record::merge(connection, &self.kernels)?;
-        measurements::merge(connection, &self.measurements)?;
         record::merge(connection, &self.corrections)?;
         record::merge(connection, &self.peers)?;
         record::merge(connection, &self.imported)?;

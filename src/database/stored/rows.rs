@@ -59,10 +59,10 @@ columns! {
 }
 
 columns! {
-    /// What became of one candidate.
+    /// What became of one candidate, or of a winner.
     Measurement {
         problem: String,
-        /// `ok`, or a word for how it failed.
+        /// `ok`, a word for how it failed, or one of the constants of this type.
         status: String,
         time_us: Option<f64>,
         spread: Option<f64>,
@@ -123,7 +123,14 @@ columns! {
 impl Record for (Origin, Winner) {
     const TABLE: &str = "winners";
     const KEY: &str = "arch, problem, model";
-    const PREFERENCE: &[&str] = &["-@.generator", "@.time_us"];
+    // A winner that tuning has replaced loses whatever its time, which may be from another driver.
+    const PREFERENCE: &[&str] = &[
+        "EXISTS (SELECT 1 FROM measurements AS mark WHERE mark.status = 'replaced'
+            AND (mark.problem, mark.time_us, mark.recipe, mark.arch, mark.model, mark.date)
+            = (@.problem, @.time_us, @.recipe, @.arch, @.model, @.date))",
+        "-@.generator",
+        "@.time_us",
+    ];
 }
 
 impl Record for (Origin, KernelTiming) {

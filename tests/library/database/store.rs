@@ -29,9 +29,24 @@ fn retuning_replaces_a_faster_winner_and_its_code_but_keeps_the_measurements() {
     let store = Store::open(&path).unwrap();
     assert_eq!(store.winner(&problem(TEXT), &gpu()).unwrap().unwrap().1.time_us, 9.0);
     assert_eq!(store.winner(&problem(TEXT), &device("gfx90a", "sibling")).unwrap(), None);
-    assert_eq!(store.contents().unwrap().measurements.len(), 2);
+    let measurements = store.contents().unwrap().measurements;
+    assert_eq!(measurements.iter().filter(|(_, row)| row.is_candidate()).count(), 2);
     let database = only(&[&path]);
     assert_eq!((database.code("old"), database.code("new")), (None, Some(b"new".to_vec())));
+}
+
+#[test]
+fn a_search_that_knew_of_no_winner_leaves_a_faster_one_and_its_code() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("a.db");
+    for (time_us, key) in [(7.0, "first"), (5.0, "fastest"), (9.0, "last")] {
+        let tuned = Tuned { yields_to_faster: true, ..with_code("L1D_CC", time_us, key) };
+        commit(&path, &gpu(), &tuned);
+    }
+    let (_, winner) = Store::open(&path).unwrap().winner(&problem(TEXT), &gpu()).unwrap().unwrap();
+    assert_eq!(winner.time_us, 5.0);
+    let has_code = ["first", "fastest", "last"].map(|key| only(&[&path]).code(key).is_some());
+    assert_eq!(has_code, [false, true, false]);
 }
 
 #[test]

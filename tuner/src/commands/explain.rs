@@ -42,7 +42,7 @@ fn measured_us(chooser: &Chooser, problem: &Problem, plan: &Candidate) -> Option
         winner.recipe.parse().and_then(complete).is_ok_and(|stored| stored.recipe == plan.recipe)
     };
     let winners = winners_of(chooser.database, problem, chooser.device);
-    winners.into_iter().find(is_the_plan).map(|winner| winner.time_us)
+    winners.into_iter().map(|(_, winner)| winner).find(is_the_plan).map(|winner| winner.time_us)
 }
 
 pub fn candidates(arguments: &Subjects, common: &Common) -> Result {

@@ -32,8 +32,9 @@ pub enum Command {
     },
     /// Adds tuning files to the first --db, with the same result in any order
     ///
-    /// Of two winners for a problem on one device model, the one from the newer kernel generator
-    /// stays, and then the faster. Every measurement is kept.
+    /// Of two winners for a problem on one device model, one that --retune has replaced loses.
+    /// Otherwise the one from the newer kernel generator stays, and then the faster.
+    /// Every measurement is kept.
     Merge {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,

@@ -68,6 +68,9 @@ impl Options {
         }
         if self.measurements || !self.limits_kind() {
             rows.measurements = self.selected(contents.measurements);
+            // The marks of replaced winners are old by nature, and go only with their device model.
+            let takes_marks = !self.limits_kind() && self.before.is_none() && !self.older_generator;
+            rows.measurements.retain(|(_, row)| takes_marks || row.is_candidate());
         }
         if !self.limits_kind() {
             rows.winners = self.selected(contents.winners);

@@ -178,7 +178,7 @@ fn section(arch: &str, model: &str, mut device: Device) -> String {
 
 fn page(contents: &Contents) -> String {
     let mut candidates = BTreeMap::<_, Vec<_>>::new();
-    for (origin, row) in &contents.measurements {
+    for (origin, row) in contents.measurements.iter().filter(|(_, row)| row.is_candidate()) {
         candidates.entry([&origin.arch, &origin.model, &row.problem]).or_default().push(row);
     }
     let (mut devices, mut winning) = (BTreeMap::<_, Device>::new(), BTreeMap::new());

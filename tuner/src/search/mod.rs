@@ -321,6 +321,7 @@ impl Searching<'_> {
             kernels: self.ledger.kernel_timings(winner),
             measurements: self.ledger.measurements,
             winner: decision.zip(effort).map(row),
+            ..Tuned::default()
         };
         let was_cut_short = effort.is_none() || stop.was_asked();
         Outcome { tuned, was_cut_short, candidates, faults: self.ledger.faults }

@@ -16,7 +16,7 @@ use crate::worker::{Fault, FaultKind, Identity};
 use fftune::internal::methods::DatabaseInternals;
 use fftune::internal::recipes::PlanOptions;
 use fftune::internal::search::{Effort, SearchSpace, choose};
-use fftune::internal::stored::{Store, winners_of};
+use fftune::internal::stored::{self, Origin, Store, winners_of};
 use fftune::{Database, DatabaseBuilder, Problem, Source};
 use order::InOrder;
 use serde_json::Value;
@@ -143,8 +143,10 @@ impl<'a> Session<'a> {
         let (options, device) = (&self.settings.choosing, &station.identity.description);
         // Opened anew, to see the kernel timings of the problems before this one.
         let chooser = Chooser { options, database: &self.settings.database.clone().open(), device };
+        let files = self.settings.database.clone().defaults(false).open();
+        let stored = winners_of(&files, problem, device);
         if !self.settings.retune
-            && let Some(winner) = self.stored_winner(&chooser, problem)
+            && let Some(winner) = winner_in_use(&stored, &chooser, problem)
         {
             return Ok(Report::new(Status::Kept, Some(winner)));
         }
@@ -168,7 +170,7 @@ impl<'a> Session<'a> {
         }
         let allowance =
             if is_search { self.allowance(station, left) } else { Allowance::nothing() };
-        let outcome = chooser.with_space(problem, |space| {
+        let mut outcome = chooser.with_space(problem, |space| {
             let search = TimedSearch {
                 space,
                 default,
@@ -184,6 +186,9 @@ impl<'a> Session<'a> {
             };
             search.run(trees, || drop(turn))
         });
+        // Another tuner may have stored a winner since, or have held the file while it was read.
+        outcome.tuned.yields_to_faster = !self.settings.retune && stored.is_empty();
+        outcome.tuned.replaces = stored;
         let mut report = self.commit(station, outcome)?;
         report.warnings.extend(report.winner.as_ref().and_then(|it| station.doubt(problem, it)));
         Ok(Report { seconds: (planning + start.elapsed()).as_secs_f64(), ..report })
@@ -218,20 +223,6 @@ impl<'a> Session<'a> {
         self.stop.was_asked() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// A winner counts if it is in one of the files, rather than built in, and the planner takes it.
-    fn stored_winner(&self, chooser: &Chooser, problem: &Problem) -> Option<Winner> {
-        let Chooser { database, device, .. } = chooser;
-        let (trusted, advice) = (with_pipelines(device), database.advice(device));
-        let is_legal = |winner: &Winner| {
-            SearchSpace::new(problem, &trusted, &advice).complete(&winner.recipe).is_ok()
-        };
-        let files = self.settings.database.clone().defaults(false).open();
-        let winner =
-            winners_of(&files, problem, device).iter().filter_map(Winner::of_row).find(is_legal)?;
-        let (_, source) = choose(database, problem, device, &PlanOptions::NONE).ok()?;
-        (source == Source::Measured).then_some(winner)
-    }
-
     fn allowance(&self, station: &Station, problems_left: usize) -> Allowance {
         let cores = station.compiler.as_ref().map(|compiler| compiler.jobs() as f64);
         let mut allowance = Allowance::of(self.settings.choosing.mode.into(), cores);
@@ -247,4 +238,20 @@ impl<'a> Session<'a> {
         }
         allowance
     }
+}
+
+/// The first of the files' winners that is legal, if the planner takes it.
+fn winner_in_use(
+    stored: &[(Origin, stored::Winner)],
+    chooser: &Chooser,
+    problem: &Problem,
+) -> Option<Winner> {
+    let Chooser { database, device, .. } = chooser;
+    let (trusted, advice) = (with_pipelines(device), database.advice(device));
+    let is_legal = |winner: &Winner| {
+        SearchSpace::new(problem, &trusted, &advice).complete(&winner.recipe).is_ok()
+    };
+    let winner = stored.iter().filter_map(|(_, row)| Winner::of_row(row)).find(is_legal)?;
+    let (_, source) = choose(database, problem, device, &PlanOptions::NONE).ok()?;
+    (source == Source::Measured).then_some(winner)
 }

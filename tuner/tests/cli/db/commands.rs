@@ -57,6 +57,32 @@ fn merge_keeps_the_faster_winner_in_either_order_and_diff_shows_it() {
 }
 
 #[test]
+fn no_merge_brings_back_a_winner_that_was_retuned() {
+    for files in ["--db new.db", "--db apart.db --db new.db"] {
+        let site = Site::new();
+        site.ok(&format!("{TUNING} --db old.db"));
+        site.sql("old.db", "UPDATE winners SET time_us = 0.0005");
+        site.ok("db merge old.db --db new.db");
+        let retuned = site.json(&format!("{TUNING} --retune {files}")).remove(0);
+        let new = files.split(' ').nth(1).unwrap();
+        site.ok(&format!("db prune --measurements --db {new}"));
+        site.write("new.tuning", &site.ok(&format!("db export --db {new}")).out);
+        for (sources, target) in [
+            ("old.db new.tuning", "a.db"),
+            ("new.tuning old.db", "b.db"),
+            ("old.db", new),
+            (new, "old.db"),
+        ] {
+            site.ok(&format!("db merge {sources} --db {target}"));
+            assert_eq!(
+                site.json(&format!("db list --db {target}"))[0]["time_us"],
+                retuned["time_us"]
+            );
+        }
+    }
+}
+
+#[test]
 fn one_bad_file_leaves_the_target_as_it_was() {
     let site = Site::new();
     site.database("a.db", &winner(64, 5.0, "STOCKHAM"));
