@@ -2,6 +2,7 @@
 //!
 //! The layout is that of the rollback journal in SQLite's description of its file format.
 
+use std::io::Read;
 use std::path::Path;
 
 const MAGIC: [u8; 8] = [0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7];
@@ -35,6 +36,13 @@ fn restore(image: &mut [u8], journal: &[u8], sector: usize, page_bytes: usize) -
         at = at.next_multiple_of(sector);
     }
     Some(())
+}
+
+/// Whether its writer got as far as changing the file. Until then it has no magic number.
+pub(super) fn has_pages_to_restore(journal: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    let read = |mut file: std::fs::File| file.read_exact(&mut start);
+    journal.is_file() && std::fs::File::open(journal).and_then(read).is_ok() && start == MAGIC
 }
 
 /// The bytes of a file as of its last commit.

@@ -1,6 +1,7 @@
 //! One tuning file among several, opened for lookups that never fail and never stall.
 
 use super::file::{self, Access};
+use super::patience::Patience;
 use super::stored::{self, Record};
 use crate::cache::lock;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, Params};
@@ -49,7 +50,7 @@ struct State {
 
 impl Layer {
     pub fn of_file(path: &Path) -> Self {
-        Self::new(path, file::open(path, Access::Look, PATIENCE))
+        Self::new(path, file::open(path, Access::Look, Patience::of(PATIENCE)))
     }
 
     pub fn of_bytes(bytes: &[u8]) -> Self {

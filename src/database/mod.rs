@@ -2,10 +2,13 @@
 
 mod advisor;
 mod code;
+mod draft;
 mod file;
 mod journal;
 mod layer;
+mod link;
 pub mod log;
+mod patience;
 mod recipes;
 mod rules;
 mod store;

@@ -2,19 +2,20 @@
 
 use super::advisor::regime_text;
 use super::code;
-use super::file::{self, Access};
+use super::file::Access;
+use super::link::Link;
+use super::patience::Patience;
 use super::stored::rows::{
     Checked, KernelTiming, LEAF_SEPARATOR, Measurement, OF_PROBLEM, Origin, PeerTiming, Winner,
 };
 use super::stored::{Contents, Record, SCHEMA, replace, select};
-use crate::cache::lock;
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
 use crate::model::{KernelKey, MeasuredKernel, Regime};
 use crate::problem::Problem;
 use crate::recipe::Recipe;
 use crate::search::Effort;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::Connection;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -164,36 +165,46 @@ impl Contents {
 }
 
 /// A tuning file that is known to be ours, of our format and undamaged. No other is ever written.
-#[derive(Debug)]
 pub struct Store {
     path: PathBuf,
-    connection: Connection,
+    link: Link,
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Store").field(&self.path).finish()
+    }
 }
 
 impl Store {
     /// Opens a file, or makes it and its directory. Fails at once if it cannot be written.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::create_cancellable(path.as_ref(), || false)
+    }
+
+    /// Likewise. A wait for another process, now or in a later write, ends soon after `is_cancelled`.
+    pub fn create_cancellable(
+        path: &Path,
+        is_cancelled: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<Self> {
         if let Some(directory) = path.parent() {
             std::fs::create_dir_all(directory).map_err(|error| failure(path, error))?;
         }
-        let store = Self::connect(path, Access::Create, PATIENCE_TO_WRITE)?;
+        let patience = Patience { limit: PATIENCE_TO_WRITE, is_cancelled: Arc::new(is_cancelled) };
+        let store = Self::connect(path, Access::Create, patience)?;
         store.try_writing()?;
         Ok(store)
     }
 
     /// Opens a file that exists, and may be read-only. A write that was interrupted is undone.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::connect(path.as_ref(), Access::Change, PATIENCE_TO_READ)
+        Self::connect(path.as_ref(), Access::Change, Patience::of(PATIENCE_TO_READ))
     }
 
-    fn connect(path: &Path, access: Access, patience: Duration) -> Result<Self> {
-        let connection =
-            file::open(path, access, patience).map_err(|cause| failure(path, cause))?;
-        let store = Self { path: path.to_owned(), connection };
+    fn connect(path: &Path, access: Access, patience: Patience) -> Result<Self> {
+        let link = Link::open(path, access, patience).map_err(|cause| failure(path, cause))?;
+        let store = Self { path: path.to_owned(), link };
         let verdict: String = store.read(|connection| {
-            // Only `EXTRA` syncs the removal of the journal, which is what commits.
-            connection.pragma_update(None, "synchronous", "EXTRA")?;
             // A value out of range spoils only its row, and `tune db prune` must be able to reach it.
             connection.pragma_update(None, "ignore_check_constraints", true)?;
             let verdict = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
@@ -221,25 +232,12 @@ impl Store {
         &self.path
     }
 
-    pub(super) fn read<T>(
-        &self,
-        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-    ) -> Result<T> {
-        query(&self.connection).map_err(|error| failure(&self.path, file::cause(error)))
+    fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.link.read(query).map_err(|cause| failure(&self.path, cause))
     }
 
-    pub(super) fn write<T>(
-        &self,
-        change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-    ) -> Result<T> {
-        let _writing = lock(&file::WRITING);
-        self.read(|connection| {
-            let transaction =
-                Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
-            let outcome = change(&transaction)?;
-            transaction.commit()?;
-            Ok(outcome)
-        })
+    fn write<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.link.write(change).map_err(|cause| failure(&self.path, cause))
     }
 
     /// The origin of what is measured today on this device.
@@ -313,7 +311,7 @@ impl Store {
 
     /// Adds the sound code of another file, likewise.
     pub fn merge_code(&self, other: &Store) -> Result<()> {
-        self.write(|connection| code::merge(&other.connection, connection))
+        other.read(|source| Ok(self.write(|connection| code::merge(source, connection))))?
     }
 
     /// The keys of the code that fails its checksum.
@@ -334,8 +332,7 @@ impl Store {
             }
             Ok(code::remove_unused(connection)? + code::remove_damaged(connection)?)
         })?;
-        let _writing = lock(&file::WRITING);
-        self.read(|connection| connection.execute_batch("VACUUM"))?;
+        self.link.compact().map_err(|cause| failure(&self.path, cause))?;
         Ok(removed)
     }
 }

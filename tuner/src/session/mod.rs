@@ -73,7 +73,8 @@ impl<'a> Session<'a> {
     pub fn open(settings: &'a Settings, stations: Vec<Station>, stop: Stop) -> Result<Self> {
         let deadline = settings.budget.and_then(|budget| Instant::now().checked_add(budget));
         let path = target(&settings.files)?;
-        let store = Mutex::new(Store::create(&path)?);
+        let watched = stop.clone();
+        let store = Mutex::new(Store::create_cancellable(&path, move || watched.was_asked())?);
         Ok(Self { settings, stations, path, store, deadline, stop })
     }
 

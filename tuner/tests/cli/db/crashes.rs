@@ -4,14 +4,14 @@ use super::*;
 use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
-fn tuning(lengths: impl Iterator<Item = u64>) -> String {
+pub fn tuning(lengths: impl Iterator<Item = u64>) -> String {
     let lengths: Vec<_> = lengths.map(|length| length.to_string()).collect();
     format!("--backend cpu --mode rapid --json --db a.db --lengths {}", lengths.join(" "))
 }
 
 /// Returns how many problems were reported as stored.
 #[track_caller]
-fn expect_stored(site: &Site, printed: &str) -> usize {
+pub fn expect_stored(site: &Site, printed: &str) -> usize {
     let lines = printed.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let reported: Vec<_> =
         lines.filter(|line| line["status"] == "tuned" || line["status"] == "kept").collect();

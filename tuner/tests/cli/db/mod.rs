@@ -3,6 +3,7 @@
 mod commands;
 mod crashes;
 mod fit;
+mod locks;
 mod prune;
 mod report;
 mod rocfft;
