@@ -1,5 +1,6 @@
 //! One tuning file among several, opened for lookups that never fail and never stall.
 
+use super::environment::expand_home;
 use super::file::{self, Access};
 use super::patience::Patience;
 use super::stored::{self, Record};
@@ -50,7 +51,8 @@ struct State {
 
 impl Layer {
     pub fn of_file(path: &Path) -> Self {
-        Self::new(path, file::open(path, Access::Look, Patience::of(PATIENCE)))
+        let open = |path: PathBuf| file::open(&path, Access::Look, Patience::of(PATIENCE));
+        Self::new(path, expand_home(path).and_then(open))
     }
 
     pub fn of_bytes(bytes: &[u8]) -> Self {

@@ -2,6 +2,7 @@
 //!
 //! A problem is a line of its own. All else is written as comments, so the log is a plain list.
 
+use super::environment::expand_home;
 use crate::cache::lock;
 use crate::problem::Problem;
 use std::collections::BTreeSet;
@@ -83,6 +84,7 @@ pub fn is_on() -> bool {
 pub fn append(line: &Line) {
     let Some(name) = name() else { return };
     let path = name.to_str().map_or_else(|| PathBuf::from(&name), expand);
+    let path = expand_home(&path).unwrap_or(path);
     // One write in append mode, so that the lines of many processes do not mix.
     let file = std::fs::File::options().append(true).create(true).open(&path);
     if let Err(error) = file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))

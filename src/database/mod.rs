@@ -3,6 +3,7 @@
 mod advisor;
 mod code;
 mod draft;
+mod environment;
 mod file;
 mod journal;
 mod layer;
@@ -29,11 +30,13 @@ pub use stored::rows::{
 use crate::cache::lock;
 use crate::description::DeviceDescription;
 use advisor::Knowledge;
+use environment::{listed_files, user_file};
 use layer::Layer;
 use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::{env, fmt};
 
 /// The tuning files that a planner consults, in order.
 ///
@@ -68,9 +71,10 @@ struct Shared {
 #[must_use]
 pub struct DatabaseBuilder<'a> {
     inputs: Vec<Input<'a>>,
-    no_defaults: bool,
+    /// These two come from the environment unless they are set.
+    no_defaults: Option<bool>,
+    prefers_rules: Option<bool>,
     strict: bool,
-    prefers_rules: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -80,7 +84,7 @@ enum Input<'a> {
 }
 
 impl<'a> DatabaseBuilder<'a> {
-    /// Adds a file, after those added so far.
+    /// Adds a file, after those added so far. A leading `~` is the home folder.
     pub fn file(self, path: impl AsRef<Path>) -> Self {
         self.files([path])
     }
@@ -97,9 +101,9 @@ impl<'a> DatabaseBuilder<'a> {
         self
     }
 
-    /// Whether to end with the embedded defaults. On unless changed.
+    /// Whether to end with the embedded defaults. On unless changed, here or by `FFTUNE_NO_DEFAULTS=1`.
     pub fn defaults(mut self, wanted: bool) -> Self {
-        self.no_defaults = !wanted;
+        self.no_defaults = Some(!wanted);
         self
     }
 
@@ -111,9 +115,10 @@ impl<'a> DatabaseBuilder<'a> {
     }
 
     /// Whether an embedded rule decides even where the planner knows a plan with fewer passes.
-    /// On AMD GPUs that gives rocFFT's choices. Off unless changed; rules in files always decide.
+    /// On AMD GPUs that gives rocFFT's choices. Off unless changed, here or by
+    /// `FFTUNE_PREFER_RULES=1`; rules in files always decide.
     pub fn prefer_rules(mut self, prefer: bool) -> Self {
-        self.prefers_rules = prefer;
+        self.prefers_rules = Some(prefer);
         self
     }
 
@@ -127,24 +132,34 @@ impl<'a> DatabaseBuilder<'a> {
         if layers.is_empty() {
             layers.extend(Database::environment_files().iter().map(|path| Layer::of_file(path)));
         }
-        layers.extend((!self.no_defaults).then(Layer::of_defaults));
+        let switch =
+            |set: Option<bool>, variable| set.unwrap_or_else(|| environment::is_on(variable));
+        layers
+            .extend((!switch(self.no_defaults, environment::NO_DEFAULTS)).then(Layer::of_defaults));
         Database {
             strict: self.strict,
-            prefers_rules: self.prefers_rules,
+            prefers_rules: switch(self.prefers_rules, environment::PREFER_RULES),
             ..Database::of_layers(layers)
         }
     }
-}
 
-fn listed_files() -> Vec<PathBuf> {
-    let list = env::var_os("FFTUNE_DB").unwrap_or_default();
-    env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect()
-}
-
-fn user_file() -> Option<PathBuf> {
-    let directory = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let data = directory("XDG_DATA_HOME").or_else(|| Some(directory("HOME")?.join(".local/share")));
-    Some(data?.join("fftune/tuning.db"))
+    /// The variables that give these files and settings to a program, in whichever folder it works.
+    #[doc(hidden)]
+    pub fn variables(&self) -> Result<Vec<(&'static str, OsString)>, String> {
+        let absolute = |input: &Input| match input {
+            Input::File(name) => std::path::absolute(environment::expand_home(name)?)
+                .map_err(|error| error.to_string()),
+            Input::Bytes(_) => Err("bytes have no path".into()),
+        };
+        let files = self.inputs.iter().map(absolute).collect::<Result<Vec<_>, _>>()?;
+        let switch = |set: Option<bool>| set.map(|is_on| u8::from(is_on).to_string().into());
+        let values = [
+            (environment::FILES, Some(environment::join(&files)?).filter(|list| !list.is_empty())),
+            (environment::NO_DEFAULTS, switch(self.no_defaults)),
+            (environment::PREFER_RULES, switch(self.prefers_rules)),
+        ];
+        Ok(values.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+    }
 }
 
 impl Database {
@@ -226,7 +241,7 @@ impl Database {
 }
 
 /// The paths in `FFTUNE_DB`, then `fftune/tuning.db` in `$XDG_DATA_HOME` or `~/.local/share`, then
-/// the embedded defaults.
+/// the embedded defaults. `FFTUNE_NO_DEFAULTS` and `FFTUNE_PREFER_RULES` apply.
 impl Default for Database {
     fn default() -> Self {
         Self::builder().open()

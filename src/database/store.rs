@@ -2,6 +2,7 @@
 
 use super::advisor::regime_text;
 use super::code;
+use super::environment::expand_home;
 use super::file::Access;
 use super::link::Link;
 use super::patience::Patience;
@@ -177,6 +178,11 @@ impl std::fmt::Debug for Store {
 }
 
 impl Store {
+    /// The path that a user means by this name.
+    pub fn locate(name: &Path) -> Result<PathBuf> {
+        expand_home(name).map_err(|cause| failure(name, cause))
+    }
+
     /// Opens a file, or makes it and its directory. Fails at once if it cannot be written.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         Self::create_cancellable(path.as_ref(), || false)
@@ -187,6 +193,7 @@ impl Store {
         path: &Path,
         is_cancelled: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Result<Self> {
+        let path = &Self::locate(path)?;
         if let Some(directory) = path.parent() {
             std::fs::create_dir_all(directory).map_err(|error| failure(path, error))?;
         }
@@ -198,7 +205,7 @@ impl Store {
 
     /// Opens a file that exists, and may be read-only. A write that was interrupted is undone.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::connect(path.as_ref(), Access::Change, Patience::of(PATIENCE_TO_READ))
+        Self::connect(&Self::locate(path.as_ref())?, Access::Change, Patience::of(PATIENCE_TO_READ))
     }
 
     fn connect(path: &Path, access: Access, patience: Patience) -> Result<Self> {

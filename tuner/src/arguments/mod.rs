@@ -5,7 +5,7 @@ mod values;
 
 pub use crate::choosing::Choosing;
 pub use problems::ProblemArguments;
-pub use values::{Devices, Shard, duration};
+pub use values::{Devices, Shard, duration, path};
 
 use crate::failure::{Failure, Result};
 use fftune::internal::devices::{DeviceDescription, survey};
@@ -28,7 +28,7 @@ pub struct Common {
     #[arg(long, global = true)]
     pub backend: Option<BackendKind>,
     /// A tuning file; repeatable, and the first is the one that is written
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_parser = path())]
     pub db: Vec<PathBuf>,
     /// Leaves out the tuning files that are built in
     #[arg(long, global = true)]
@@ -50,10 +50,15 @@ impl Common {
     }
 
     pub fn database_builder(&self) -> DatabaseBuilder<'static> {
-        Database::builder()
-            .files(&self.db)
-            .defaults(!self.no_defaults)
-            .prefer_rules(self.prefer_rules)
+        // Without an option, the environment decides.
+        let mut builder = Database::builder().files(&self.db);
+        if self.no_defaults {
+            builder = builder.defaults(false);
+        }
+        if self.prefer_rules {
+            builder = builder.prefer_rules(true);
+        }
+        builder
     }
 
     /// One for each device that was asked for.

@@ -1,6 +1,6 @@
 //! The options that say which problems a command is about.
 
-use super::Shard;
+use super::{Shard, path};
 use crate::failure::{Failure, Result};
 use crate::list::numbers::{self, Origin};
 use crate::list::{self, Entry, List, Options, Request};
@@ -22,7 +22,7 @@ pub struct ProblemArguments {
     #[arg(long, num_args = 1.., value_name = "TEXT")]
     pub problem: Vec<String>,
     /// A table with these options as columns, or one problem a line; - is standard input
-    #[arg(long, num_args = 1.., value_name = "FILE")]
+    #[arg(long, num_args = 1.., value_name = "FILE", value_parser = path())]
     pub problems: Vec<PathBuf>,
     /// c2c, r2c, c2r, conv, rconv, dct1 to dct4 or dst1 to dst4, or a comma list; lengths are those of the real side [default: c2c]
     #[arg(long)]

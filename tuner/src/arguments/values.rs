@@ -1,6 +1,9 @@
 //! The values of single options.
 
 use crate::failure::{Failure, Result};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use fftune::internal::stored::Store;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -75,6 +78,11 @@ impl Shard {
     pub fn take<T>(self, items: Vec<T>) -> Vec<T> {
         items.into_iter().skip(self.number - 1).step_by(self.count).collect()
     }
+}
+
+/// For every option that names a file or a folder, so that none makes a folder called `~`.
+pub fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|name| Store::locate(&name))
 }
 
 /// `90s`, `10m`, `1h30m`, `500ms`, or plain seconds.

@@ -3,7 +3,7 @@
 use super::Subjects;
 use super::explain::{describe, home_name};
 use super::jobs::{Job, Jobs};
-use crate::arguments::Common;
+use crate::arguments::{Common, path};
 use crate::choosing::Chooser;
 use crate::compiler::{Built, Compiler};
 use crate::failure::{Failure, Result};
@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
     /// The directory to write into, which is made if need be
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path())]
     out: PathBuf,
     /// Every tree that `candidates` lists; those with the same launches once
     #[arg(long)]

@@ -1,7 +1,7 @@
 //! `tune run`: transforms a NumPy file.
 
 use super::Subjects;
-use crate::arguments::{Common, ProblemArguments};
+use crate::arguments::{Common, ProblemArguments, path};
 use crate::choosing::Chooser;
 use crate::failure::{Failure, Result};
 use crate::list::numbers;
@@ -19,13 +19,13 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
     /// The input buffer, in any shape; without lengths, its shape and type give the problem
-    #[arg(long, value_name = "A.npy")]
+    #[arg(long, value_name = "A.npy", value_parser = path())]
     input: PathBuf,
     /// For conv and rconv: the filters' spectra, each in the shape that the forward transform gives
-    #[arg(long, value_name = "H.npy")]
+    #[arg(long, value_name = "H.npy", value_parser = path())]
     filter: Option<PathBuf>,
     /// Where the output buffer is written
-    #[arg(long, value_name = "B.npy")]
+    #[arg(long, value_name = "B.npy", value_parser = path())]
     output: PathBuf,
     #[command(flatten)]
     subjects: Subjects,

@@ -10,7 +10,7 @@ mod list;
 mod prune;
 mod rocfft;
 
-use crate::arguments::Common;
+use crate::arguments::{Common, path};
 use crate::failure::Result;
 use std::path::PathBuf;
 
@@ -27,7 +27,7 @@ pub enum Command {
     /// Adds the text form, rocFFT's solution maps or other tuning files to the first --db
     Import {
         /// `-` is standard input
-        #[arg(required = true, value_name = "FILE")]
+        #[arg(required = true, value_name = "FILE", value_parser = path())]
         files: Vec<PathBuf>,
     },
     /// Adds tuning files to the first --db, with the same result in any order
@@ -36,17 +36,17 @@ pub enum Command {
     /// Otherwise the one from the newer kernel generator stays, and then the faster.
     /// Every measurement is kept.
     Merge {
-        #[arg(required = true, value_name = "FILE")]
+        #[arg(required = true, value_name = "FILE", value_parser = path())]
         files: Vec<PathBuf>,
     },
     /// Shows how the winners of two files differ, or those of one file from the defaults
     Diff {
-        #[arg(value_name = "FILE")]
+        #[arg(value_name = "FILE", value_parser = path())]
         files: Vec<PathBuf>,
     },
     /// Looks for damage, illegal recipes and timings from an older kernel generator
     Check {
-        #[arg(value_name = "FILE")]
+        #[arg(value_name = "FILE", value_parser = path())]
         files: Vec<PathBuf>,
     },
     /// Fits the cost model to one GPU's stored measurements, for better plans of untuned problems

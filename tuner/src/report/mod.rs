@@ -3,7 +3,7 @@
 mod peers;
 mod plots;
 
-use crate::arguments::Common;
+use crate::arguments::{Common, path};
 use crate::db::files::{self, counted};
 use crate::failure::Result;
 use crate::output::{self, figure};
@@ -21,7 +21,7 @@ const MAX_FAILURES_SHOWN: usize = 10;
 #[derive(clap::Args)]
 pub struct Options {
     /// The page to write; `-` is standard output
-    #[arg(long, value_name = "FILE.html")]
+    #[arg(long, value_name = "FILE.html", value_parser = path())]
     out: PathBuf,
 }
 

@@ -6,7 +6,7 @@ mod ranks;
 mod summary;
 
 use super::tuning;
-use crate::arguments::{Common, duration};
+use crate::arguments::{Common, duration, path};
 use crate::failure::{Failure, Result};
 use crate::list::Entry;
 use crate::output::note;
@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = duration, requires = "learn")]
     budget: Option<Duration>,
     /// Keeps the problem logs here; if all ranks share it, the summary covers them all
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path())]
     log_dir: Option<PathBuf>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]

@@ -3,7 +3,7 @@
 mod table;
 
 use super::{Subjects, start_worker};
-use crate::arguments::{Common, Shard, duration};
+use crate::arguments::{Common, Shard, duration, path};
 use crate::failure::{Failure, Result};
 use crate::list::Entry;
 use crate::output::note;
@@ -31,7 +31,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     kernels: Option<NonZeroUsize>,
     /// Appends a JSON line for each candidate: its times, compile seconds and registers
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = path())]
     trace: Option<PathBuf>,
     #[command(flatten)]
     subjects: Subjects,

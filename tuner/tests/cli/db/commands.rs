@@ -242,6 +242,48 @@ fn files_come_from_the_options_or_else_the_environment_and_then_the_home() {
     assert_eq!(split("", ""), 64);
     assert_eq!(split("gone.db::site.db:given.db", ""), 128);
     assert_eq!(split("site.db", "--db given.db"), 512);
+    site.database("a:b.db", &imported(1024));
+    assert_eq!(split(r"a\:b.db:site.db", ""), 1024);
+}
+
+#[test]
+fn a_tilde_is_the_home_folder_in_every_name() {
+    let site = Site::new();
+    let home = site.0.path().join("home");
+    let run = |list: &str, arguments: &str| {
+        Ran::of(site.command(arguments).env("HOME", &home).env("FFTUNE_DB", list))
+    };
+    run("", &format!("{TUNING} --db ~/a.db")).exits(0);
+    run("~/b.db", &format!("{TUNING} --trace=~/trace")).exits(0);
+    run("", "db merge ~/a.db ~/b.db --db=~/c.db").exits(0).says("1 winner");
+    run("~/c.db", "db list").exits(0).says("c2c:f32:16:");
+    run("~/c.db", "report --out ~/page").exits(0);
+    for (list, option) in [("gone.db:~/c.db", ""), ("", "--db ~/c.db")] {
+        let plans = run(list, &format!("explain 16 --arch cpu --json {option}")).objects();
+        assert_eq!(plans[0]["source"], "measured");
+    }
+    run("", &format!("{TUNING} --db ~other/a.db")).exits(2).says("only a shell expands ~other");
+    run("~other/a.db", TUNING).exits(1).says("only a shell expands ~other");
+    assert_eq!([site.0.path(), &home].map(|it| it.read_dir().unwrap().count()), [1, 5]);
+}
+
+#[test]
+fn variables_do_what_no_defaults_and_prefer_rules_do() {
+    let site = Site::new();
+    for (problem, option, variable) in [
+        ("4096 --batch 8192 --arch sm_90", "--no-defaults", "FFTUNE_NO_DEFAULTS"),
+        ("8192 --batch 4096 --arch gfx90a", "--prefer-rules", "FFTUNE_PREFER_RULES"),
+    ] {
+        let plan = |option: &str, value: &str| {
+            let mut command = site.command(&format!("explain --json {problem} {option}"));
+            Ran::of(command.env(variable, value)).exits(0)
+        };
+        let (usual, changed) = (plan("", "").out, plan(option, "0").out);
+        assert_ne!(usual, changed);
+        assert_eq!(plan("", "1").out, changed);
+        assert_eq!(plan("", "0").out, usual);
+        assert_eq!(plan("", "perhaps").says("is ignored").out, usual);
+    }
 }
 
 #[test]
