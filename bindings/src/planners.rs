@@ -5,6 +5,7 @@ use crate::code_cache;
 use fftune::internal::methods::{
     DeviceInternals, PlanInternals, PlannerInternals, StreamInternals,
 };
+use fftune::internal::process::problem_log;
 use fftune::{BackendKind, Database, Device, Error, Plan, Planner, Problem, Result, Start, Stream};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -22,6 +23,7 @@ static CONTEXTS: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
 impl Context {
     /// The calling thread's, on the first of these back ends that has a device.
     pub fn current(preferred: &[BackendKind]) -> Result<Arc<Self>> {
+        problem_log::log_reached();
         match std::env::var("FFTUNE_BACKEND").ok().filter(|name| !name.is_empty()) {
             Some(name) => Self::on(name.parse()?),
             None => {

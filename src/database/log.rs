@@ -7,13 +7,19 @@ use crate::cache::lock;
 use crate::problem::Problem;
 use std::collections::BTreeSet;
 use std::fmt;
-use std::io::Write;
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, Once};
 
-/// Names the log.
-pub const VARIABLE: &str = "FFTUNE_LOG_PROBLEMS";
+/// Names the user's log.
+const VARIABLE: &str = "FFTUNE_LOG_PROBLEMS";
+/// Names a second log, for the summary of `tune exec`. It is never made here: once `tune` has read
+/// and removed it, a process that lives on has nobody to tell.
+const SUMMARY_VARIABLE: &str = "FFTUNE_EXEC_LOG";
+const REACHED: &str = "# reached";
 /// Past this many lines the memory of them starts afresh, and some are logged twice.
 const MAX_REMEMBERED: usize = 1 << 14;
 
@@ -29,11 +35,16 @@ pub enum Line {
     Calls { calls: u64, problem: Problem, arch: String, source: String },
     /// Something went to the vendor's library: what, and why.
     Vendor(String),
+    /// The C library was asked about a plan, which may never be executed.
+    Reached,
 }
 
 impl Line {
     /// `None` for other comments, and for a line that was cut short.
     pub fn parse(line: &str) -> Option<Self> {
+        if line == REACHED {
+            return Some(Self::Reached);
+        }
         if let Some(what) = line.strip_prefix("# vendor: ") {
             return Some(Self::Vendor(what.into()));
         }
@@ -56,6 +67,7 @@ impl fmt::Display for Line {
                 write!(formatter, "# calls: {calls} of {problem} on {arch} ({source})")
             }
             Self::Vendor(what) => write!(formatter, "# vendor: {}", what.replace('\n', " ")),
+            Self::Reached => formatter.write_str(REACHED),
         }
     }
 }
@@ -71,27 +83,56 @@ fn expand(pattern: &str) -> PathBuf {
     if path.contains("%h") { path.replace("%h", &host()).into() } else { path.into() }
 }
 
-fn name() -> Option<std::ffi::OsString> {
-    std::env::var_os(VARIABLE).filter(|name| !name.is_empty())
+fn name(variable: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(variable).filter(|name| !name.is_empty())
+}
+
+fn users_log() -> Option<std::ffi::OsString> {
+    name(VARIABLE).filter(|log| Some(log) != name(SUMMARY_VARIABLE).as_ref())
+}
+
+/// The variables that `tune exec` sets to its log. It is the program's only one if the user has none.
+pub fn summary_variables() -> impl Iterator<Item = &'static str> {
+    users_log().is_none().then_some(VARIABLE).into_iter().chain([SUMMARY_VARIABLE])
 }
 
 /// Whether this process keeps a log.
 pub fn is_on() -> bool {
-    name().is_some()
+    name(VARIABLE).or_else(|| name(SUMMARY_VARIABLE)).is_some()
 }
 
-/// Appends a line to the log, if there is one.
+/// Appends a line to each log that there is.
 pub fn append(line: &Line) {
-    let Some(name) = name() else { return };
-    let path = name.to_str().map_or_else(|| PathBuf::from(&name), expand);
-    let path = expand_home(&path).unwrap_or(path);
+    if let Some(name) = users_log() {
+        let path = name.to_str().map_or_else(|| PathBuf::from(&name), expand);
+        let path = expand_home(&path).unwrap_or(path);
+        write(&path, File::options().append(true).create(true).open(&path), line);
+    }
+    append_for_summary(line);
+}
+
+/// Appends a line to the log of `tune exec` alone.
+pub fn append_for_summary(line: &Line) {
+    let Some(path) = name(SUMMARY_VARIABLE) else { return };
+    match File::options().append(true).custom_flags(libc::O_NOFOLLOW).open(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        file => write(path.as_ref(), file, line),
+    }
+}
+
+fn write(path: &Path, file: std::io::Result<File>, line: &Line) {
     // One write in append mode, so that the lines of many processes do not mix.
-    let file = std::fs::File::options().append(true).create(true).open(&path);
     if let Err(error) = file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))
         && !WARNED.swap(true, Ordering::Relaxed)
     {
         tracing::warn!("{}: problems cannot be logged: {error}", path.display());
     }
+}
+
+/// Tells `tune exec`, once, that the program has reached the C library.
+pub fn log_reached() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| append_for_summary(&Line::Reached));
 }
 
 /// Appends the problem to the log, if there is one, once in each process.
@@ -121,6 +162,7 @@ mod tests {
             Line::Problem(problem.clone()),
             Line::Calls { calls: 12, problem, arch, source },
             Line::Vendor("cuFFT: half precision".into()),
+            Line::Reached,
         ] {
             assert_eq!(Line::parse(&line.to_string()), Some(line));
         }

@@ -105,6 +105,16 @@ impl Common {
         }
     }
 
+    /// The back end that has a device with `--arch`. No device is opened if there is one.
+    pub fn backend_of_arch(&self) -> Result<BackendKind> {
+        if let Some((backend, ..)) = self.matching_devices(None).first() {
+            return Ok(*backend);
+        }
+        // This fails, with a list of what there is.
+        let selection = Selection { backend: self.backend, arch: self.arch.clone(), index: None };
+        Ok(fftune::Device::open(&selection)?.backend())
+    }
+
     fn matching_devices(
         &self,
         index: Option<usize>,

@@ -21,11 +21,23 @@ const PASSED_ON: [c_int; 8] = [
 
 pub struct Ending(io::Result<ExitStatus>);
 
-/// Waits for the program. This process must have no other thread, which could take a signal.
+fn awaited() -> sigset_t {
+    set_of(PASSED_ON.into_iter().chain([libc::SIGCHLD]))
+}
+
+/// For work before [`run`] that may start threads, as a GPU's driver does. They inherit the mask.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let before = mask(libc::SIG_BLOCK, &awaited());
+    let outcome = work();
+    mask(libc::SIG_SETMASK, &before);
+    outcome
+}
+
+/// Waits for the program. This process must have no other thread that could take a signal.
 pub fn run(command: &mut Command) -> Ending {
     // Signals are blocked and waited for, not handled. So the program inherits those that are
     // ignored, as under nohup.
-    let awaited = set_of(PASSED_ON.into_iter().chain([libc::SIGCHLD]));
+    let awaited = awaited();
     // SAFETY: were this one ignored, the program's status would be lost.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let before = mask(libc::SIG_BLOCK, &awaited);

@@ -1,6 +1,8 @@
 //! `tune exec`: runs a program on the C library, says what it used, and can tune that.
 
 mod child;
+mod folders;
+mod launcher;
 mod preload;
 mod ranks;
 mod summary;
@@ -10,11 +12,12 @@ use crate::arguments::{Common, duration, path};
 use crate::failure::{Failure, Result};
 use crate::list::Entry;
 use crate::output::note;
+use fftune::BackendKind;
 use fftune::internal::process::problem_log::{self, Line};
 use fftune_tuner::session;
 use ranks::Logs;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 use summary::Summary;
@@ -40,26 +43,31 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
     if arguments.learn {
         // Better now than after hours of the program.
         session::target(&common.db)?;
+    } else if common.device.is_some() {
+        return Err(Failure::bad_input(
+            "invalid device: the program chooses its own, so --device only says where --learn tunes",
+        ));
     }
-    let scratch = preload::scratch_folder()?;
-    let logs = Logs::start(arguments.log_dir.as_deref(), scratch.path())?;
+    let library = preload::find_library()?;
     let mut command = Command::new(&arguments.command[0]);
-    command.args(&arguments.command[1..]).env(problem_log::VARIABLE, logs.own());
-    command.env("LD_PRELOAD", preload::prepare(scratch.path())?);
-    if let Some(backend) = common.backend {
+    command.args(&arguments.command[1..]).env("LD_PRELOAD", preload::variable(&library)?);
+    command.envs(database_variables(common, arguments.learn)?);
+    if let Some(backend) = backend(common)? {
         command.env("FFTUNE_BACKEND", backend.to_string());
     }
-    if !common.db.is_empty() {
-        command.env("FFTUNE_DB", tuning_files(&common.db, arguments.learn)?);
+    let logs = Logs::start(arguments.log_dir.as_deref(), &library)?;
+    if let Some(log) = logs.own() {
+        command.envs(problem_log::summary_variables().map(|name| (name, &log)));
     }
 
     let ending = child::run(&mut command);
-    // The log that the user has asked for, if any, was displaced by ours.
-    logs.finish().iter().for_each(problem_log::append);
-    let lines =
-        (ending.was_started() && logs.is_first_rank()).then(|| logs.gather(ending.is_success()));
-    // Now, so that nothing is left behind if a signal ends the tuning.
-    drop(scratch);
+    let own = logs.finish();
+    // This may itself run under `tune exec`, whose log was displaced by ours.
+    own.iter().for_each(problem_log::append_for_summary);
+    // The logs go now, so that nothing is left behind if a signal ends the tuning.
+    let lines = Some(logs)
+        .filter(|logs| ending.was_started() && logs.is_first_rank())
+        .map(|logs| logs.gather(own, ending.is_success()));
     if let Some(lines) = lines {
         report(&lines, arguments, common, ending.is_success());
     }
@@ -68,7 +76,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
 
 fn report(lines: &[Line], arguments: &Arguments, common: &Common, is_success: bool) {
     let summary = Summary::of(lines);
-    summary.print(common.json);
+    summary.print(common.json, launcher::find(&arguments.command));
     if !arguments.learn || summary.problems().next().is_none() {
         return;
     }
@@ -89,13 +97,26 @@ fn report(lines: &[Line], arguments: &Arguments, common: &Common, is_success: bo
     }
 }
 
-/// The value of `FFTUNE_DB`. The program may change its folder, so the paths are absolute.
-fn tuning_files(files: &[PathBuf], will_make_first: bool) -> Result<OsString> {
-    let files = &files[usize::from(will_make_first && !files[0].exists())..];
-    let files: Vec<_> = files.iter().map(|file| absolute(file)).collect::<Result<_>>()?;
-    std::env::join_paths(files).map_err(|error| Failure::bad_input(error).about("--db"))
+/// With `--arch`, that of a device here which has it.
+fn backend(common: &Common) -> Result<Option<BackendKind>> {
+    match common.arch {
+        None => Ok(common.backend),
+        Some(_) => child::without_signals(|| common.backend_of_arch()).map(Some),
+    }
 }
 
-fn absolute(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(path).map_err(|error| Failure::bad_input(error).about(path.display()))
+fn database_variables(
+    common: &Common,
+    will_make_first: bool,
+) -> Result<Vec<(&'static str, OsString)>> {
+    let mut common = common.clone();
+    let mut variables = Vec::new();
+    // The program would warn that it is missing.
+    if will_make_first && common.db.first().is_some_and(|first| !first.exists()) {
+        common.db.remove(0);
+        variables.push(("FFTUNE_DB", OsString::new()));
+    }
+    let stated = common.database_builder().variables();
+    variables.extend(stated.map_err(|cause| Failure::BadInput(cause).about("--db"))?);
+    Ok(variables)
 }

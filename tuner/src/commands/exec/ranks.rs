@@ -1,12 +1,13 @@
 //! The problem logs of a run: one for each rank, if MPI or Slurm has started several.
 
-use super::absolute;
+use super::folders;
 use crate::failure::{Failure, Result};
 use crate::output::note;
 use fftune::internal::process::problem_log::{self, Line};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use tempfile::TempPath;
 
 /// The variables for the rank and for the number of ranks. Under Slurm, `mpirun` passes on Slurm's
 /// as well, which then count its daemons; so they come last.
@@ -19,6 +20,8 @@ const LAUNCHERS: [(&str, &[&str]); 5] = [
 ];
 /// Together these tell a run from others that use the same folder.
 const RUN_VARIABLES: [&str; 4] = ["SLURM_JOB_ID", "SLURM_STEP_ID", "PALS_APID", "PMIX_NAMESPACE"];
+/// The first line of a run. Some launchers give every run the same name, so a log may hold several.
+const STARTED: &str = "# started\n";
 /// The last line of a log whose program has ended.
 const FINISHED: &str = "# finished\n";
 /// The ranks of an MPI program end together, but a shared file system can be slow to show it.
@@ -58,37 +61,58 @@ impl Rank {
             .replace(|sign: char| !sign.is_ascii_alphanumeric(), "-");
         Self { number, count: counts.iter().find_map(|name| figure(name)), run }
     }
-}
 
-pub struct Logs {
-    rank: Rank,
-    folder: PathBuf,
-    is_shared: bool,
-}
+    fn log_in(&self, folder: &Path, number: usize) -> PathBuf {
+        folder.join(format!("{}-rank{number}.log", self.run))
+    }
 
-impl Logs {
-    /// Starts this rank's log, in the shared folder if there is one.
-    pub fn start(shared: Option<&Path>, private: &Path) -> Result<Self> {
-        let (rank, folder) =
-            (Rank::of(|name| std::env::var(name).ok()), absolute(shared.unwrap_or(private))?);
-        let logs = Self { rank, folder, is_shared: shared.is_some() };
-        if ["%p", "%h"].iter().any(|mark| logs.folder.to_string_lossy().contains(mark)) {
+    /// Returns the folder's absolute path, since the program may change its own.
+    fn start_in(&self, folder: &Path) -> Result<PathBuf> {
+        if ["%p", "%h"].iter().any(|mark| folder.to_string_lossy().contains(mark)) {
             return Err(Failure::bad_input(
                 "--log-dir cannot contain %p or %h: each rank gets its own file",
             ));
         }
-        std::fs::create_dir_all(&logs.folder)
-            .and_then(|()| std::fs::write(logs.own(), ""))
-            .map_err(|error| Failure::bad_input(error).about(logs.folder.display()))?;
-        Ok(logs)
+        std::fs::create_dir_all(folder)
+            .and_then(|()| mark(&self.log_in(folder, self.number), STARTED))
+            .and_then(|()| std::path::absolute(folder))
+            .map_err(|error| Failure::bad_input(error).about(folder.display()))
+    }
+}
+
+pub struct Logs {
+    rank: Rank,
+    place: Place,
+}
+
+enum Place {
+    /// A folder with a log for each rank, which stays.
+    Shared(PathBuf),
+    /// The first rank's log, which is removed after the summary.
+    Private(TempPath),
+    /// For any other rank, whose log nobody would read.
+    Nowhere,
+}
+
+impl Logs {
+    /// Starts this rank's log, in the shared folder if there is one.
+    pub fn start(shared: Option<&Path>, library: &Path) -> Result<Self> {
+        let rank = Rank::of(|name| std::env::var(name).ok());
+        let place = match shared {
+            Some(folder) => Place::Shared(rank.start_in(folder)?),
+            None if rank.number == 0 => Place::Private(private_log(library)?),
+            None => Place::Nowhere,
+        };
+        Ok(Self { rank, place })
     }
 
-    fn of_rank(&self, number: usize) -> PathBuf {
-        self.folder.join(format!("{}-rank{number}.log", self.rank.run))
-    }
-
-    pub fn own(&self) -> PathBuf {
-        self.of_rank(self.rank.number)
+    /// This rank's log.
+    pub fn own(&self) -> Option<PathBuf> {
+        match &self.place {
+            Place::Shared(folder) => Some(self.rank.log_in(folder, self.rank.number)),
+            Place::Private(log) => Some(log.to_path_buf()),
+            Place::Nowhere => None,
+        }
     }
 
     pub fn is_first_rank(&self) -> bool {
@@ -97,39 +121,40 @@ impl Logs {
 
     /// Tells the first rank that this one has ended, and returns what this one logged.
     pub fn finish(&self) -> Vec<Line> {
-        let file = std::fs::File::options().append(true).open(self.own());
-        if let Err(error) = file.and_then(|mut file| file.write_all(FINISHED.as_bytes())) {
-            note(format_args!("tune exec: {}: {error}", self.own().display()));
+        let Some(own) = self.own() else { return Vec::new() };
+        if let Err(error) = mark(&own, FINISHED) {
+            note(format_args!("tune exec: {}: {error}", own.display()));
         }
-        read(&self.own()).lines().filter_map(Line::parse).collect()
+        last_run(&own).lines().filter_map(Line::parse).collect()
     }
 
-    /// What all ranks logged. After a failure the others may never end, so `waits` is false then.
-    pub fn gather(&self, waits: bool) -> Vec<Line> {
-        let count = match self.rank.count {
-            Some(1) => 1,
-            _ if !self.is_shared => {
+    /// What all ranks logged, given what this one did. After a failure the others may never end, so
+    /// `waits` is false then.
+    pub fn gather(self, own: Vec<Line>, waits: bool) -> Vec<Line> {
+        let Place::Shared(folder) = &self.place else {
+            if self.rank.count != Some(1) {
                 note(
                     "tune exec: this is rank 0 alone; --log-dir with a shared folder shows all ranks",
                 );
-                1
             }
-            Some(count) => count,
-            None => (0..).take_while(|number| self.of_rank(*number).exists()).count(),
+            return own;
         };
+        let of_rank = |number| self.rank.log_in(folder, number);
+        let present = || (0..).take_while(|number| of_rank(*number).exists()).count();
+        let count = self.rank.count.unwrap_or_else(present);
         let (start, mut lines, mut late) = (Instant::now(), Vec::new(), 0);
-        for path in (0..count).map(|number| self.of_rank(number)) {
+        for path in (0..count).map(of_rank) {
             let patience = || if path.exists() { PATIENCE } else { PATIENCE_WITH_ABSENT };
-            let mut text = read(&path);
+            let mut text = last_run(&path);
             while waits && !text.contains(FINISHED) && start.elapsed() < patience() {
                 std::thread::sleep(POLL);
-                text = read(&path);
+                text = last_run(&path);
             }
             late += usize::from(!text.contains(FINISHED));
             lines.extend(text.lines().filter_map(Line::parse));
         }
         if late > 0 {
-            let folder = self.folder.display();
+            let folder = folder.display();
             note(format_args!(
                 "tune exec: {late} of {count} ranks have no finished log in {folder}"
             ));
@@ -140,9 +165,24 @@ impl Logs {
     }
 }
 
+fn private_log(library: &Path) -> Result<TempPath> {
+    folders::first_usable(folders::in_cache().into_iter().chain(folders::last_resorts()), |place| {
+        let folder = folders::make_protected(place, library)?;
+        let log = tempfile::Builder::new().prefix("exec-").suffix(".log").tempfile_in(folder)?;
+        // A folder that is over its quota may still take an empty file.
+        mark(log.path(), STARTED)?;
+        Ok(log.into_temp_path())
+    })
+}
+
+fn mark(log: &Path, line: &str) -> std::io::Result<()> {
+    std::fs::File::options().append(true).create(true).open(log)?.write_all(line.as_bytes())
+}
+
 /// A log that is not there is empty.
-fn read(path: &Path) -> String {
-    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
+fn last_run(log: &Path) -> String {
+    let bytes = std::fs::read(log).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).rsplit(STARTED).next().unwrap_or_default().to_owned()
 }
 
 #[cfg(test)]

@@ -6,8 +6,10 @@ use fftune::internal::process::problem_log::Line;
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 
-const NEVER_REACHED: &str = "tune exec: fftune was never reached: the program made no transform \
-    through cuFFT, hipFFT or rocFFT, or has that library linked statically, or opens it by its path";
+const NEVER_REACHED: &str = "tune exec: fftune was never reached: the program made no plan \
+    through cuFFT, hipFFT or rocFFT, or has that library linked statically, or opens it by its path. \
+    If it is a script that calls a launcher such as srun, put `tune exec` after the launcher";
+const NEVER_RAN: &str = "tune exec: the program reached fftune and asked for plans, but ran none";
 
 struct Used {
     problem: Problem,
@@ -32,6 +34,7 @@ pub struct Summary {
     used: Vec<Used>,
     handed_over: BTreeSet<String>,
     arches: BTreeSet<String>,
+    was_reached: bool,
 }
 
 impl Summary {
@@ -41,6 +44,7 @@ impl Summary {
         for line in lines {
             let problem = match line {
                 Line::Problem(problem) | Line::Calls { problem, .. } => problem,
+                Line::Reached => continue,
                 Line::Vendor(what) => {
                     handed_over.insert(what.clone());
                     continue;
@@ -56,7 +60,7 @@ impl Summary {
         }
         let mut used: Vec<_> = used.into_values().collect();
         used.sort_by_cached_key(|used| std::cmp::Reverse(used.cost()));
-        Self { used, handed_over, arches }
+        Self { used, handed_over, arches, was_reached: !lines.is_empty() }
     }
 
     /// The costliest first.
@@ -70,9 +74,19 @@ impl Summary {
     }
 
     /// On standard error, since standard output is the program's.
-    pub fn print(&self, as_json: bool) {
-        if self.used.is_empty() && self.handed_over.is_empty() {
-            return note(NEVER_REACHED);
+    pub fn print(&self, as_json: bool, launcher: Option<&str>) {
+        let is_empty = self.used.is_empty() && self.handed_over.is_empty();
+        if let Some(launcher) = launcher.filter(|_| is_empty || !as_json) {
+            note(format_args!(
+                "tune exec: what {launcher} starts elsewhere is not seen from here. \
+                 Put `tune exec` after the launcher: {launcher} ... tune exec -- PROGRAM"
+            ));
+        }
+        match (is_empty, self.was_reached, launcher) {
+            (true, true, _) => return note(NEVER_RAN),
+            (true, false, None) => return note(NEVER_REACHED),
+            (true, false, Some(_)) => return,
+            (false, ..) => {}
         }
         if as_json {
             for Used { problem, calls, sources } in &self.used {
@@ -84,7 +98,10 @@ impl Summary {
         }
         let mut text = Vec::new();
         if !self.used.is_empty() {
-            text.push(format!("tune exec: these ran on fftune ({})", joined(&self.arches)));
+            text.push(match self.arches.is_empty() {
+                true => "tune exec: these were planned on fftune, and no call was counted".into(),
+                false => format!("tune exec: these ran on fftune ({})", joined(&self.arches)),
+            });
             text.push(format!("{:>12}  {:<8}  problem", "calls", "source"));
         }
         for Used { problem, calls, sources } in &self.used {
