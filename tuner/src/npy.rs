@@ -1,7 +1,8 @@
-//! NumPy's `.npy` files, for arrays of floating-point numbers.
+//! NumPy's `.npy` files, for arrays of numbers.
 
 use crate::failure::{Failure, Result};
 use crate::output::excerpt;
+use bytemuck::pod_read_unaligned;
 use fftune::{Precision, Storage};
 use std::path::Path;
 
@@ -17,6 +18,38 @@ pub struct Array {
     /// Slowest first.
     pub shape: Vec<u64>,
     pub bytes: Vec<u8>,
+}
+
+/// An array as its file has it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Loaded {
+    Floats(Array),
+    /// Only a problem can say which precision they get, or that they are the bits of bf16.
+    Integers(Integers),
+}
+
+/// Like an [`Array`]. Booleans count as integers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Integers {
+    is_signed: bool,
+    size: usize,
+    shape: Vec<u64>,
+    bytes: Vec<u8>,
+}
+
+impl Integers {
+    fn values(&self) -> impl Iterator<Item = f64> {
+        self.bytes.chunks(self.size).map(|bytes| {
+            let bits = match self.size {
+                1 => bytes[0].into(),
+                2 => pod_read_unaligned::<u16>(bytes).into(),
+                4 => pod_read_unaligned::<u32>(bytes).into(),
+                _ => pod_read_unaligned::<u64>(bytes),
+            };
+            let unused = 64 - 8 * self.size;
+            if self.is_signed { ((bits << unused) as i64 >> unused) as f64 } else { bits as f64 }
+        })
+    }
 }
 
 pub fn type_name(precision: Precision, storage: Storage, is_complex: bool) -> String {
@@ -49,83 +82,6 @@ impl Array {
         (self.bytes.len() / self.element_bytes()) as u64
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
-        let parsed = std::fs::read(path).map_err(Failure::bad_input).and_then(Self::parse);
-        parsed.map_err(|failure| failure.about(path.display()))
-    }
-
-    fn parse(mut file: Vec<u8>) -> Result<Self> {
-        let damaged = || Failure::bad_input("the .npy header is damaged or cut short");
-        let (start, length) = match file.strip_prefix(MAGIC) {
-            Some(&[1, _, low, high, ..]) => (10, u16::from_le_bytes([low, high]).into()),
-            Some(&[2 | 3, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-            Some(_) => return Err(damaged()),
-            None => return Err(Failure::bad_input("this is not a .npy file")),
-        };
-        let header = String::from_utf8_lossy(file.get(start..start + length).ok_or_else(damaged)?);
-        let header = header.replace('"', "'").replace(char::is_whitespace, "");
-        let value = |key: &str, end: char| {
-            let (_, rest) = header.split_once(key).ok_or_else(damaged)?;
-            rest.split_once(end).map(|(value, _)| value).ok_or_else(damaged)
-        };
-        let descriptor = value("'descr':'", '\'').unwrap_or("a record");
-        let (precision, storage, is_complex) = match descriptor.trim_start_matches(['<', '>', '='])
-        {
-            "f2" => (Precision::F32, Storage::F16, false),
-            "u2" => (Precision::F32, Storage::Bf16, false),
-            "f4" => (Precision::F32, Storage::Full, false),
-            "f8" => (Precision::F64, Storage::Full, false),
-            "c8" => (Precision::F32, Storage::Full, true),
-            "c16" => (Precision::F64, Storage::Full, true),
-            _ => {
-                let name = excerpt(descriptor);
-                let reason = format!(
-                    "the type {name} is not float32, float64, complex64 or complex128, nor float16 or the bits of bf16 as uint16"
-                );
-                return Err(Failure::BadInput(reason));
-            }
-        };
-        let lengths = value("'shape':(", ')')?.split_terminator(',');
-        let shape =
-            lengths.map(|length| length.trim_end_matches('L').parse().map_err(|_| damaged()));
-        let shape: Vec<u64> = shape.collect::<Result<_>>()?;
-        file.drain(..start + length);
-
-        let mut array = Self { precision, storage, is_complex, shape, bytes: file };
-        let needed = array
-            .shape
-            .iter()
-            .fold(array.element_bytes() as u64, |bytes, length| bytes.saturating_mul(*length));
-        if needed != array.bytes.len() as u64 {
-            let found = array.bytes.len();
-            return Err(Failure::BadInput(format!(
-                "its shape needs {needed} bytes of data, but it has {found}"
-            )));
-        }
-        if descriptor.starts_with(if cfg!(target_endian = "little") { '>' } else { '<' }) {
-            let real_bytes = array.real_bytes();
-            array.bytes.chunks_mut(real_bytes).for_each(<[u8]>::reverse);
-        }
-        if header.contains("'fortran_order':True") {
-            array.bytes = array.transposed_bytes();
-        }
-        Ok(array)
-    }
-
-    /// From Fortran's order to C's.
-    fn transposed_bytes(&self) -> Vec<u8> {
-        let size = self.element_bytes();
-        let element = |mut index: u64| {
-            let mut source = 0;
-            for length in self.shape.iter().rev() {
-                source = source * length + index % length;
-                index /= length;
-            }
-            &self.bytes[source as usize * size..][..size]
-        };
-        (0..self.elements()).flat_map(element).copied().collect()
-    }
-
     fn header(&self) -> Vec<u8> {
         let order = if cfg!(target_endian = "little") { '<' } else { '>' };
         let (letter, size, last_axis) = match (self.storage, self.is_complex) {
@@ -149,6 +105,104 @@ impl Array {
     }
 }
 
+impl Loaded {
+    /// Integers are converted to this precision. With bf16 as `storage`, `uint16` holds its bits.
+    pub fn into_floats(self, precision: Precision, storage: Storage) -> Array {
+        let integers = match self {
+            Self::Floats(array) => return array,
+            Self::Integers(integers) => integers,
+        };
+        let are_bits =
+            storage == Storage::Bf16 && (integers.is_signed, integers.size) == (false, 2);
+        let bytes = match precision {
+            _ if are_bits => integers.bytes,
+            Precision::F32 => {
+                integers.values().flat_map(|value| (value as f32).to_ne_bytes()).collect()
+            }
+            Precision::F64 => integers.values().flat_map(f64::to_ne_bytes).collect(),
+        };
+        let storage = if are_bits { Storage::Bf16 } else { Storage::Full };
+        Array { precision, storage, is_complex: false, shape: integers.shape, bytes }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let parsed = std::fs::read(path).map_err(Failure::bad_input).and_then(Self::parse);
+        parsed.map_err(|failure| failure.about(path.display()))
+    }
+
+    fn parse(mut file: Vec<u8>) -> Result<Self> {
+        let damaged = || Failure::bad_input("the .npy header is damaged or cut short");
+        let (start, length) = match file.strip_prefix(MAGIC) {
+            Some(&[1, _, low, high, ..]) => (10, u16::from_le_bytes([low, high]).into()),
+            Some(&[2 | 3, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+            Some(_) => return Err(damaged()),
+            None => return Err(Failure::bad_input("this is not a .npy file")),
+        };
+        let header = String::from_utf8_lossy(file.get(start..start + length).ok_or_else(damaged)?);
+        let header = header.replace('"', "'").replace(char::is_whitespace, "");
+        let value = |key: &str, end: char| {
+            let (_, rest) = header.split_once(key).ok_or_else(damaged)?;
+            rest.split_once(end).map(|(value, _)| value).ok_or_else(damaged)
+        };
+        let descriptor = value("'descr':'", '\'').unwrap_or("a record");
+        let (letter, size) = match descriptor.trim_start_matches(['<', '>', '=', '|']).as_bytes() {
+            b"c16" => (b'c', 16),
+            &[letter @ (b'i' | b'u'), digit @ (b'1' | b'2' | b'4' | b'8')]
+            | &[letter @ b'f', digit @ (b'2' | b'4' | b'8')]
+            | &[letter @ b'c', digit @ b'8']
+            | &[letter @ b'b', digit @ b'1'] => (letter, usize::from(digit - b'0')),
+            _ => {
+                return Err(Failure::BadInput(format!(
+                    "the type {} is not float16 to float64, complex64, complex128, an integer or bool",
+                    excerpt(descriptor)
+                )));
+            }
+        };
+        let lengths = value("'shape':(", ')')?.split_terminator(',');
+        let shape =
+            lengths.map(|length| length.trim_end_matches('L').parse().map_err(|_| damaged()));
+        let shape: Vec<u64> = shape.collect::<Result<_>>()?;
+        file.drain(..start + length);
+
+        if shape.contains(&0) {
+            return Err(Failure::bad_input("the array is empty"));
+        }
+        let needed = shape.iter().fold(size as u64, |bytes, length| bytes.saturating_mul(*length));
+        if needed != file.len() as u64 {
+            let found = file.len();
+            return Err(Failure::BadInput(format!(
+                "its shape needs {needed} bytes of data, but it has {found}"
+            )));
+        }
+        let is_complex = letter == b'c';
+        let real_bytes = size >> u8::from(is_complex);
+        if descriptor.starts_with(if cfg!(target_endian = "little") { '>' } else { '<' }) {
+            file.chunks_mut(real_bytes).for_each(<[u8]>::reverse);
+        }
+        let is_fortran = header.contains("'fortran_order':True");
+        let bytes = if is_fortran { in_c_order(&file, &shape, size) } else { file };
+        if !matches!(letter, b'f' | b'c') {
+            return Ok(Self::Integers(Integers { is_signed: letter == b'i', size, shape, bytes }));
+        }
+        let precision = if real_bytes == 8 { Precision::F64 } else { Precision::F32 };
+        let storage = if real_bytes == 2 { Storage::F16 } else { Storage::Full };
+        Ok(Self::Floats(Array { precision, storage, is_complex, shape, bytes }))
+    }
+}
+
+/// From Fortran's order, for elements of `size` bytes.
+fn in_c_order(bytes: &[u8], shape: &[u64], size: usize) -> Vec<u8> {
+    let element = |mut index: u64| {
+        let mut source = 0;
+        for length in shape.iter().rev() {
+            source = source * length + index % length;
+            index /= length;
+        }
+        &bytes[source as usize * size..][..size]
+    };
+    (0..(bytes.len() / size) as u64).flat_map(element).copied().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -162,9 +216,10 @@ mod tests {
     fn big_endian_fortran_arrays_are_read_as_numpy_sees_them() {
         let header = "{'descr': '>f4', 'fortran_order': True, 'shape': (2, 3), }";
         let columns = [0.0f32, 3.0, 1.0, 4.0, 2.0, 5.0].into_iter().flat_map(f32::to_be_bytes);
-        let array = Array::parse(file(header, columns)).unwrap();
+        let loaded = Loaded::parse(file(header, columns)).unwrap();
+        let array = loaded.clone().into_floats(Precision::F32, Storage::Full);
         assert_eq!(array.bytes, bytemuck::cast_slice::<f32, u8>(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]));
-        assert_eq!(Array::parse([array.header(), array.bytes.clone()].concat()), Ok(array));
+        assert_eq!(Loaded::parse([array.header(), array.bytes].concat()), Ok(loaded));
     }
 
     #[test]
@@ -172,11 +227,12 @@ mod tests {
         let whole = file("{'descr': '<c8', 'fortran_order': False, 'shape': (2,), }", [0; 16]);
         let cut_short = (0..whole.len()).map(|length| whole[..length].to_vec());
         let others = [
-            file("{'descr': '<i8', 'shape': (2,)}", [0; 16]),
+            file("{'descr': '<m8', 'shape': (2,)}", [0; 16]),
             file("{'descr': '<f8', 'shape': (4294967296, 4294967296)}", []),
+            file("{'descr': '<f8', 'shape': (4294967296, 4294967296, 0)}", []),
         ];
         for bytes in cut_short.chain(others) {
-            assert!(matches!(Array::parse(bytes), Err(Failure::BadInput(_))));
+            assert!(matches!(Loaded::parse(bytes), Err(Failure::BadInput(_))));
         }
     }
 }

@@ -4,6 +4,7 @@ use super::{Shard, path};
 use crate::failure::{Failure, Result};
 use crate::list::numbers::{self, Origin};
 use crate::list::{self, Entry, List, Options, Request};
+use fftune::{Kind, Problem};
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -161,6 +162,27 @@ impl ProblemArguments {
                 "no problems: name some, such as 1024 or 256x256, or give --shapes or --problems",
             )),
         }
+    }
+
+    /// For a command whose result depends on every option, so that none may be passed over.
+    pub fn only_problem(&self) -> Result<Problem> {
+        let [Entry { problem, .. }] = self.entries()?.try_into().map_err(|entries: Vec<_>| {
+            Failure::BadInput(format!("run takes one problem, not {}", entries.len()))
+        })?;
+        if self.inverse && problem.kind() == Kind::R2c {
+            return Err(Failure::bad_input(
+                "invalid inverse: r2c is always forward; c2r undoes it",
+            ));
+        }
+        let is_complete = self.bare.iter().chain(&self.problem).any(|text| list::is_complete(text));
+        for (field, values) in self.options()?.iter().filter(|_| is_complete) {
+            if !values.iter().all(|value| list::states(&problem, field, value)) {
+                return Err(Failure::BadInput(format!(
+                    "invalid {field}: {problem} is complete as it is written, so state it there"
+                )));
+            }
+        }
+        Ok(problem)
     }
 
     fn options(&self) -> Result<Options> {

@@ -198,6 +198,15 @@ pub fn is_complete(text: &str) -> bool {
         || text.split_once(':').is_some_and(|(kind, _)| kind.parse::<Kind>().is_ok())
 }
 
+/// Whether a complete problem has this value of a field.
+pub fn states(problem: &Problem, field: &'static str, value: &str) -> bool {
+    let with_value = || request::finish(problem.to_builder(), &Request::from([(field, value)]));
+    match field {
+        "kind" => value.parse() == Ok(problem.transform()),
+        _ => MODIFIERS.contains(&field) || with_value().as_ref() == Ok(problem),
+    }
+}
+
 fn parse_complete(text: &str) -> Result<Vec<Problem>> {
     let tokens = token::find(text).map(token::parse).collect::<Result<Vec<_>>>()?;
     Ok(match bench_command::find(text) {

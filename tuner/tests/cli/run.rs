@@ -4,13 +4,16 @@ use super::*;
 
 const RUN: &str = "run --arch cpu --input a.npy";
 
-fn site_with_array(descriptor: &str, shape: &str, reals: &[f64]) -> Site {
-    let site = Site::new();
+fn save(site: &Site, name: &str, descriptor: &str, shape: &str, data: &[u8]) {
     let header =
         format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': {shape}, }}\n");
-    let mut file = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
-    file.extend(reals.iter().flat_map(|real| real.to_le_bytes()));
-    std::fs::write(site.0.path().join("a.npy"), file).unwrap();
+    let file = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data];
+    std::fs::write(site.0.path().join(name), file.concat()).unwrap();
+}
+
+fn site_with_array(descriptor: &str, shape: &str, reals: &[f64]) -> Site {
+    let site = Site::new();
+    save(&site, "a.npy", descriptor, shape, bytemuck::cast_slice(reals));
     site
 }
 
@@ -21,7 +24,11 @@ fn run(
     shape: &str,
     reals: &[f64],
 ) -> Result<(String, Vec<f64>), Ran> {
-    let site = site_with_array(descriptor, shape, reals);
+    run_at(&site_with_array(descriptor, shape, reals), arguments)
+}
+
+fn run_at(site: &Site, arguments: &str) -> Result<(String, Vec<f64>), Ran> {
+    _ = std::fs::remove_file(site.0.path().join("b.npy"));
     let ran = site.run(&format!("{RUN} --output b.npy {arguments}"));
     if ran.status != 0 {
         assert!(!site.0.path().join("b.npy").exists());
@@ -32,8 +39,11 @@ fn run(
     let header = String::from_utf8_lossy(header)
         .replace([' ', '\n'], "")
         .replace("'fortran_order':False,", "");
-    let round = |bytes: &[u8]| (f64::from_le_bytes(bytes.try_into().unwrap()) * 1e9).round() / 1e9;
-    Ok((header, data.chunks(8).map(round).collect()))
+    let reals: Vec<f64> = match header.contains("c8") {
+        true => data.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes).into()).collect(),
+        false => data.as_chunks().0.iter().map(|bytes| f64::from_le_bytes(*bytes)).collect(),
+    };
+    Ok((header, reals.into_iter().map(|real| (real * 1e9).round() / 1e9).collect()))
 }
 
 fn array(descriptor: &str, shape: &str, reals: &[f64]) -> (String, Vec<f64>) {
@@ -75,20 +85,88 @@ fn an_array_that_does_not_fit_the_problem_is_refused() {
 }
 
 #[test]
-fn what_was_assumed_about_the_shape_is_said() {
-    let notes = |descriptor, shape, reals, arguments: &str| {
-        site_with_array(descriptor, shape, &vec![0.; reals])
-            .run(&format!("{RUN} --output b.npy {arguments}"))
-    };
-    notes("<f8", "(3, 5, 6)", 90, "--placement in").exits(0).says("taken as 4 and 2 of padding");
-    notes("<f8", "(2, 7)", 14, "--placement in").exits(2).says("must be padded");
-    notes("<c16", "(3,)", 6, "--kind c2r").exits(0).says("give 4 reals; for 5");
-    notes("<c16", "(4, 2)", 16, "--lengths 4x2 --precision f64").exits(0).says("shape [2, 4]");
-    for (shape, problem) in [("(4, 2)", "2x4"), ("(8,)", "4x2"), ("(2, 1, 4)", "4 --batch 2")] {
+fn no_part_of_an_array_is_dropped_or_swapped() {
+    let ones = [1., 0.].repeat(8);
+    for (shape, problem, cause) in [
+        ("(4, 2)", "4x2", "its shape is (4, 2), but c2c:f64:4x2:batch=1:out takes (2, 4)"),
+        ("(4, 2)", "4 --batch 2", "takes (2, 4)"),
+        ("(4, 2)", "--shapes 2x4 --axes 0", "takes (2, 4)"),
+        ("(2, 4)", "4", "takes (4,)"),
+        ("(8,)", "4", "takes (4,)"),
+    ] {
+        let arguments = format!("{problem} --precision f64");
+        run(&arguments, "<c16", shape, &ones).unwrap_err().exits(2).says(cause);
+    }
+    for (shape, problem, first) in [
+        ("(4, 2)", "2x4", 8.),
+        ("(8,)", "4x2", 8.),
+        ("(2, 4)", "8", 8.),
+        ("(2, 1, 4)", "4 --batch 2", 4.),
+    ] {
+        let (_, reals) = run(&format!("{problem} --precision f64"), "<c16", shape, &ones).unwrap();
+        assert_eq!(reals[0], first, "{problem}");
+    }
+}
+
+#[test]
+fn only_a_problem_says_which_reals_are_padding() {
+    let rows = [1., 2., 9., 9., 3., 5., 9., 9.];
+    run("--placement in", "<f8", "(2, 4)", &rows).unwrap_err().exits(2).says("--shapes");
+    let named = "--shapes 2 --batch 2 --kind r2c --precision f64 --placement in";
+    let spectra = run(named, "<f8", "(2, 4)", &rows).unwrap();
+    assert_eq!(spectra, array("<c16", "(2,2,)", &[3., 0., -1., 0., 8., 0., -2., 0.]));
+}
+
+#[test]
+fn no_option_is_passed_over() {
+    let transformed = |arguments| run(arguments, "<f8", "(2,)", &[1., 3.]);
+    transformed("--inverse").unwrap_err().exits(2).says("always forward");
+    transformed("r2c:f64:2 --ishift").unwrap_err().exits(2).says("invalid ishift");
+    transformed("r2c:f64:2 --kind dct2").unwrap_err().exits(2).says("invalid kind");
+    let agreeing = transformed("r2c:f64:2 --kind r2c --precision f64 --batch 1 --scale 2");
+    assert_eq!(agreeing.unwrap().1, [8., 0., -4., 0.]);
+}
+
+#[test]
+fn integers_are_numbers() {
+    let site = Site::new();
+    for (descriptor, data, [first, second]) in [
+        ("<u2", &[7, 0, 0xff, 0xff][..], [7., 65535.]),
+        (">u2", &[0, 7, 1, 0], [7., 256.]),
+        ("<i2", &[7, 0, 0xff, 0xff], [7., -1.]),
+        ("|u1", &[200, 1], [200., 1.]),
+        ("|i1", &[200, 1], [-56., 1.]),
+        ("|b1", &[0, 1], [0., 1.]),
+        ("<u4", bytemuck::cast_slice(&[u32::MAX, 2]), [4294967295., 2.]),
+        ("<i8", bytemuck::cast_slice(&[-5i64, 2]), [-5., 2.]),
+    ] {
+        save(&site, "a.npy", descriptor, "(2,)", data);
+        let spectrum = array("<c16", "(2,)", &[first + second, 0., first - second, 0.]);
+        assert_eq!(run_at(&site, "").unwrap(), spectrum, "{descriptor}");
+    }
+}
+
+#[test]
+fn uint16_is_bf16_only_if_an_option_says_so() {
+    let site = Site::new();
+    // 3 and -1 as bf16.
+    save(&site, "a.npy", "<u2", "(2,)", bytemuck::cast_slice(&[0x4040u16, 0xbf80]));
+    let (as_bits, as_numbers) = ([2., 0., 4., 0.], [65472., 0., -32576., 0.]);
+    for (arguments, spectrum) in [
+        ("--istorage bf16", as_bits),
+        ("--precision bf16 --ostorage f32", as_bits),
+        ("r2c:f32:2:istorage=bf16", as_bits),
+        ("--precision f32", as_numbers),
+        ("r2c:f32:2", as_numbers),
+    ] {
         assert_eq!(
-            notes("<c16", shape, 16, &format!("{problem} --precision f64")).exits(0).notes,
-            ""
+            run_at(&site, arguments).unwrap(),
+            array("<c8", "(2,)", &spectrum),
+            "{arguments}"
         );
+    }
+    for arguments in ["--istorage f16", "--kind c2c", "r2c:f32:2 --istorage bf16"] {
+        run_at(&site, arguments).unwrap_err().exits(2).says("istorage");
     }
 }
 
@@ -176,5 +254,52 @@ fn a_convolution_takes_a_filter_of_exactly_its_size_and_type() {
         ("--filter a.npy", "invalid filter", "takes none"),
     ] {
         convolved(arguments).unwrap_err().exits(2).says(given).says(needed);
+    }
+}
+
+/// Convolves ones, with filters that are each full of their own number, counted from 1. Returns the
+/// first output of each item of 32 points, over 32.
+fn convolve_ones(shape: &[u64], filter_shape: &[u64], options: &str) -> Result<Vec<f64>, Ran> {
+    let tuple = |shape: &[u64]| format!("{shape:?}").replace('[', "(").replace(']', ",)");
+    let site = site_with_array(
+        "<c16",
+        &tuple(shape),
+        &[1., 0.].repeat(shape.iter().product::<u64>() as usize),
+    );
+    let filters: Vec<_> =
+        (0..filter_shape.iter().product()).map(|at: u64| (1 + at / 32) as u8).collect();
+    save(&site, "h.npy", "|u1", &tuple(filter_shape), &filters);
+    let options = format!("--kind conv --filter h.npy --filter-type real --scale 1/32 {options}");
+    Ok(run_at(&site, &options)?.1.into_iter().step_by(64).collect())
+}
+
+#[test]
+fn filters_of_another_shape_or_count_are_refused_with_both_shapes() {
+    for (shape, filters, options, given, needed) in [
+        (&[4, 8][..], &[8, 4][..], "", "(8, 4)", "(4, 8)"),
+        (&[4, 8], &[2, 16], "", "(2, 16)", "(4, 8)"),
+        (&[4, 8], &[8, 4], "--axes 1,0", "(8, 4)", "(4, 8)"),
+        (&[6, 4, 8], &[5, 4, 8], "--batch 6 --filters 6", "(5, 4, 8)", "(6, 4, 8)"),
+        (&[6, 4, 8], &[6, 4, 8], "--batch 6", "(6, 4, 8)", "(4, 8)"),
+        (&[32, 2], &[32, 2], "--axes 0 --filters 2", "(32, 2)", "(2, 32)"),
+        (&[2, 3, 32], &[2, 1, 32], "--axes 2 --filters 2", "(2, 1, 32)", "(2, 32)"),
+        (&[2, 32, 3], &[2, 32, 1], "--axes 1 --filters 2", "(2, 32, 1)", "(2, 32)"),
+        (&[2, 3, 32], &[3, 2, 32], "--axes 2 --filters 6", "(3, 2, 32)", "(6, 32)"),
+    ] {
+        let ran = convolve_ones(shape, filters, options).unwrap_err().exits(2);
+        ran.says(&format!("in shape {given}, and")).says(&format!("in shape {needed};"));
+    }
+}
+
+#[test]
+fn filters_that_fit_are_taken_in_turn() {
+    for (shape, filters, options, taken) in [
+        (&[4, 8][..], &[4, 8][..], "", &[1.][..]),
+        (&[4, 8], &[1, 4, 8], "--axes 1,0", &[1.]),
+        (&[4, 4, 8], &[64], "--batch 4 --filters 2", &[1., 2., 1., 2.]),
+        (&[2, 3, 32], &[1, 3, 32], "--axes 2 --filters 3", &[1., 2., 3., 1., 2., 3.]),
+        (&[2, 3, 32], &[2, 3, 32], "--axes 2 --filters 6", &[1., 2., 3., 4., 5., 6.]),
+    ] {
+        assert_eq!(convolve_ones(shape, filters, options).unwrap(), taken, "{filters:?}");
     }
 }
