@@ -106,9 +106,25 @@ impl Measurement {
     /// The status of a former winner. It keeps a merge from bringing that back.
     pub const REPLACED: &str = "replaced";
 
+    /// The status of the row that has the spread of a peer timing. Its detail is the peer's name.
+    pub const COMPARED: &str = "compared";
+
     /// Whether a search tried it. The others are remarks on rows of other tables.
     pub fn is_candidate(&self) -> bool {
-        self.status != Self::REPLACED
+        ![Self::REPLACED, Self::COMPARED].contains(&self.status.as_str())
+    }
+
+    /// `spread` is the wider of the two libraries'.
+    pub fn of_comparison(timing: &PeerTiming, spread: f64) -> Self {
+        Self {
+            problem: timing.problem.clone(),
+            status: Self::COMPARED.into(),
+            time_us: Some(timing.time_us),
+            spread: Some(rounded_spread(spread)),
+            samples: 0,
+            detail: timing.peer.clone(),
+            recipe: timing.recipe.clone(),
+        }
     }
 
     fn of_replaced(winner: &Winner) -> Self {

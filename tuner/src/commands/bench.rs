@@ -11,7 +11,8 @@ use crate::output::{self, Column, Table, figure};
 use crate::peer::PeerKind;
 use crate::worker::{Answer, Bench, Fault, Identity, Instrument, Question};
 use fftune::internal::code::compiler_version;
-use fftune::internal::stored::{Origin, PeerTiming, Store};
+use fftune::internal::stored::{Measurement, Origin, PeerTiming, Store, Tuned};
+use fftune_tuner::session::NOISY_SPREAD;
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -67,10 +68,11 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
                 (&store, arguments.against, bench.peer_us, job, &outcome)
             {
                 let (peer, recipe) = (&peer.to_string(), &job.candidate.recipe);
-                store.replace(
-                    origin,
-                    PeerTiming::new(&entry.problem, peer, peer_us, recipe, bench.time_us),
-                )?;
+                let timing = PeerTiming::new(&entry.problem, peer, peer_us, recipe, bench.time_us);
+                // First, so that no timing is ever without its spread.
+                let measurements = vec![Measurement::of_comparison(&timing, wider_spread(bench))];
+                store.commit(origin, &Tuned { measurements, ..Tuned::default() })?;
+                store.replace(origin, timing)?;
             }
         }
         let row = Row { entry, job, answer: &answer, outcome: &outcome };
@@ -185,6 +187,10 @@ fn speed_up(bench: &Bench) -> Option<f64> {
     Some(bench.peer_us? / bench.time_us)
 }
 
+fn wider_spread(bench: &Bench) -> f64 {
+    bench.spread.max(bench.peer_spread)
+}
+
 fn over_floor(bench: &Bench) -> Option<f64> {
     Some(bench.time_us / bench.floor_us)
 }
@@ -209,6 +215,14 @@ impl Summary {
     fn print(mut self) -> Result {
         if self.all.len() < 2 {
             return Ok(());
+        }
+        let noisy: Vec<_> =
+            self.all.iter().map(wider_spread).filter(|it| *it > NOISY_SPREAD).collect();
+        if let Some(widest) = noisy.iter().copied().reduce(f64::max) {
+            let (count, all, percent) = (noisy.len(), self.all.len(), 100.0 * widest);
+            output::note(format_args!(
+                "warning: the means include noisy times, with a spread of up to {percent:.0}%, for {count} of {all} problems"
+            ));
         }
         output::line("")?;
         let mut table = Table::new([

@@ -5,7 +5,7 @@ use super::files::{self, File};
 use crate::arguments::Common;
 use crate::failure::{Failure, Result};
 use crate::output;
-use fftune::internal::stored::{Contents, Origin, Store};
+use fftune::internal::stored::{Contents, Measurement, Origin, Store};
 use fftune_kernels::GENERATOR_VERSION;
 
 #[derive(clap::Args)]
@@ -69,8 +69,11 @@ impl Options {
         if self.measurements || !self.limits_kind() {
             rows.measurements = self.selected(contents.measurements);
             // The marks of replaced winners are old by nature, and go only with their device model.
-            let takes_marks = !self.limits_kind() && self.before.is_none() && !self.older_generator;
-            rows.measurements.retain(|(_, row)| takes_marks || row.is_candidate());
+            let asks_age = self.before.is_some() || self.older_generator;
+            rows.measurements.retain(|(_, row)| match self.limits_kind() {
+                true => row.is_candidate(),
+                false => !asks_age || row.status != Measurement::REPLACED,
+            });
         }
         if !self.limits_kind() {
             rows.winners = self.selected(contents.winners);

@@ -1,5 +1,6 @@
 //! `tune report`: one HTML page, with no script and nothing to fetch.
 
+mod headline;
 mod peers;
 mod plots;
 
@@ -10,6 +11,7 @@ use crate::output::{self, figure};
 use fftune::Recipe;
 use fftune::internal::recipes::Node;
 use fftune::internal::stored::{Contents, Measurement, Origin, Winner};
+use headline::{Headline, is_noisy};
 use peers::Comparison;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -30,21 +32,13 @@ fn escape(text: &str) -> String {
     text.replace('"', "&quot;").replace('\'', "&#39;")
 }
 
-fn geometric_mean(speed_ups: &[f64]) -> Option<f64> {
-    (!speed_ups.is_empty()).then(|| statrs::statistics::Statistics::geometric_mean(speed_ups))
-}
-
 fn times(factor: Option<f64>) -> String {
     factor.map_or("-".into(), |factor| format!("{factor:.2}×"))
 }
 
-/// Each is a value and its label.
-fn figure_boxes(figures: &[(String, &str)]) -> String {
-    let boxes = figures.iter().map(|(value, label)| format!("<div><b>{value}</b>{label}</div>"));
-    format!("<div class=figures>{}</div>", boxes.collect::<String>())
-}
-
-fn problem_cell(problem: &str, remark: &str) -> String {
+fn problem_cell(problem: &str, remark: &str, spread: f64) -> String {
+    let noise = format!(", noisy: spread {:.0}%", 100.0 * spread);
+    let remark = &format!("{remark}{}", if is_noisy(spread) { &noise } else { "" });
     let problem = escape(problem).replace(':', ":<wbr>");
     format!("<td><code>{problem}</code><br><small>{}</small></td>", escape(remark))
 }
@@ -108,7 +102,11 @@ fn row(contest: &Contest, best_speed_up: f64) -> String {
         "<tr>{}\
          <td class=number>{}</td><td class=number>{:.2}<br><small>±{:.1}%</small></td>\
          <td>{}</td><td>{}<br><small>{} timed</small>{}</td><td>{recipe}</td></tr>\n",
-        problem_cell(&winner.problem, &format!("{}, {}", winner.effort, origin.date)),
+        problem_cell(
+            &winner.problem,
+            &format!("{}, {}", winner.effort, origin.date),
+            winner.spread
+        ),
         figure(winner.default_us, 2),
         winner.time_us,
         100.0 * winner.spread,
@@ -129,10 +127,12 @@ fn tuning_part(contests: &mut [Contest]) -> String {
     speed_ups.sort_by(|a, b| b.total_cmp(a));
     let best = speed_ups.first().copied();
     let candidates: usize = contests.iter().map(|contest| contest.candidates.len()).sum();
-    let figures = figure_boxes(&[
+    let headline =
+        Headline::of(contests.iter().filter_map(|it| Some((it.speed_up()?, it.winner.spread))));
+    let figures = headline.boxes(&[
         (contests.len().to_string(), "problems tuned"),
-        (times(geometric_mean(&speed_ups)), "speed-up, geometric mean"),
-        (times(best), "largest speed-up"),
+        (times(headline.geometric_mean()), "speed-up, geometric mean"),
+        (times(headline.speed_ups.iter().copied().reduce(f64::max)), "largest speed-up"),
         (candidates.to_string(), "candidates on record"),
     ]);
     let rows: String = contests.iter().map(|contest| row(contest, best.unwrap_or(1.0))).collect();
@@ -189,7 +189,17 @@ fn page(contents: &Contents) -> String {
             Contest { origin, winner, candidates: candidates.remove(&key).unwrap_or_default() };
         devices.entry((&origin.arch, &origin.model)).or_default().contests.push(contest);
     }
+    let compared =
+        contents.measurements.iter().filter(|(_, row)| row.status == Measurement::COMPARED);
+    let mut spreads = BTreeMap::<_, Vec<_>>::new();
+    compared.for_each(|row| spreads.entry(&row.1.problem).or_default().push(row));
     for (origin, timing) in &contents.peers {
+        let of_timing = |(own, row): &&(Origin, Measurement)| {
+            row.spread.filter(|spread| {
+                own == origin && *row == Measurement::of_comparison(timing, *spread)
+            })
+        };
+        let spread = spreads.get(&timing.problem).into_iter().flatten().find_map(of_timing);
         let winner = winning.get(&[&origin.arch, &origin.model, &timing.problem]);
         let is_outdated = winner.is_some_and(|recipe| **recipe != timing.recipe);
         let device = devices.entry((&origin.arch, &origin.model)).or_default();
@@ -197,6 +207,7 @@ fn page(contents: &Contents) -> String {
             origin,
             timing,
             is_outdated,
+            spread: spread.unwrap_or(0.0),
         });
     }
     let sections = devices.into_iter().map(|((arch, model), device)| section(arch, model, device));

@@ -1,6 +1,7 @@
 //! The part of the report that compares fftune with other libraries, from `tune bench --store`.
 
-use super::{escape, figure_boxes, geometric_mean, plots, problem_cell, times};
+use super::headline::Headline;
+use super::{escape, plots, problem_cell, times};
 use fftune::internal::stored::{Origin, PeerTiming};
 
 /// A problem that was timed with both libraries.
@@ -9,6 +10,8 @@ pub struct Comparison<'a> {
     pub timing: &'a PeerTiming,
     /// Whether the problem's winner is another plan than the one that was timed.
     pub is_outdated: bool,
+    /// 0 if the file does not have it.
+    pub spread: f64,
 }
 
 impl Comparison<'_> {
@@ -25,7 +28,11 @@ impl Comparison<'_> {
         format!(
             "<tr>{}<td class=number>{:.2}</td><td class=number>{:.2}</td>\
              <td class=\"number{}\">{:.2}</td><td>{}</td></tr>\n",
-            problem_cell(&self.timing.problem, &format!("{}{remark}", self.origin.date)),
+            problem_cell(
+                &self.timing.problem,
+                &format!("{}{remark}", self.origin.date),
+                self.spread
+            ),
             self.timing.peer_us,
             self.timing.time_us,
             if self.saved_us() < 0.0 { " slower" } else { "" },
@@ -38,12 +45,13 @@ impl Comparison<'_> {
 /// The problems come by the time that one run saves, so any losses are last.
 pub fn part(peer: &str, comparisons: &mut [Comparison]) -> String {
     comparisons.sort_by(|a, b| b.saved_us().total_cmp(&a.saved_us()));
-    let speed_ups: Vec<_> = comparisons.iter().map(Comparison::speed_up).collect();
-    let best = speed_ups.iter().copied().fold(1.0, f64::max);
+    let best = comparisons.iter().map(Comparison::speed_up).fold(1.0, f64::max);
+    let headline = Headline::of(comparisons.iter().map(|it| (it.speed_up(), it.spread)));
+    let speed_ups = &headline.speed_ups;
     let wins = speed_ups.iter().filter(|speed_up| **speed_up > 1.0).count();
-    let figures = figure_boxes(&[
+    let figures = headline.boxes(&[
         (format!("{wins} of {}", speed_ups.len()), "problems are faster"),
-        (times(geometric_mean(&speed_ups)), "speed-up, geometric mean"),
+        (times(headline.geometric_mean()), "speed-up, geometric mean"),
         (times(speed_ups.iter().copied().reduce(f64::min)), "lowest speed-up"),
     ]);
     let rows: String = comparisons.iter().map(|comparison| comparison.row(best)).collect();

@@ -4,7 +4,7 @@ mod order;
 mod report;
 mod station;
 
-pub use report::{Progress, Report, Status, Winner};
+pub use report::{NOISY_SPREAD, Progress, Report, Status, Winner};
 pub use station::Station;
 
 use crate::choosing::{Chooser, Choosing, with_pipelines};

@@ -6,7 +6,7 @@ use crate::worker::{Fault, FaultKind};
 use fftune::Recipe;
 
 /// Twice the largest spread among the winners that are shipped for the H100, which was idle.
-const NOISY_SPREAD: f64 = 0.05;
+pub const NOISY_SPREAD: f64 = 0.05;
 /// A copy below this part of the device's bandwidth is slow: one other busy process leaves it half.
 const BUSY_SPEED: f64 = 0.6;
 

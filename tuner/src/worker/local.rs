@@ -321,6 +321,7 @@ fn bench(
         spread: spread(&samples[0]),
         floor_us: median(&samples[1]),
         peer_us: samples[2..].iter().map(|samples| median(samples)).reduce(f64::min),
+        peer_spread: samples[2..].iter().map(|samples| spread(samples)).fold(0.0, f64::max),
         peer_refusal,
         launch_us: (0..launches).map(time_launch).collect::<OrFault<_>>()?,
         load_ms: 0.0,

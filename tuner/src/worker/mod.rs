@@ -124,6 +124,8 @@ pub struct Bench {
     pub time_us: f64,
     pub spread: f64,
     pub peer_us: Option<f64>,
+    /// The widest, if the peer has several plans.
+    pub peer_spread: f64,
     /// Why the peer cannot do this problem.
     pub peer_refusal: Option<String>,
     pub floor_us: f64,

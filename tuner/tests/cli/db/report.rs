@@ -65,6 +65,30 @@ fn the_gain_over_a_peer_is_sorted_by_time_saved() {
 }
 
 #[test]
+fn a_headline_leaves_out_noisy_rows_or_says_that_it_has_no_others() {
+    let noisy_winner = winner(32, 0.2, "STOCKHAM").replace("0.01", "2.27");
+    let peer = |length, peer_us, spread| {
+        let problem = format!("c2c:f32:{length}:batch=1:out");
+        format!(
+            "peer\t{problem}\tOtherFFT\t{peer_us}\t1\tSTOCKHAM\n\
+             tried\t{problem}\tcompared\t1\t{spread}\t0\tOtherFFT\tSTOCKHAM\n"
+        )
+    };
+    for (noisy, steady) in
+        [(noisy_winner, winner(64, 10.0, "STOCKHAM")), (peer(32, 100, 2.27), peer(64, 2, 0.01))]
+    {
+        let site = Site::new();
+        let page = || site.ok("report --db a.db --out -").says("noisy: spread 227%");
+        site.database("a.db", &noisy);
+        page().says("<b>100.00×</b>").says("rest on 1 noisy problem, with a spread of up to 227%");
+        site.database("a.db", &steady);
+        site.ok("db prune --measurements --db a.db");
+        let page = page().says("<b>2.00×</b>speed-up, geometric mean").says("leave out 1 noisy");
+        assert!(!page.out.contains("<b>100.00×</b>"));
+    }
+}
+
+#[test]
 fn bench_stores_the_peers_time_only_when_asked_and_also_in_an_old_file() {
     let site = Site::new();
     site.database("a.db", &winner(64, 5.0, "STOCKHAM"));
@@ -88,7 +112,8 @@ fn bench_stores_the_peers_time_only_when_asked_and_also_in_an_old_file() {
     }
     site.write("a.tuning", &text);
     site.ok("db import a.tuning --db b.db").says("1 peer timing");
-    site.ok("report --db b.db --out -").says("Against RustFFT");
+    site.sql("b.db", "UPDATE measurements SET spread = 0.5");
+    site.ok("report --db b.db --out -").says("Against RustFFT").says("noisy: spread 50%");
     site.ok("db prune --db b.db --before 9999-01-01").says("1 peer timing");
     site.run("bench 16 --arch cpu --store").exits(2).says("--against");
 }
