@@ -50,7 +50,9 @@ fn the_quick_form_goes_on_after_a_failure_and_leaves_one_file() {
 #[test]
 fn the_full_form_ships_the_winners_of_the_suite_and_the_workloads() {
     let site = checkout();
+    site.ok("--arch cpu --kernels 1 --db target/defaults/all.db 20");
     script(&site, "db/regenerate cpu", "0").exits(0).says("untuned plans: ");
+    assert_eq!(site.json("db list --db target/defaults/all.db").len(), 3);
     assert_eq!(shipped_problems(&site), ["c2c:f32:10:batch=1:out", "c2c:f32:6:batch=1:out"]);
 }
 
@@ -63,6 +65,18 @@ fn measuring_resumes_from_what_is_committed() {
     script(&site, "db/measure cpu third everyday", "0").exits(2).says("there is no list everyday");
     script(&site, "db/ship cpu", "0").exits(0);
     assert_eq!(shipped_problems(&site), ["c2c:f32:14:batch=1:out", "c2c:f32:6:batch=1:out"]);
+}
+
+#[test]
+fn measuring_resumes_from_what_a_killed_run_left() {
+    let site = checkout();
+    let killing = SMALL_TUNE.replace("[ \"$1 $2\"", "[ $2 != export ] || exit 137\n[ \"$1 $2\"");
+    site.write("tune", &killing);
+    script(&site, "db/measure cpu scratch suite", "0").exits(137).says("1 tuned");
+    site.write("tune", SMALL_TUNE);
+    script(&site, "db/measure cpu scratch suite", "0").exits(0).says("searches again)");
+    script(&site, "db/ship cpu", "0").exits(0);
+    assert_eq!(shipped_problems(&site), ["c2c:f32:6:batch=1:out"]);
 }
 
 #[test]
