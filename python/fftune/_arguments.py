@@ -19,22 +19,30 @@ Integers = int | Sequence[int] | None
 Norm = Literal["backward", "ortho", "forward"] | None
 
 
-def frozen(value: Any) -> Any:
-    """Integers in a list or an array as plain ones, so that they can be part of a key."""
-    if value is None or isinstance(value, tuple | int):
-        return value
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return tuple(value) if hasattr(value, "__iter__") else value
+def integer(value: Any) -> int:
+    """A plain `int`, as a cache's key needs: `True` and `1.0` would pass for 1 there."""
+    # torch.compile's symbols count as such, and `index` would fix their values.
+    return value if type(value) is int else int(operator.index(value))
 
 
-def _integer(value: Any) -> int:
-    # torch.compile's symbols count as integers, and `index` would fix their values.
-    return value if isinstance(value, int) else operator.index(value)
+def length(n: Any) -> int:
+    """As in SciPy, a length below 1 is a `ValueError` even if it is no integer."""
+    if n < 1:
+        raise ValueError(f"invalid number of data points ({n}) specified")
+    return integer(n)
 
 
 def integers(value: Any, name: str) -> Shape:
+    """One integer or several, in any container, as a tuple of plain ones."""
+    if type(value) is tuple:
+        for each in value:
+            if type(each) is not int:
+                break
+        else:
+            return value
+    value = value.tolist() if hasattr(value, "tolist") else value
     try:
-        return tuple(_integer(each) for each in (value if isinstance(value, tuple) else (value,)))
+        return tuple([integer(it) for it in (value if hasattr(value, "__iter__") else (value,))])
     except TypeError:
         raise ValueError(f"{name} must be a scalar or iterable of integers") from None
 
@@ -67,20 +75,19 @@ def axes_and_lengths(kind: str, shape: Sequence[int], s: Any, axes: Any) -> tupl
         raise ValueError("when given, axes and shape arguments have to be of the same length")
     else:
         lengths = tuple(shape[axis] if n == -1 else n for axis, n in zip(axes, given, strict=True))
-    if any(length < 1 for length in lengths):
+    if any(n < 1 for n in lengths):
         raise ValueError(f"invalid number of data points ({list(lengths)}) specified")
     return axes, lengths
 
 
-def _axis_and_length(kind: str, shape: Sequence[int], n: Any, axis: Any) -> tuple[Shape, Shape]:
-    axis = _integer(axis)
+def _axis_and_length(
+    kind: str, shape: Sequence[int], n: int | None, axis: int
+) -> tuple[Shape, Shape]:
     if not -len(shape) <= axis < len(shape):
         raise IndexError(f"axis {axis} is out of range for an array of {len(shape)} dimension(s)")
     if n is None:
         n = 2 * (shape[axis] - 1) if kind == "c2r" else shape[axis]
-    if n < 1:
-        raise ValueError(f"invalid number of data points ({n}) specified")
-    return (axis % len(shape),), (_integer(n),)
+    return (axis % len(shape),), (length(n),)
 
 
 def normalization(norm: Norm, inverse: bool) -> float:
@@ -127,7 +134,7 @@ def describe(
     if kind in ("dct", "dst"):
         if type not in (1, 2, 3, 4):
             raise ValueError(f"invalid {kind.upper()} type {type!r}: it must be 1, 2, 3 or 4")
-        kind = f"{kind}{int(type)}"
+        kind = f"{kind}{type}"
         kind = PARTNERS.get(kind, kind) if inverse else kind
         orthogonalize = norm == "ortho" if orthogonalize is None else orthogonalize
     input_type, output_type = number_types(kind, dtype)

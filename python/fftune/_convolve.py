@@ -5,7 +5,7 @@ import math
 from typing import Any, Literal
 
 from fftune import _call, _numbers
-from fftune._arguments import Integers, checked_axes, frozen
+from fftune._arguments import Integers, checked_axes
 from fftune._helpers import next_fast_len
 from fftune._libraries import Array, Library, adopt
 from fftune._operation import Operation, Shape, halved
@@ -26,7 +26,7 @@ def _adopt_both(in1: Any, in2: Any) -> tuple[Library, Array, Array]:
 
 
 def _named_axes(axes: Integers, rank: int) -> Shape:
-    named = tuple(range(rank)) if axes is None else checked_axes(frozen(axes), rank)
+    named = tuple(range(rank)) if axes is None else checked_axes(axes, rank)
     if axes is not None and not named:
         raise ValueError("when provided, axes cannot be empty")
     return tuple(sorted(named))

@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from fftune._arguments import Integers, frozen, integers
+from fftune._arguments import Integers, integers
 from fftune._libraries import Array, adopt
 
 
@@ -35,7 +35,7 @@ def rfftfreq(n: int, d: float = 1.0, *, xp: Any = None, device: Any = None) -> A
 
 def _rolled(x: Any, axes: Integers, sign: int) -> Array:
     library, x = adopt(x)
-    named = tuple(range(x.ndim)) if axes is None else integers(frozen(axes), "axes")
+    named = tuple(range(x.ndim)) if axes is None else integers(axes, "axes")
     shifts = tuple(sign * (x.shape[axis] // 2) for axis in named)
     return library.rolled(x, shifts, named) if named else x
 

@@ -74,7 +74,7 @@ def number_types(library: Library, kind: str, dtype: str, storages: Storages) ->
 def _extents(given: Any, most: Shape, name: str) -> Shape:
     if given is None:
         return most
-    extents = _arguments.integers(_arguments.frozen(given), name)
+    extents = _arguments.integers(given, name)
     if len(extents) != len(most) or not all(0 < n <= m for n, m in zip(extents, most, strict=True)):
         raise ValueError(f"{name} must be from 1 to {most} along the axes, not {extents}")
     return extents
@@ -97,7 +97,6 @@ def shaped(
                 f"which shape {shape} does not have"
             )
         shape = shape[:-1]
-    s, axes = _arguments.frozen(s), _arguments.frozen(axes)
     axes, lengths = _arguments.axes_and_lengths(kind, shape, s, axes)
     if not axes:
         raise ValueError("at least 1 axis must be transformed")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from fftune._arguments import Function, Integers, Norm, describe, frozen
+from fftune._arguments import Function, Integers, Norm, describe, integer, integers, length
 from fftune._call import transform
 from fftune._libraries import Array
 
@@ -96,6 +96,17 @@ def _named(made: Made, name: str, function: Function) -> Made:
     return made
 
 
+def _shape_and_axes(s: Integers, axes: Integers) -> tuple[Integers, Integers]:
+    return (
+        s if s is None else integers(s, "shape"),
+        axes if axes is None else integers(axes, "axes"),
+    )
+
+
+def _flag(value: Any) -> bool | None:
+    return value if value is None else bool(value)
+
+
 def _fourier_1d(name: str, kind: str, inverse: bool) -> Fourier1D:
     function = Function(kind, inverse, has_one_axis=True)
 
@@ -111,8 +122,8 @@ def _fourier_1d(name: str, kind: str, inverse: bool) -> Fourier1D:
     ) -> Array:
         if plan is not None:
             raise NotImplementedError(_NO_PLAN)
-        n = n if n is None else frozen(n)
-        return transform(describe, (function, n, axis, norm), x, workers)
+        n = n if n is None else length(n)
+        return transform(describe, (function, n, integer(axis), norm), x, workers)
 
     return _named(made, name, function)
 
@@ -133,7 +144,7 @@ def _fourier_nd(name: str, kind: str, inverse: bool) -> FourierND:
     ) -> Array:
         if plan is not None:
             raise NotImplementedError(_NO_PLAN)
-        return transform(describe, (function, frozen(s), frozen(axes), norm), x, workers)
+        return transform(describe, (function, *_shape_and_axes(s, axes), norm), x, workers)
 
     return _named(made, name, function)
 
@@ -151,7 +162,8 @@ def _real_1d(name: str, family: str, inverse: bool) -> Real1D:
         workers: int | None = None,
         orthogonalize: bool | None = None,
     ) -> Array:
-        arguments = (function, frozen(n), axis, norm, type, orthogonalize)
+        n = n if n is None else length(n)
+        arguments = (function, n, integer(axis), norm, integer(type), _flag(orthogonalize))
         return transform(describe, arguments, x, workers)
 
     return _named(made, name, function)
@@ -170,7 +182,7 @@ def _real_nd(name: str, family: str, inverse: bool) -> RealND:
         workers: int | None = None,
         orthogonalize: bool | None = None,
     ) -> Array:
-        arguments = (function, frozen(s), frozen(axes), norm, type, orthogonalize)
+        arguments = (function, *_shape_and_axes(s, axes), norm, integer(type), _flag(orthogonalize))
         return transform(describe, arguments, x, workers)
 
     return _named(made, name, function)

@@ -153,6 +153,39 @@ def test_errors_are_scipys(name, options):
         getattr(fftune, name)(x, **options)
 
 
+def outcome(function, x, options):
+    try:
+        return function(x, **options)
+    except (TypeError, ValueError, IndexError) as error:
+        return type(error)
+
+
+# Most of these are equal, and so one key of a dictionary.
+ONES = [True, 1, 1.0, np.int8(1), np.array(1), np.array([1]), [1]]
+LISTS_OF_ONE = [(True,), (1,), (1.0,), (np.array(1),), np.array([1]), range(1, 2), 1, 1.0]
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "values"),
+    [
+        *[(name, option, ONES) for name in ("fft", "irfft", "dst") for option in ("n", "axis")],
+        *[(name, option, LISTS_OF_ONE) for name in ("rfftn", "dctn") for option in ("s", "axes")],
+        ("fft", "n", [7, 7.0, 0.5]),
+        ("dst", "type", ONES),
+        ("dctn", "orthogonalize", [True, 1, np.array(True), None, 0]),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_answer_is_scipys_whatever_is_cached(name, option, values, order):
+    x = noise((3, 9 + order))
+    for value in values[::order]:
+        ours, theirs = (outcome(getattr(it, name), x, {option: value}) for it in (fftune, scipy.fft))
+        if isinstance(theirs, type):
+            assert ours is theirs
+        else:
+            assert_close(ours, theirs)
+
+
 def test_back_end_leaves_to_scipy_what_it_lacks():
     x = noise((8,), np.longdouble)
     with pytest.raises(NotImplementedError, match="float128"):
