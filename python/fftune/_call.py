@@ -37,6 +37,7 @@ class Call:
         self.copies_input = self.conjugates_input or not is_readable(operation, source, result)
         if self.copies_input:
             source = Layout.packed(source.shape, operation.input_type, device)
+        self.input_offset = source.offset_bytes(operation.axes, operation.input_starts(source.shape))
         self.in_place = in_place and not self.copies_input
         self.filter_copy_type = None
         if filters is not None:
@@ -48,7 +49,7 @@ class Call:
                 filters = Layout.packed(filters.shape, wanted, device)
         # Without a plan, the result is empty or all padding.
         self.plan, self.work_bytes = None, 0
-        if 0 not in source.shape:
+        if 0 not in source.shape and 0 not in shape:
             problem = request(operation, source, result, filters, self.in_place)
             self.plan = _planners.make_plan(device, problem, operation.recipe)
             self.work_bytes = self.plan.work_bytes
@@ -81,7 +82,7 @@ class Call:
         if self.work_bytes:
             work = library.scratch(x, self.work_bytes)
             work_address = library.address(work)
-        memory = (address, library.address(out), work_address, filter_address)
+        memory = (address + self.input_offset, library.address(out), work_address, filter_address)
         if plan.run(memory, self.stream(), threads):
             _captured_plans.add(plan)
             library.keep_for_graph(x, filters, work)

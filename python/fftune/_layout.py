@@ -35,6 +35,11 @@ class Layout(NamedTuple):
         packed = self._replace(strides=packed_strides(self.shape))
         return self.strides is not None and self.steps() == packed.steps()
 
+    def offset_bytes(self, axes: Shape, indices: Shape) -> int:
+        assert self.strides is not None
+        steps = sum(self.strides[axis] * index for axis, index in zip(axes, indices, strict=True))
+        return TYPES[self.dtype].size * steps
+
     def span_bytes(self) -> int:
         return TYPES[self.dtype].size * (1 + sum((n - 1) * stride for n, stride in self.steps()))
 

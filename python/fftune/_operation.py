@@ -56,6 +56,14 @@ class Operation(NamedTuple):
         shape = replaced(points, self.axes, self.output_extents)
         return (*shape, 2) if self.gives_pairs() else shape
 
+    def input_starts(self, input_shape: Sequence[int]) -> Shape:
+        """The first element that is read along each axis. A centred input is cut on both sides."""
+        halved_axis = self.axes[-1] if self.kind == "c2r" else None
+        return tuple(
+            input_shape[axis] // 2 - extent // 2 if self.input_shift and axis != halved_axis else 0
+            for axis, extent in zip(self.axes, self.input_extents, strict=True)
+        )
+
     def filter_shape(self) -> Shape:
         """That of one filter, whose dimensions are in the array's order."""
         spectrum = halved(self.lengths) if self.kind == "rconv" else self.lengths

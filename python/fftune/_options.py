@@ -81,14 +81,7 @@ def _extents(given: Any, most: Shape, name: str) -> Shape:
 
 
 def shaped(
-    kind: str,
-    shape: Shape,
-    types: tuple[str, str],
-    axes: Any,
-    s: Any,
-    iextent: Any,
-    oextent: Any,
-    is_centred: bool,
+    kind: str, shape: Shape, types: tuple[str, str], axes: Any, s: Any, iextent: Any, oextent: Any
 ) -> Operation:
     if reads_complex(kind) and not _numbers.is_complex(types[0]):
         if shape[-1:] != (2,):
@@ -102,6 +95,4 @@ def shaped(
         raise ValueError("at least 1 axis must be transformed")
     whole_input, whole_output = whole_extents(kind, lengths)
     read = _extents(iextent, extents_within(shape, axes, whole_input), "iextent")
-    if is_centred and read != tuple(shape[axis] for axis in axes):
-        raise ValueError(f"with ishift, all of the array must be read, and not only {read} of it")
     return Operation(kind, axes, lengths, read, _extents(oextent, whole_output, "oextent"), *types)

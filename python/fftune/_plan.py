@@ -99,7 +99,7 @@ class Plan:
     @property
     def work_bytes(self) -> int:
         """How much memory a call takes from the array library, beside the result."""
-        return self._native().work_bytes
+        return self._expected_call().work_bytes
 
     def tune(
         self,
@@ -121,17 +121,24 @@ class Plan:
         return tuning
 
     def __repr__(self) -> str:
+        if self._expected_call().plan is None:
+            return f"<fftune.Plan for an empty array of shape {self._example.shape}>"
         return f"<fftune.Plan {self.problem} on {self._example.device.backend}, {self.source}>"
 
-    def _native(self) -> _native.Plan:
-        """The plan for the arrays that `fftune.plan` was shown."""
+    def _expected_call(self) -> Call:
+        """The call for the arrays that `fftune.plan` was shown."""
         call = self._calls.get(self._operation)
         if call is None:
             layouts = (self._example, self._filter_layout, self._result, self._in_place)
             call = self._calls.add(self._operation, Call(self._library, self._operation, *layouts))
-        if call.plan is None:
-            raise ValueError(f"an empty array of shape {self._example.shape} needs no plan")
-        return call.plan
+        return call
+
+    def _native(self) -> _native.Plan:
+        native = self._expected_call().plan
+        if native is None:
+            shape = self._example.shape
+            raise ValueError(f"an empty array of shape {shape} has no problem to describe or tune")
+        return native
 
     def _own(self, array: Any, name: str) -> Array:
         library, array = adopt(array)
@@ -230,7 +237,7 @@ def plan(
     istorage, ostorage: "f16" or "bf16". Where the library has no such complex type, a complex
         number is a last axis of 2; where it has no bfloat16, uint16 holds the bits.
     iextent, oextent: how many points are read and stored, for each of `axes` in their order.
-    ishift, oshift: that side is centred, as by `fftshift`.
+    ishift, oshift: that side is centred, as by `fftshift`, and is padded or cut around its centre.
     filters: a convolution's spectra, of shape (count, ...), or just their count if each call brings
         its own. Item `b` takes filter `b % count`. With a count, `filter_type` says what they are.
     correlate: uses the filters' conjugates.
@@ -243,7 +250,7 @@ def plan(
     kind = _options.kind_of(kind, example.dtype)
     storages = _options.Storages(precision, istorage, ostorage)
     types = _options.number_types(library, kind, example.dtype, storages)
-    operation = _options.shaped(kind, example.shape, types, axes, s, iextent, oextent, ishift)
+    operation = _options.shaped(kind, example.shape, types, axes, s, iextent, oextent)
     if inverse and kind not in ("c2c", "c2r"):
         raise ValueError(f"inverse is for c2c: the other kinds, such as {kind}, imply a direction")
     operation = operation._replace(
@@ -262,5 +269,5 @@ def plan(
         raise ValueError(f"filters are for conv and rconv, not for {kind}")
     if out is not None:
         made._expect_out(array, out)
-    made._native()
+    made._expected_call()
     return made

@@ -25,6 +25,47 @@ def test_input_extent():
     assert_close(fftune.plan(x, axes=1, iextent=5)(x), scipy.fft.rfft(x[:, :5], 8))
 
 
+@pytest.mark.parametrize(
+    ("shape", "options", "read"),
+    [
+        ((2, 16, 16), {"s": (8, 8)}, np.s_[:, 4:12, 4:12]),
+        ((2, 9, 8), {"s": (4, 5)}, np.s_[:, 2:6, 2:7]),
+        ((2, 9, 8), {"s": (12, 7), "iextent": (5, 2)}, np.s_[:, 2:7, 3:5]),
+    ],
+)
+@pytest.mark.parametrize(("kind", "dtype"), [("c2c", "c8"), ("c2c", "f4"), ("dct2", "c8")])
+def test_a_centred_input_is_cut_around_its_centre(place, shape, options, read, kind, dtype):
+    x, s = noise(shape, dtype), options["s"]
+    margins = [(n // 2 - m // 2, m) for n, m in zip(s, x[read].shape[1:], strict=True)]
+    padding = [(before, n - before - m) for n, (before, m) in zip(s, margins, strict=True)]
+    points = scipy.fft.ifftshift(np.pad(x[read], [(0, 0), *padding]), (1, 2))
+    expected = (scipy.fft.fftn if kind == "c2c" else scipy.fft.dctn)(points, axes=(1, 2))
+    plan = fftune.plan(place.there(x), kind, axes=(1, 2), ishift=True, **options)
+    assert_close(place.back(plan(place.there(x))), expected)
+
+
+def test_the_halved_axis_of_a_centred_spectrum_is_cut_at_its_end():
+    x = noise((9, 8), complex)
+    expected = scipy.fft.irfft2(scipy.fft.ifftshift(x[2:6, :4], 0), norm="forward")
+    assert_close(fftune.plan(x, "c2r", s=(4, 6), ishift=True)(x), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "expected"),
+    [
+        ((0, 8), {}, np.zeros((0, 5), complex)),
+        ((0, 8), {"kind": "dct2"}, np.zeros((0, 8))),
+        ((3, 0), {"s": 4}, np.zeros((3, 3), complex)),
+    ],
+)
+def test_empty_arrays(mutable_place, shape, options, expected):
+    x, out = mutable_place.there(np.ones(shape)), mutable_place.there(expected + 1)
+    plan = fftune.plan(x, axes=1, **options)
+    assert_close(mutable_place.back(plan(x)), expected)
+    assert_close(mutable_place.back(fftune.plan(x, axes=1, out=out, **options)(x)), expected)
+    assert plan.work_bytes == 0 and "empty" in repr(plan)
+
+
 @pytest.mark.parametrize("dtype", ["complex64", "float32"])
 def test_items_take_filters_in_turn(place, dtype):
     x, filters = noise((5, 8), np.float32), noise((2, 9), dtype, seed=1)
@@ -97,7 +138,6 @@ def test_a_given_recipe():
         ({"filters": 2}, "filters are for"),
         ({"correlate": True}, "correlate"),
         ({"kind": "rconv", "filters": np.ones((4, 8))}, r"must end in \(4, 5\)"),
-        ({"s": (4, 4), "ishift": True}, "all of the array"),
         ({"out": np.ones((4, 5))}, "out must be complex128"),
         ({"out": np.broadcast_to(1j, (4, 5))}, "read-only"),
     ],

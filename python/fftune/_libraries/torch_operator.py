@@ -78,7 +78,8 @@ def apply(operation: Operation, x: Array, filters: Array) -> Array:
     if operation.gives_pairs():
         result = apply(operation._replace(output_type="complex64"), x, filters)
         return torch.view_as_real(result).to(LIBRARY.dtype(operation.output_type))
-    for axis, extent in zip(operation.axes, operation.input_extents, strict=True):
+    starts = operation.input_starts(x.shape)
+    for axis, start, extent in zip(operation.axes, starts, operation.input_extents, strict=True):
         if x.shape[axis] > extent:
-            x = x.narrow(axis, 0, extent)
+            x = x.narrow(axis, start, extent)
     return torch.ops.fftune.transform(x, filters, *operation)
