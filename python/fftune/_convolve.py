@@ -4,7 +4,7 @@ pads, transforms, multiplies, transforms back and crops the larger."""
 import math
 from typing import Any, Literal
 
-from fftune import _call, _numbers
+from fftune import _call, _filters, _numbers
 from fftune._arguments import Integers, checked_axes
 from fftune._helpers import next_fast_len
 from fftune._libraries import Array, Library, adopt
@@ -62,12 +62,10 @@ def _check_shapes(mode: Mode, first: Shape, second: Shape, named: Shape) -> None
 
 
 def _spectra(library: Library, kernel: Array, shape: Shape, convolution: Operation) -> Array:
-    """The filters for data of this shape. Items take them in turn, so the slowest loops along which
-    the kernel does not vary need no copies of it."""
+    """The filters for data of this shape."""
     axes, lengths, dtype = convolution.axes, convolution.lengths, convolution.output_type
     loops = [axis for axis in range(len(shape)) if axis not in axes]
-    varying = [axis for axis in loops if kernel.shape[axis] > 1]
-    repeats = [shape[axis] if varying and axis >= varying[0] else 1 for axis in loops]
+    repeats = _filters.repeats(*(convolution.loop_lengths(it) for it in (kernel.shape, shape)))
     extents = tuple(kernel.shape[axis] for axis in axes)
     kernel = library.xp.broadcast_to(
         library.permuted(kernel, [*loops, *axes]), (*repeats, *extents)

@@ -51,9 +51,14 @@ class Operation(NamedTuple):
     def gives_pairs(self) -> bool:
         return writes_complex(self.kind) and not is_complex(self.output_type)
 
+    def _points(self, input_shape: Sequence[int]) -> Sequence[int]:
+        return input_shape[:-1] if self.takes_pairs() else input_shape
+
+    def loop_lengths(self, input_shape: Sequence[int]) -> Shape:
+        return tuple(n for axis, n in enumerate(self._points(input_shape)) if axis not in self.axes)
+
     def output_shape(self, input_shape: Sequence[int]) -> Shape:
-        points = input_shape[:-1] if self.takes_pairs() else input_shape
-        shape = replaced(points, self.axes, self.output_extents)
+        shape = replaced(self._points(input_shape), self.axes, self.output_extents)
         return (*shape, 2) if self.gives_pairs() else shape
 
     def input_starts(self, input_shape: Sequence[int]) -> Shape:

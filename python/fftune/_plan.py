@@ -1,16 +1,17 @@
 """A transform with every option of the library, planned once and called many times."""
 
 import functools
+import math
 import numbers
 import os
 from typing import Any, Literal
 
-from fftune import _call, _native, _numbers, _options, _planners, _tuning
+from fftune import _call, _filters, _native, _numbers, _options, _planners, _tuning
 from fftune._arguments import Integers
 from fftune._call import Call
 from fftune._layout import Layout
 from fftune._libraries import Array, Library, adopt
-from fftune._operation import CONVOLUTIONS, Operation
+from fftune._operation import CONVOLUTIONS, Operation, Shape
 from fftune._request import has_whole_pairs
 
 
@@ -41,6 +42,10 @@ class Plan:
         # What a call uses unless it brings its own.
         self._filters: Array = None
         self._out: Array = None
+        # The shape of the filters that `fftune.plan` was told of, and what it is broadcast to.
+        self._filter_shape: Shape | None = None
+        self._filter_shape_in_turn: Shape = ()
+        self._has_filter_count = False
         # The rest of the problem that is tuned and described.
         self._filter_layout: Layout | None = None
         self._result: Layout | None = None
@@ -64,9 +69,9 @@ class Plan:
                 f"not for {x.dtype} of shape {tuple(x.shape)}"
             )
         filters = self._filters if filters is None else self._own(filters, "filters")
-        if filters is None and operation.kind in CONVOLUTIONS:
-            raise TypeError("a convolution needs its filters: call plan(x, filters)")
-        if filters is not None and operation.kind not in CONVOLUTIONS:
+        if operation.kind in CONVOLUTIONS:
+            filters = self._in_turn(filters)
+        elif filters is not None:
             raise TypeError(f"{operation.kind} takes no filters; to give an output, say out=")
         out = self._out if out is None else self._own(out, "out")
         if out is None:
@@ -147,6 +152,21 @@ class Plan:
             raise TypeError(f"{name} is an array of {theirs}, and the plan is for {ours}")
         return array
 
+    def _in_turn(self, filters: Array) -> Array:
+        """A view of a call's filters, which the items can take in turn."""
+        if filters is None:
+            raise TypeError("a convolution needs its filters: call plan(x, filters)")
+        given = tuple(filters.shape)
+        is_expected = given == self._filter_shape
+        shape = self._filter_shape_in_turn if is_expected else self._shape_in_turn(given)
+        return filters if shape == given else self._library.xp.broadcast_to(filters, shape)
+
+    def _shape_in_turn(self, given: Shape) -> Shape:
+        operation, expected = self._operation, self._filter_shape
+        if expected is not None and math.prod(given) != math.prod(expected):
+            raise ValueError(f"the plan is for filters of shape {expected}, not of shape {given}")
+        return _filters.shape_in_turn(operation, self._example.shape, given, self._has_filter_count)
+
     def _expect_filters(self, filters: int | Array, filter_type: str | None) -> None:
         if filter_type not in (None, "complex", "real"):
             raise ValueError(f"filter_type must be 'complex' or 'real', not {filter_type!r}")
@@ -155,17 +175,22 @@ class Plan:
             if shape[0] < 1:
                 raise ValueError(f"there must be at least one filter, not {filters}")
             dtype = _call.filter_type(self._operation, filter_type != "real")
-            self._filter_layout = Layout.packed(shape, dtype, self._example.device)
-            return
-        self._filters = self._own(filters, "filters")
-        self._filter_layout = layout = self._library.layout(self._library.inspect(self._filters)[0])
+            layout = Layout.packed(shape, dtype, self._example.device)
+            self._has_filter_count = filters is not None
+        else:
+            self._filters = self._own(filters, "filters")
+            layout = self._library.layout(self._library.inspect(self._filters)[0])
         if filter_type and (filter_type == "complex") != _numbers.is_complex(layout.dtype):
             raise ValueError(f"filter_type is {filter_type!r}, and the filters are {layout.dtype}")
+        self._filter_shape_in_turn = shape = self._shape_in_turn(layout.shape)
+        self._filter_shape = None if filters is None else layout.shape
+        self._filter_layout = Layout.packed(shape, layout.dtype, layout.device)
 
     def _expect_out(self, x: Array, out: Array) -> None:
         self._out = self._own(out, "out")
         self._check_out(self._out)
-        writer = self._writer(x, self._filters, self._out)
+        filters = None if self._filters is None else self._in_turn(self._filters)
+        writer = self._writer(x, filters, self._out)
         if writer is not None:
             self._result, self._in_place = writer.result, writer.in_place
 
@@ -238,8 +263,10 @@ def plan(
         number is a last axis of 2; where it has no bfloat16, uint16 holds the bits.
     iextent, oextent: how many points are read and stored, for each of `axes` in their order.
     ishift, oshift: that side is centred, as by `fftshift`, and is padded or cut around its centre.
-    filters: a convolution's spectra, of shape (count, ...), or just their count if each call brings
-        its own. Item `b` takes filter `b % count`. With a count, `filter_type` says what they are.
+    filters: a convolution's spectra, whose leading dimensions broadcast against the axes that are
+        not transformed, or just their count if each call brings its own. With a count, or along a
+        single such axis, filters that do not broadcast are taken in turn: item `b` takes filter
+        `b % count`. With a count, `filter_type` says what they are.
     correlate: uses the filters' conjugates.
     orthogonalize: as in `dct`.
     out: where results go unless a call says otherwise. It may be `array`.

@@ -1,8 +1,8 @@
 """Turns an operation on arrays of known layouts into the problem that the library plans."""
 
-import math
 from typing import NamedTuple
 
+from fftune import _filters
 from fftune._layout import Layout
 from fftune._numbers import TYPES
 from fftune._operation import COSINE_AND_SINE, Operation, Shape
@@ -113,14 +113,7 @@ def request(
         in_place=in_place,
         scale=operation.factor(),
         orthogonalize=operation.orthogonalize,
-        filters=1 if filters is None else _count_filters(operation, filters.shape),
+        filters=1 if filters is None else _filters.count(operation, filters.shape),
         real_filters=filters is not None and not TYPES[filters.dtype].is_complex,
         correlate=operation.correlate,
     )
-
-
-def _count_filters(operation: Operation, shape: Shape) -> int:
-    each = operation.filter_shape()
-    if shape[-len(each) :] != each:
-        raise ValueError(f"the filters' shape is {shape}, and must end in {each}")
-    return math.prod(shape[: -len(each)])
