@@ -37,7 +37,9 @@ class Call:
         self.copies_input = self.conjugates_input or not is_readable(operation, source, result)
         if self.copies_input:
             source = Layout.packed(source.shape, operation.input_type, device)
-        self.input_offset = source.offset_bytes(operation.axes, operation.input_starts(source.shape))
+        self.input_offset = source.offset_bytes(
+            operation.axes, operation.input_starts(source.shape)
+        )
         self.in_place = in_place and not self.copies_input
         self.filter_copy_type = None
         if filters is not None:

@@ -159,7 +159,7 @@ def correlate(
     mirrored = library.flipped(second, _named_axes(axes, second.ndim)) if second.ndim else second
     types = [library.dtype_name(each.dtype) for each in (first, second)]
     if _numbers.is_complex(types[1]):
-        mirrored = library.xp.conj(mirrored)
+        mirrored = library.conjugate(mirrored)
     result = fftconvolve(first, mirrored, mode, axes)
     if all(_numbers.is_integer(each) for each in types):
         integers = library.dtype_name(library.xp.result_type(first, second))

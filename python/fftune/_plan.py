@@ -179,7 +179,7 @@ class Plan:
             self._has_filter_count = filters is not None
         else:
             self._filters = self._own(filters, "filters")
-            layout = self._library.layout(self._library.inspect(self._filters)[0])
+            layout = self._library.layout_of(self._filters)
         if filter_type and (filter_type == "complex") != _numbers.is_complex(layout.dtype):
             raise ValueError(f"filter_type is {filter_type!r}, and the filters are {layout.dtype}")
         self._filter_shape_in_turn = shape = self._shape_in_turn(layout.shape)
@@ -190,7 +190,9 @@ class Plan:
         self._out = self._own(out, "out")
         self._check_out(self._out)
         filters = None if self._filters is None else self._in_turn(self._filters)
-        writer = self._writer(x, filters, self._out)
+        arrays = (x, filters, self._out)
+        are_concrete = all(it is None or self._library.is_concrete(it) for it in arrays)
+        writer = self._writer(*arrays) if are_concrete else None
         if writer is not None:
             self._result, self._in_place = writer.result, writer.in_place
 
@@ -273,7 +275,7 @@ def plan(
     recipe: computes it this way, instead of the planner's.
     """
     library, array = adopt(array)
-    example = library.layout(library.inspect(array)[0])
+    example = library.layout_of(array)
     kind = _options.kind_of(kind, example.dtype)
     storages = _options.Storages(precision, istorage, ostorage)
     types = _options.number_types(library, kind, example.dtype, storages)

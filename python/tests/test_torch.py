@@ -16,8 +16,9 @@ def leaf(shape, dtype):
 
 
 def check_gradients(function, *inputs):
-    assert torch.autograd.gradcheck(function, inputs)
-    assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
+    batched = {"check_batched_grad": True, "check_batched_forward_grad": True}
+    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, **batched)
+    assert torch.autograd.gradgradcheck(function, inputs, check_fwd_over_rev=True, fast_mode=True)
 
 
 @pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn", "hfftn", "ihfftn"])
@@ -47,6 +48,25 @@ def test_cosine_and_sine_gradients(name, type, orthogonalize):
 def test_gradients_through_shifts_and_extents(kind):
     x = leaf((3, 3), COMPLEX if kind[0] == "c" else REAL)
     check_gradients(fftune.plan(x, kind, s=(5, 6), oextent=(4, 3), ishift=True, oshift=True), x)
+
+
+@pytest.mark.parametrize("kind", ["c2c", "r2c", "c2r", "dct1", "dst3"])
+def test_gradients_through_a_centred_crop(kind):
+    x = leaf((6, 5), COMPLEX if kind[0] == "c" else REAL)
+    check_gradients(fftune.plan(x, kind, s=(3, 4), ishift=True), x)
+
+
+@pytest.mark.parametrize("leading", [(2, 1), (1, 3), (3,), (1, 1, 1)])
+def test_gradients_of_filters_that_broadcast(leading):
+    x, filters = leaf((2, 4, 3), REAL), leaf((*leading, 3), COMPLEX)
+    check_gradients(fftune.plan(x, "rconv", axes=1, filters=filters), x, filters)
+
+
+@pytest.mark.parametrize(("data", "spectra"), [((0, 4), (0, 3)), ((0, 4), (3,)), ((2, 0), (2, 3))])
+def test_gradients_of_empty_arrays(data, spectra):
+    inputs = leaf(data, REAL), leaf(spectra, COMPLEX)
+    total = fftune.plan(inputs[0], "rconv", axes=1, s=4)(*inputs).sum()
+    torch.testing.assert_close(torch.autograd.grad(total, inputs), [0 * it for it in inputs])
 
 
 @pytest.mark.parametrize("kind", ["conv", "rconv"])
@@ -126,6 +146,7 @@ def test_lazy_views_and_meta_tensors():
     x = leaf((3, 8), COMPLEX).detach()
     torch.testing.assert_close(fftune.fft(x.conj()), torch.fft.fft(x.conj()))
     torch.testing.assert_close(fftune.rfft(x.conj().imag), torch.fft.rfft(-x.imag))
+    assert not fftune.fft(torch._efficientzerotensor(8, dtype=COMPLEX)).any()
     assert fftune.rfft(torch.empty(3, 8, device="meta")).shape == (3, 5)
 
 
@@ -148,9 +169,3 @@ def test_writing_a_saved_tensor_is_noticed():
     fftune.plan(out)(x.detach(), out=out)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         product.backward()
-
-
-def test_forward_mode_is_refused():
-    x = torch.ones(4)
-    with pytest.raises(NotImplementedError, match="forward mode"):
-        torch.func.jvp(fftune.dct, (x,), (x,))

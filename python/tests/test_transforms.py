@@ -179,7 +179,9 @@ LISTS_OF_ONE = [(True,), (1,), (1.0,), (np.array(1),), np.array([1]), range(1, 2
 def test_an_answer_is_scipys_whatever_is_cached(name, option, values, order):
     x = noise((3, 9 + order))
     for value in values[::order]:
-        ours, theirs = (outcome(getattr(it, name), x, {option: value}) for it in (fftune, scipy.fft))
+        ours, theirs = (
+            outcome(getattr(it, name), x, {option: value}) for it in (fftune, scipy.fft)
+        )
         if isinstance(theirs, type):
             assert ours is theirs
         else:

@@ -40,6 +40,10 @@ class Library(abc.ABC):
     def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
         """A packed array of this type, which a plan can read."""
 
+    def layout_of(self, x: Array) -> Layout:
+        """It takes any array, concrete or not."""
+        return self.layout(self.inspect(x)[0])
+
     def dtype(self, name: str) -> Any:
         return getattr(self.xp, name)
 
@@ -68,6 +72,10 @@ class Library(abc.ABC):
     def conjugated(self, fresh: Array) -> Array:
         return self.xp.conjugate(fresh, out=fresh)
 
+    def conjugate(self, x: Array) -> Array:
+        """Unlike `conjugated`, it leaves the array as it is."""
+        return self.xp.conj(x)
+
     def permuted(self, x: Array, order: Sequence[int]) -> Array:
         return x.transpose(order)
 
@@ -89,6 +97,10 @@ class Library(abc.ABC):
 
     def keep_for_graph(self, *arrays: Array) -> None:  # noqa: B027
         """Called with what a graph that is being captured will use, beside the result."""
+
+    def is_concrete(self, x: Array) -> bool:
+        """Whether the array's memory and values can be used, and no tracer stands in between."""
+        return True
 
     def is_traced(self, x: Array) -> bool:
         """Whether the library must see the operation, for gradients or for a compiler."""

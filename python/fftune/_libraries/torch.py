@@ -5,7 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+from torch._C import (
+    _are_functorch_transforms_active,
+    _has_storage,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
@@ -23,10 +28,11 @@ class PyTorch(Library):
     complex32 = "complex32"
 
     def inspect(self, x: Array) -> tuple[Any, int]:
-        # Such a view's memory does not hold its values.
-        is_lazy = x.is_conj() or x.is_neg()
+        address = x.data_ptr()
+        # Such a view's memory does not hold its values, and autograd's zeros have no memory.
+        is_lazy = x.is_conj() or x.is_neg() or not address
         strides = None if x.is_contiguous() else x.stride()
-        return (x.shape, strides, x.dtype, x.device, is_lazy), x.data_ptr()
+        return (x.shape, strides, x.dtype, x.device, is_lazy), address
 
     def layout(self, signature: Any) -> Layout:
         shape, strides, dtype, device, is_lazy = signature
@@ -35,6 +41,11 @@ class PyTorch(Library):
         where = HOST if device.type == "cpu" else Device(_BACKEND, device.index)
         strides = strides or packed_strides(shape)
         return Layout(tuple(shape), None if is_lazy else strides, self.dtype_name(dtype), where)
+
+    def layout_of(self, x: Array) -> Layout:
+        if self.is_concrete(x):
+            return super().layout_of(x)
+        return self.layout((x.shape, x.stride(), x.dtype, x.device, False))
 
     def dtype_name(self, dtype: Any) -> str:
         return str(dtype).removeprefix("torch.")
@@ -50,6 +61,10 @@ class PyTorch(Library):
 
     def conjugated(self, fresh: Array) -> Array:
         return fresh.conj_physical_()
+
+    def conjugate(self, x: Array) -> Array:
+        # PyTorch cannot batch the tangents of the view that `conj` gives.
+        return x.conj_physical()
 
     def permuted(self, x: Array, order: Sequence[int]) -> Array:
         return x.permute(order)
@@ -86,16 +101,23 @@ class PyTorch(Library):
     def note_written(self, x: Array) -> None:
         torch.autograd.graph.increment_version(x)
 
-    def is_traced(self, x: Array) -> bool:
-        return (
+    def is_concrete(self, x: Array) -> bool:
+        return not (
             is_dynamo_compiling()
             or type(x) not in _PLAIN_TYPES
-            or (x.requires_grad and torch.is_grad_enabled())
             or x.is_meta
-            or forward_ad._current_level >= 0
             or _len_torch_dispatch_stack() > 0
             or _are_functorch_transforms_active()
+            # Batched gradients, and tensors that outlive torch.func's transform, are wrappers.
+            or not _has_storage(x)
             or _is_tracing()
+        )
+
+    def is_traced(self, x: Array) -> bool:
+        return (
+            not self.is_concrete(x)
+            or (x.requires_grad and torch.is_grad_enabled())
+            or forward_ad._current_level >= 0
         )
 
     def trace(self, operation: Operation, x: Array, filters: Array) -> Array:

@@ -4,12 +4,11 @@ An operation is linear, and the gradient of its input is its adjoint: the other 
 swapped. Where a transform counts some points twice or by half, weights make up for it.
 """
 
-import math
 from collections.abc import Callable
 
 import torch
 
-from fftune import _numbers
+from fftune import _filters, _numbers
 from fftune._libraries.base import Array
 from fftune._operation import FOURIER, PARTNERS, Operation, Shape, halved
 
@@ -100,8 +99,10 @@ def of_filters(
     products = of_x * of_gradient.conj() if operation.correlate else of_x.conj() * of_gradient
 
     each = operation.filter_shape()
-    count = math.prod(shape[: -len(each)])
+    count = _filters.count(operation, tuple(shape))
     items = products.movedim(sorted(axes), list(range(-len(axes), 0))).reshape(-1, *each)
+    if not count:
+        return items.reshape(shape)
     missing = -items.shape[0] % count
     if missing:
         items = torch.cat([items, items.new_zeros(missing, *each)])
