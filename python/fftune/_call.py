@@ -87,7 +87,7 @@ class Call:
         memory = (address + self.input_offset, library.address(out), work_address, filter_address)
         if plan.run(memory, self.stream(), threads):
             _captured_plans.add(plan)
-            library.keep_for_graph(x, filters, work)
+            library.keep_for_graph(x, filters, work, out)
         if library.must_wait:
             plan.wait()
         return library.conjugated(out) if self.conjugates_output else out

@@ -22,7 +22,7 @@ def _adopt_both(in1: Any, in2: Any) -> tuple[Library, Array, Array]:
         )
     if first.ndim != second.ndim:
         raise ValueError("in1 and in2 should have the same dimensionality")
-    return library, first, second
+    return library, library.aligned(first), library.aligned(second)
 
 
 def _named_axes(axes: Integers, rank: int) -> Shape:

@@ -37,7 +37,7 @@ def _rolled(x: Any, axes: Integers, sign: int) -> Array:
     library, x = adopt(x)
     named = tuple(range(x.ndim)) if axes is None else integers(axes, "axes")
     shifts = tuple(sign * (x.shape[axis] // 2) for axis in named)
-    return library.rolled(x, shifts, named) if named else x
+    return library.rolled(library.aligned(x), shifts, named) if named else x
 
 
 def fftshift(x: Array, axes: Integers = None) -> Array:

@@ -13,18 +13,28 @@ class Device(NamedTuple):
 
 
 HOST = Device("cpu", 0)
+# An address that is a multiple of this suits every type.
+WIDEST_BYTES = 16
+_HALF_PAIR_BYTES = 4
 
 
 class Layout(NamedTuple):
     shape: Shape
-    # In elements. None if a plan cannot read the memory as it is: see `element_strides`.
+    # In elements. None if a plan cannot read the memory as it is: see `element_strides`, `placed`.
     strides: Shape | None
     dtype: str
     device: Device
+    # Whether its address splits a pair of half-precision numbers, which a plan loads as one.
+    starts_amid_pair: bool = False
 
     @classmethod
     def packed(cls, shape: Shape, dtype: str, device: Device) -> "Layout":
         return cls(shape, packed_strides(shape), dtype, device)
+
+    def placed(self, remainder: int, element_size: int) -> "Layout":
+        """The same at an address that leaves this `misalignment`."""
+        strides = None if remainder % element_size else self.strides
+        return self._replace(strides=strides, starts_amid_pair=remainder > 0)
 
     def steps(self) -> list[tuple[int, int]]:
         """The size and the stride of each dimension along which a step can be taken."""
@@ -42,6 +52,11 @@ class Layout(NamedTuple):
 
     def span_bytes(self) -> int:
         return TYPES[self.dtype].size * (1 + sum((n - 1) * stride for n, stride in self.steps()))
+
+
+def misalignment(address: int, element_size: int) -> int:
+    """All that a plan minds of an address. Its low bits alone would give an array many plans."""
+    return address % max(element_size, _HALF_PAIR_BYTES)
 
 
 def packed_strides(shape: Shape) -> Shape:

@@ -80,7 +80,7 @@ class Plan:
         is_traced = any(each is not None and library.is_traced(each) for each in (x, filters, out))
         writer = None if is_traced else self._writer(x, filters, out)
         if writer is None:
-            out[...] = _call.apply(library, operation, x, filters, workers, self._calls)
+            library.assign(out, _call.apply(library, operation, x, filters, workers, self._calls))
         else:
             writer.run(x, library.address(x), workers, filters, out)
             library.note_written(out)

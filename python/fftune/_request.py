@@ -52,7 +52,9 @@ def _point_strides(layout: Layout, has_pairs: bool) -> Shape:
 def has_whole_pairs(layout: Layout) -> bool:
     """Whether an array's last axis of two can be addressed as one complex number."""
     strides = layout.strides
-    return strides is not None and strides[-1] == 1 and not any(n % 2 for n in strides[:-1])
+    if strides is None or layout.starts_amid_pair:
+        return False
+    return strides[-1] == 1 and not any(n % 2 for n in strides[:-1])
 
 
 def _dimensions(operation: Operation, source: Layout, result: Layout) -> list[_Dimension]:

@@ -58,6 +58,24 @@ class Library(abc.ABC):
         shape, dtype = packed.shape, self.dtype(packed.dtype)
         return lambda like: self.empty(like, shape, dtype)
 
+    def would_fault(self, x: Array) -> bool:
+        """Whether the array is so unaligned that the library's own GPU kernels would fault."""
+        return False
+
+    def assign(self, out: Array, values: Array) -> None:
+        """Copies between arrays of one type, however they are aligned."""
+        if self.would_fault(out) or self.would_fault(values):
+            out, values = (each[..., None].view(self.xp.uint8) for each in (out, values))
+        out[...] = values
+
+    def aligned(self, x: Array) -> Array:
+        """The array, or a copy if the library could not compute with it."""
+        if not self.would_fault(x):
+            return x
+        fresh = self.empty(x, x.shape, x.dtype)
+        self.assign(fresh, x)
+        return fresh
+
     def stream_getter(self, device: Device) -> Callable[[], int]:
         """What gives the device's current stream."""
         return lambda: 0
@@ -96,7 +114,7 @@ class Library(abc.ABC):
         """Called after a plan has written a caller's array."""
 
     def keep_for_graph(self, *arrays: Array) -> None:  # noqa: B027
-        """Called with what a graph that is being captured will use, beside the result."""
+        """Called with what a graph that is being captured will use."""
 
     def is_concrete(self, x: Array) -> bool:
         """Whether the array's memory and values can be used, and no tracer stands in between."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import cupy
 
-from fftune._layout import Device, Layout, element_strides
+from fftune._layout import WIDEST_BYTES, Device, Layout, element_strides, misalignment
 from fftune._libraries.base import Array, Library
 from fftune._operation import Shape
 
@@ -20,13 +20,16 @@ class CuPy(Library):
 
     def inspect(self, x: Array) -> tuple[Any, int]:
         memory = x.data
-        return (x.shape, x.strides, x.dtype, memory.device_id), memory.ptr
+        address = memory.ptr
+        remainder = address % WIDEST_BYTES and misalignment(address, x.itemsize)
+        return (x.shape, x.strides, x.dtype, memory.device_id, remainder), address
 
     def layout(self, signature: Any) -> Layout:
-        shape, strides, dtype, number = signature
+        shape, strides, dtype, number, remainder = signature
         steps = element_strides(shape, strides, dtype.itemsize)
         # An empty array has no memory, and so no device.
-        return Layout(shape, steps, dtype.name, Device(_BACKEND, max(0, number)))
+        layout = Layout(shape, steps, dtype.name, Device(_BACKEND, max(0, number)))
+        return layout.placed(remainder, dtype.itemsize)
 
     def address(self, x: Array) -> int:
         return x.data.ptr  # type: ignore[no-any-return]
@@ -38,8 +41,15 @@ class CuPy(Library):
     def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
         with x.device:
             packed = cupy.ndarray(x.shape, dtype)
-            packed[...] = x
+            packed[...] = self.aligned(x)
             return self.conjugated(packed) if conjugate else packed
+
+    def would_fault(self, x: Array) -> bool:
+        return any(each % x.itemsize for each in (x.data.ptr, *x.strides))
+
+    def assign(self, out: Array, values: Array) -> None:
+        with out.device:
+            super().assign(out, values)
 
     def conjugated(self, fresh: Array) -> Array:
         with fresh.device:

@@ -8,7 +8,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from fftune._layout import HOST, Device, Layout, element_strides, packed_strides
+from fftune._layout import HOST, Device, Layout, element_strides, misalignment, packed_strides
 from fftune._libraries.base import Array, Library
 from fftune._operation import Shape
 
@@ -79,7 +79,8 @@ class DLPack(Library):
         shape = tuple(tensor.shape[: tensor.rank])
         strides = tuple(tensor.strides[: tensor.rank]) if tensor.strides else packed_strides(shape)
         layout = Layout(shape, element_strides(shape, strides), self.dtype_name(x.dtype), device)
-        return layout, tensor.data + tensor.byte_offset
+        address, size = tensor.data + tensor.byte_offset, -(-tensor.type_bits // 8)
+        return layout.placed(misalignment(address, size), size), address
 
     def layout(self, signature: Any) -> Layout:
         return signature  # type: ignore[no-any-return]

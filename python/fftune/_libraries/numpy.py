@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy
 
-from fftune._layout import HOST, Layout, element_strides
+from fftune._layout import HOST, WIDEST_BYTES, Layout, element_strides, misalignment
 from fftune._libraries.base import Array, Library
 from fftune._operation import Shape
 
@@ -18,13 +18,15 @@ class NumPy(Library):
 
     def inspect(self, x: Array) -> tuple[Any, int]:
         address = x.ctypes.data
-        return (x.shape, x.strides, x.dtype, address % (x.itemsize or 1) == 0), address
+        remainder = address % WIDEST_BYTES and misalignment(address, x.itemsize)
+        return (x.shape, x.strides, x.dtype, remainder), address
 
     def layout(self, signature: Any) -> Layout:
-        shape, strides, dtype, is_aligned = signature
-        is_plain = is_aligned and dtype.isnative and dtype.kind in "fcuV"
-        steps = element_strides(shape, strides, dtype.itemsize) if is_plain else None
-        return Layout(shape, steps, dtype.name, HOST)
+        shape, strides, dtype, remainder = signature
+        if not (dtype.isnative and dtype.kind in "fcuV"):
+            return Layout(shape, None, dtype.name, HOST)
+        steps = element_strides(shape, strides, dtype.itemsize)
+        return Layout(shape, steps, dtype.name, HOST).placed(remainder, dtype.itemsize)
 
     def address(self, x: Array) -> int:
         return x.ctypes.data  # type: ignore[no-any-return]

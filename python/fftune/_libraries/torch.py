@@ -14,7 +14,7 @@ from torch._C import (
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
-from fftune._layout import HOST, Device, Layout, packed_strides
+from fftune._layout import HOST, WIDEST_BYTES, Device, Layout, misalignment, packed_strides
 from fftune._libraries.base import Array, Library
 from fftune._operation import Operation, Shape
 
@@ -32,20 +32,22 @@ class PyTorch(Library):
         # Such a view's memory does not hold its values, and autograd's zeros have no memory.
         is_lazy = x.is_conj() or x.is_neg() or not address
         strides = None if x.is_contiguous() else x.stride()
-        return (x.shape, strides, x.dtype, x.device, is_lazy), address
+        remainder = address % WIDEST_BYTES and misalignment(address, x.itemsize)
+        return (x.shape, strides, x.dtype, x.device, is_lazy, remainder), address
 
     def layout(self, signature: Any) -> Layout:
-        shape, strides, dtype, device, is_lazy = signature
+        shape, strides, dtype, device, is_lazy, remainder = signature
         if device.type not in ("cpu", "cuda"):
             raise NotImplementedError(f"fftune cannot reach tensors on {device}")
         where = HOST if device.type == "cpu" else Device(_BACKEND, device.index)
-        strides = strides or packed_strides(shape)
-        return Layout(tuple(shape), None if is_lazy else strides, self.dtype_name(dtype), where)
+        strides = None if is_lazy else strides or packed_strides(shape)
+        layout = Layout(tuple(shape), strides, self.dtype_name(dtype), where)
+        return layout.placed(remainder, dtype.itemsize)
 
     def layout_of(self, x: Array) -> Layout:
         if self.is_concrete(x):
             return super().layout_of(x)
-        return self.layout((x.shape, x.stride(), x.dtype, x.device, False))
+        return self.layout((x.shape, x.stride(), x.dtype, x.device, False, 0))
 
     def dtype_name(self, dtype: Any) -> str:
         return str(dtype).removeprefix("torch.")
@@ -57,7 +59,11 @@ class PyTorch(Library):
         return like.new_empty(*shape, dtype=dtype)
 
     def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
+        x = self.aligned(x)
         return self.empty(x, x.shape, self.dtype(dtype)).copy_(x.conj() if conjugate else x)
+
+    def would_fault(self, x: Array) -> bool:
+        return x.is_cuda and not self.is_traced(x) and bool(x.data_ptr() % x.itemsize)
 
     def conjugated(self, fresh: Array) -> Array:
         return fresh.conj_physical_()
