@@ -99,8 +99,7 @@ def normalization(norm: Norm, inverse: bool) -> float:
 
 
 def number_types(kind: str, dtype: str) -> tuple[str, str]:
-    """What an array is read as, and what its result is."""
-    dtype = _numbers.promoted(dtype)
+    """What an array of a promoted type is read as, and what its result is."""
     if kind in COSINE_AND_SINE:
         return dtype, _numbers.widened(dtype)
     if _numbers.is_complex(dtype) and not reads_complex(kind):

@@ -118,14 +118,14 @@ def transform(
     """Computes `describe(shape, dtype, *arguments)`, which is evaluated only for a new layout."""
     library, x = adopt(x)
     if library.is_traced(x):
-        operation = describe(x.shape, library.dtype_name(x.dtype), *arguments)
+        operation = describe(x.shape, library.promoted(x), *arguments)
         return library.trace(operation, x, None) if operation.axes else x
     signature, address = library.inspect(x)
     key = (arguments, signature, library)
     call = _calls.get(key)
     if call is None:
         layout = library.layout(signature)
-        operation = describe(layout.shape, layout.dtype, *arguments)
+        operation = describe(layout.shape, library.promoted(x), *arguments)
         if not operation.axes:
             return x
         call = _calls.add(key, Call(library, operation, layout))

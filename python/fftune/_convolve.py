@@ -33,7 +33,7 @@ def _named_axes(axes: Integers, rank: int) -> Shape:
 
 
 def _result_type(library: Library, first: Array, second: Array) -> str:
-    types = [_numbers.promoted(library.dtype_name(each.dtype)) for each in (first, second)]
+    types = [library.promoted(each) for each in (first, second)]
     widest = "float64" if "float64" in types or "complex128" in types else "float32"
     is_complex = any(_numbers.is_complex(each) for each in types)
     return _numbers.complex_type(widest) if is_complex else widest

@@ -7,11 +7,19 @@ from fftune._arguments import Integers, integers
 from fftune._libraries import Array, adopt
 
 
-def _bins(count: int, xp: Any, device: Any) -> tuple[Any, Array]:
+def _frequencies(count: int, n: int, first_negative: int, d: float, xp: Any, device: Any) -> Array:
     if xp is None:
         import numpy as xp  # type: ignore[no-redef]
     options = {} if device is None else {"device": device}
-    return xp, xp.arange(0.0, count, **options)
+    # These are integers, because single precision cannot count past 2^24.
+    bins = xp.arange(count, **options)
+    bins, step = xp.where(bins < first_negative, bins, bins - n), 1.0 / (n * d)
+    default_type = xp.arange(0.0, 1.0, **options).dtype
+    if default_type == xp.float64:
+        return xp.asarray(bins, dtype=default_type) * step
+    library, bins = adopt(bins)
+    widest = library.converted(bins, library.promoted(bins)) * step
+    return library.converted(widest, library.dtype_name(default_type))
 
 
 def _checked_length(n: Any) -> int:
@@ -23,14 +31,13 @@ def _checked_length(n: Any) -> int:
 def fftfreq(n: int, d: float = 1.0, *, xp: Any = None, device: Any = None) -> Array:
     """The frequency of each bin of `fft`, for samples `d` apart. `xp` is the array library."""
     n = _checked_length(n)
-    xp, bins = _bins(n, xp, device)
-    return xp.where(bins < (n + 1) // 2, bins, bins - n) * (1.0 / (n * d))
+    return _frequencies(n, n, (n + 1) // 2, d, xp, device)
 
 
 def rfftfreq(n: int, d: float = 1.0, *, xp: Any = None, device: Any = None) -> Array:
     """The frequency of each bin of `rfft`, for samples `d` apart. `xp` is the array library."""
     n = _checked_length(n)
-    return _bins(n // 2 + 1, xp, device)[1] * (1.0 / (n * d))
+    return _frequencies(n // 2 + 1, n, n, d, xp, device)
 
 
 def _rolled(x: Any, axes: Integers, sign: int) -> Array:

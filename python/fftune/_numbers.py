@@ -35,6 +35,8 @@ def promoted(dtype: str) -> str:
     """What an array is transformed as. Half types stay, because the first pass widens them."""
     if "float" not in dtype and not is_complex(dtype):
         return "float64"
+    if dtype.startswith(("float8", "float6_", "float4")):
+        return "float32"
     if dtype not in TYPES:
         raise NotImplementedError(f"fftune computes in single or double precision, not in {dtype}")
     return dtype

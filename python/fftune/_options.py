@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from fftune import _arguments, _numbers
-from fftune._libraries import Library
+from fftune._libraries import Array, Library
 from fftune._operation import (
     CONVOLUTIONS,
     COSINE_AND_SINE,
@@ -43,8 +43,9 @@ def _half_type(library: Library, storage: str, is_complex: bool) -> str:
     return library.complex32 if is_complex else "float16"
 
 
-def number_types(library: Library, kind: str, dtype: str, storages: Storages) -> tuple[str, str]:
+def number_types(library: Library, kind: str, x: Array, storages: Storages) -> tuple[str, str]:
     """What the array is read as, and what its result is."""
+    dtype = library.dtype_name(x.dtype)
     precision, input_storage, output_storage = storages
     if precision in _HALVES:
         input_storage, output_storage = input_storage or precision, output_storage or precision
@@ -54,7 +55,7 @@ def number_types(library: Library, kind: str, dtype: str, storages: Storages) ->
         wanted = _half_type(library, input_storage, _numbers.is_complex(dtype))
         if dtype != wanted:
             raise TypeError(f"{input_storage} input must be an array of {wanted}, not of {dtype}")
-    stored = dtype if input_storage else _numbers.promoted(dtype)
+    stored = dtype if input_storage else library.promoted(x)
     if precision in ("f32", "f64") and _numbers.TYPES[stored].precision != precision:
         real = "float32" if precision == "f32" else "float64"
         stored = _numbers.complex_type(real) if _numbers.is_complex(stored) else real

@@ -278,7 +278,7 @@ def plan(
     example = library.layout_of(array)
     kind = _options.kind_of(kind, example.dtype)
     storages = _options.Storages(precision, istorage, ostorage)
-    types = _options.number_types(library, kind, example.dtype, storages)
+    types = _options.number_types(library, kind, array, storages)
     operation = _options.shaped(kind, example.shape, types, axes, s, iextent, oextent)
     if inverse and kind not in ("c2c", "c2r"):
         raise ValueError(f"inverse is for c2c: the other kinds, such as {kind}, imply a direction")

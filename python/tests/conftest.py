@@ -34,18 +34,25 @@ def _cupy():
     return Place(cupy.asarray, cupy.asnumpy)
 
 
-def _standard(module):
-    xp = pytest.importorskip(module)
-    return Place(xp.asarray, np.asarray if module == "jax.numpy" else np.from_dlpack)
+def _strict():
+    return Place(pytest.importorskip("array_api_strict").asarray, np.from_dlpack)
+
+
+def _jax(platform):
+    jax = pytest.importorskip("jax")
+    if platform == "gpu" and jax.default_backend() != "gpu":
+        pytest.skip("JAX has no GPU")
+    return Place(lambda x: jax.numpy.asarray(x, device=jax.devices(platform)[0]), np.asarray)
 
 
 PLACES = {
     "numpy": lambda: Place(np.array, np.asarray),
     "torch": lambda: _torch("cpu"),
-    "strict": lambda: _standard("array_api_strict"),
+    "strict": _strict,
+    "jax": lambda: _jax("cpu"),
     "torch_gpu": lambda: _torch("cuda"),
     "cupy_gpu": _cupy,
-    "jax_gpu": lambda: _standard("jax.numpy"),
+    "jax_gpu": lambda: _jax("gpu"),
 }
 
 

@@ -163,6 +163,11 @@ def test_half_types():
     torch.testing.assert_close(result.to(torch.complex64), expected, rtol=2e-3, atol=2e-3)
 
 
+def test_quarter_precision_is_widened():
+    x = torch.arange(8.0).to(torch.float8_e4m3fn)
+    torch.testing.assert_close(fftune.rfft(x), torch.fft.rfft(x.float()))
+
+
 def test_writing_a_saved_tensor_is_noticed():
     x, out = leaf((8,), COMPLEX), torch.ones(8, dtype=COMPLEX)
     product = (x * out).abs().sum()

@@ -1,11 +1,13 @@
 """The functions against SciPy's, in every library."""
 
 import inspect
+from fractions import Fraction
 
 import fftune
 import numpy as np
 import pytest
 import scipy.fft
+from fftune._libraries import adopt
 from support import assert_close, noise
 
 FOURIER = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
@@ -68,6 +70,23 @@ def test_promotion(place, name, dtype):
 @pytest.mark.parametrize("name", ["fft", "rfft", "dct"])
 def test_half_precision_is_widened(mutable_place, name):
     check(mutable_place, name, noise((3, 8), np.float16))
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_object_arrays(name):
+    x = np.array([[1, 2.5, Fraction(1, 3)], [True, 2**70, -4]], object)
+    assert_close(getattr(fftune, name)(x), getattr(scipy.fft, name)(x))
+
+
+def test_complex_objects_are_conjugated():
+    x = noise((5,), complex)
+    assert_close(fftune.hfft(x.astype(object)), scipy.fft.hfft(x))
+
+
+def test_uint16_holds_integers_unless_a_plan_is_told_otherwise():
+    x = np.arange(8, dtype=np.uint16)
+    assert fftune.rfft(x)[0] == fftune.plan(x)(x)[0] == fftune.plan(x, precision="f32")(x)[0] == 28
+    assert fftune.plan(x, "rconv", filters=x[1:6])(x).sum() == pytest.approx(8 * 28)
 
 
 def unaligned(x):
@@ -212,6 +231,29 @@ def test_frequencies(name):
         np.testing.assert_array_equal(
             getattr(fftune, name)(n, 0.3), getattr(scipy.fft, name)(n, 0.3)
         )
+
+
+@pytest.mark.parametrize("name", ["fftfreq", "rfftfreq"])
+@pytest.mark.parametrize(("dtype", "n"), [("float32", 20000000), ("float16", 140001)])
+def test_frequencies_are_rounded_once(name, dtype, n):
+    torch = pytest.importorskip("torch")
+    torch.set_default_dtype(getattr(torch, dtype))
+    try:
+        result = getattr(fftune, name)(n, 0.3, xp=torch)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    expected = torch.from_numpy(getattr(scipy.fft, name)(n, 0.3)).to(getattr(torch, dtype))
+    assert result.dtype == expected.dtype and torch.equal(result, expected)
+
+
+def test_frequencies_in_every_library(place):
+    like = place.there(np.ones(1))
+    xp = adopt(like)[0].xp
+    result = fftune.fftfreq(
+        5, 0.1, xp=xp, **({} if xp.__name__ == "cupy" else {"device": like.device})
+    )
+    assert type(result) is type(like) and result.device == like.device
+    np.testing.assert_array_equal(place.back(result), [0, 2, 4, -4, -2])
 
 
 @pytest.mark.parametrize("name", ["next_fast_len", "prev_fast_len"])

@@ -24,6 +24,11 @@ def adopt(x: Any) -> tuple[Library, Array]:
     numpy = sys.modules.get("numpy")
     is_numpy = numpy is not None and isinstance(x, numpy.ndarray)
     if not is_numpy and hasattr(x, "__dlpack__"):
+        jax = sys.modules.get("jax")
+        if jax is not None and isinstance(x, jax.Array):
+            import fftune._libraries.jax as for_jax
+
+            return for_jax.LIBRARY, for_jax.in_device_memory(x)
         import fftune._libraries.dlpack as for_others
 
         return for_others.adopt(x)

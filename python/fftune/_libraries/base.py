@@ -4,7 +4,7 @@ import abc
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fftune import _workers
+from fftune import _numbers, _workers
 from fftune._layout import Device, Layout
 from fftune._operation import Operation, Shape
 
@@ -49,6 +49,16 @@ class Library(abc.ABC):
 
     def dtype_name(self, dtype: Any) -> str:
         return str(dtype.name)
+
+    def nearest_type(self, dtype: str, like: Array) -> str:
+        """The type, or one of half its size if the library lacks it on the array's device."""
+        return dtype
+
+    def promoted(self, x: Array) -> str:
+        """What an array is transformed as."""
+        stored = self.dtype_name(x.dtype)
+        promoted = _numbers.promoted(stored)
+        return stored if promoted == stored else self.nearest_type(promoted, x)
 
     def scratch(self, like: Array, size: int) -> Array:
         return self.empty(like, (size,), self.xp.uint8)

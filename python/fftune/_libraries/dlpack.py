@@ -1,4 +1,4 @@
-"""The arrays of any other library, such as JAX's, through DLPack and the array API standard.
+"""The arrays of any other library, through DLPack and the array API standard.
 
 A result is a new array of that library, which is filled before anything else can see it.
 """
@@ -8,14 +8,16 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from fftune import _numbers
 from fftune._layout import HOST, Device, Layout, element_strides, misalignment, packed_strides
 from fftune._libraries.base import Array, Library
 from fftune._operation import Shape
 
-# DLPack's numbers for memory: the host's, CUDA's, pinned, ROCm's, and managed.
-_BACKENDS = {1: "cpu", 2: "cuda", 3: "cpu", 10: "hip", 13: "cuda"}
+# DLPack's numbers for memory: the host's, CUDA's, pinned, ROCm's, pinned by ROCm, and managed.
+_BACKENDS = {1: "cpu", 2: "cuda", 3: "cpu", 10: "hip", 11: "cpu", 13: "cuda"}
 # What it calls each back end's default stream.
 _DEFAULT_STREAMS = {"cpu": None, "cuda": 1, "hip": 0}
+_NARROWER = {"int64": "int32", "float64": "float32", "complex128": "complex64"}
 
 
 class _Tensor(ctypes.Structure):
@@ -71,6 +73,11 @@ class DLPack(Library):
             self.bfloat16 = "bfloat16"
 
     def inspect(self, x: Array) -> tuple[Any, int]:
+        layout, address = self._locate(x)
+        # What integers become can change while a program runs, as it does in JAX.
+        return (layout, _numbers.is_integer(layout.dtype) and self.promoted(x)), address
+
+    def _locate(self, x: Array) -> tuple[Layout, int]:
         device = _device(x)
         # The capsule is only read, so it frees itself, and the array keeps the memory.
         capsule = _exported(x, _DEFAULT_STREAMS[device.backend])
@@ -83,27 +90,35 @@ class DLPack(Library):
         return layout.placed(misalignment(address, size), size), address
 
     def layout(self, signature: Any) -> Layout:
-        return signature  # type: ignore[no-any-return]
+        return signature[0]  # type: ignore[no-any-return]
 
     def address(self, x: Array) -> int:
-        return self.inspect(x)[1]
+        return self._locate(x)[1]
 
-    def _packed(self, x: Array, dtype: Any) -> Array:
-        """JAX, for one, gives single precision for double unless that is enabled."""
-        if x.dtype != dtype:
-            raise TypeError(f"this needs {dtype}, and {self.xp.__name__} gave {x.dtype} for it")
-        if 0 not in x.shape and not self.inspect(x)[0].is_packed():
-            raise NotImplementedError(f"{self.xp.__name__} does not make packed arrays")
-        return x
+    def _checked(self, fresh: Array, like: Array, dtype: Any) -> Array:
+        """A plan uses the array by its address alone, so it must be just what was asked for."""
+        name = self.xp.__name__
+        if fresh.dtype != dtype:
+            raise TypeError(f"this needs {dtype}, and {name} gave {fresh.dtype} for it")
+        if 0 in fresh.shape:
+            return fresh
+        layout, wanted = self._locate(fresh)[0], _device(like)
+        if layout.device != wanted:
+            raise ValueError(
+                f"the data is on {wanted}, and {name} allocates on {layout.device} for it"
+            )
+        if not layout.is_packed():
+            raise NotImplementedError(f"{name} does not make packed, aligned arrays")
+        return fresh
 
     def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
-        return self._packed(self.xp.empty(shape, dtype=dtype, device=like.device), dtype)
+        return self._checked(self.xp.empty(shape, dtype=dtype, device=like.device), like, dtype)
 
     def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
         # The standard has no word for the order in memory, but a new flat array has only one.
         flat = self.xp.astype(self.xp.reshape(x, (-1,)), self.dtype(dtype), copy=True)
         flat = self.xp.conj(flat) if conjugate else flat
-        return self._packed(self.xp.reshape(flat, x.shape), self.dtype(dtype))
+        return self._checked(self.xp.reshape(flat, x.shape), x, self.dtype(dtype))
 
     def is_writable(self, x: Array) -> bool:
         # JAX's, for one, are promised never to change.
@@ -120,6 +135,13 @@ class DLPack(Library):
 
     def converted(self, x: Array, dtype: str) -> Array:
         return self.xp.astype(x, self.dtype(dtype), copy=False)
+
+    def nearest_type(self, dtype: str, like: Array) -> str:
+        # Early editions of the standard cannot be asked, and require every type.
+        if dtype not in _NARROWER or not hasattr(self.xp, "__array_namespace_info__"):
+            return dtype
+        types = self.xp.__array_namespace_info__().dtypes(device=getattr(like, "device", None))
+        return dtype if dtype in types else _NARROWER[dtype]
 
     def dtype_name(self, dtype: Any) -> str:
         # Some put their module's name first.

@@ -45,9 +45,11 @@ class NumPy(Library):
         return numpy.dtype(name)
 
     def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
-        if conjugate:
+        if conjugate and x.dtype.kind == "c":
             return numpy.conjugate(x, dtype=dtype, order="C")
-        return x.astype(dtype, order="C")
+        # Python's objects may be complex too.
+        packed = x.astype(dtype, order="C")
+        return self.conjugated(packed) if conjugate else packed
 
 
 LIBRARY = NumPy()

@@ -52,6 +52,10 @@ class PyTorch(Library):
     def dtype_name(self, dtype: Any) -> str:
         return str(dtype).removeprefix("torch.")
 
+    def nearest_type(self, dtype: str, like: Array) -> str:
+        # Only `fftfreq` gets this far on Apple's GPUs.
+        return "float32" if dtype == "float64" and like.device.type == "mps" else dtype
+
     address = staticmethod(torch.Tensor.data_ptr)
 
     def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
