@@ -4,13 +4,18 @@ pads, transforms, multiplies, transforms back and crops the larger."""
 import math
 from typing import Any, Literal
 
-from fftune import _call, _filters, _numbers
+from fftune import _call, _direct_sums, _exact_integers, _filters, _numbers
 from fftune._arguments import Integers, checked_axes
 from fftune._helpers import next_fast_len
+from fftune._layout import HOST
 from fftune._libraries import Array, Library, adopt
-from fftune._operation import Operation, Shape, halved
+from fftune._operation import Operation, Shape, Windows, halved
 
 Mode = Literal["full", "same", "valid"]
+Method = Literal["auto", "fft", "direct"]
+
+# The method "auto" takes no direct sums that need more passes over the data, to keep a NaN in place.
+_MOST_DIRECT_PASSES = 4096
 
 
 def _adopt_both(in1: Any, in2: Any) -> tuple[Library, Array, Array]:
@@ -30,13 +35,6 @@ def _named_axes(axes: Integers, rank: int) -> Shape:
     if axes is not None and not named:
         raise ValueError("when provided, axes cannot be empty")
     return tuple(sorted(named))
-
-
-def _result_type(library: Library, first: Array, second: Array) -> str:
-    types = [library.promoted(each) for each in (first, second)]
-    widest = "float64" if "float64" in types or "complex128" in types else "float32"
-    is_complex = any(_numbers.is_complex(each) for each in types)
-    return _numbers.complex_type(widest) if is_complex else widest
 
 
 def _window(mode: Mode, first: int, second: int) -> tuple[int, int]:
@@ -83,10 +81,9 @@ def _spectra(library: Library, kernel: Array, shape: Shape, convolution: Operati
     return _call.apply(library, forward, kernel)
 
 
-def _convolved(
-    library: Library, data: Array, kernel: Array, windows: dict[int, tuple[int, int]], dtype: str
+def _by_transforms(
+    library: Library, data: Array, kernel: Array, windows: Windows, dtype: str
 ) -> Array:
-    """The full convolution along the windows' axes, but right only within them, where it ends."""
     axes, is_real = tuple(windows), not _numbers.is_complex(dtype)
     shape = tuple(
         n if axis in axes else max(n, kernel.shape[axis]) for axis, n in enumerate(data.shape)
@@ -111,7 +108,51 @@ def _convolved(
         normalization=1.0,
     )
     filters = _spectra(library, kernel, shape, convolution)
-    return _call.apply(library, convolution, library.xp.broadcast_to(data, shape), filters)
+    whole = _call.apply(library, convolution, library.xp.broadcast_to(data, shape), filters)
+    return _within(whole, windows)
+
+
+def _within(whole: Array, windows: Windows) -> Array:
+    return whole[tuple(slice(*windows.get(axis, (None,))) for axis in range(whole.ndim))]
+
+
+def _is_worth_summing(library: Library, result: Array, kernel: Array, windows: Windows) -> bool:
+    """Whether transforms have spread a NaN that direct sums would soon confine. Only the host's
+    results are looked at, since a GPU would have to be waited for."""
+    if not library.can_read(result) or library.layout_of(result).device != HOST:
+        return False
+    passes = math.prod(min(kernel.shape[axis], result.shape[axis]) for axis in windows)
+    return passes <= _MOST_DIRECT_PASSES and not library.xp.all(library.xp.isfinite(result))
+
+
+def _convolved(
+    library: Library,
+    first: Array,
+    second: Array,
+    mode: Mode,
+    named: Shape,
+    dtype: str,
+    method: Method,
+) -> Array:
+    _check_shapes(mode, tuple(first.shape), tuple(second.shape), named)
+    sizes = list(zip(first.shape, second.shape, strict=True))
+    # Along an axis where either has one point, convolving is multiplying.
+    windows = {axis: _window(mode, *sizes[axis]) for axis in named if 1 not in sizes[axis]}
+    is_first_larger = math.prod(first.shape) >= math.prod(second.shape)
+    data, kernel = (first, second) if is_first_larger else (second, first)
+    is_direct = method == "direct" or not windows
+    if not is_direct:
+        result = _by_transforms(library, data, kernel, windows, dtype)
+        is_direct = method == "auto" and _is_worth_summing(library, result, kernel, windows)
+    if is_direct:
+        data, kernel = library.converted(data, dtype), library.converted(kernel, dtype)
+        result = _direct_sums.convolved(library, data, kernel, windows)
+    if mode != "same":
+        return result
+    # As in SciPy, this also cuts the axes along which in1 was broadcast.
+    return _within(
+        result, {axis: _window(mode, m, n) for axis, (m, n) in enumerate(sizes) if m == 1}
+    )
 
 
 def fftconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = None) -> Array:
@@ -121,47 +162,50 @@ def fftconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = No
     """
     library, first, second = _adopt_both(in1, in2)
     if first.ndim == 0:
-        return first * second
-    dtype = _result_type(library, first, second)
+        # The product of two scalars keeps their type, and integers must not wrap around.
+        return correlate(first, second) if _are_integers(library, first, second) else first * second
+    dtype = _numbers.widened(
+        _numbers.common_type(library.promoted(first), library.promoted(second))
+    )
     if 0 in first.shape or 0 in second.shape:
         return library.empty(first, (0,), library.dtype(dtype))
-    named = _named_axes(axes, first.ndim)
-    _check_shapes(mode, tuple(first.shape), tuple(second.shape), named)
-    sizes = list(zip(first.shape, second.shape, strict=True))
-    # Along an axis where either has one point, convolving is multiplying.
-    windows = {axis: _window(mode, *sizes[axis]) for axis in named if 1 not in sizes[axis]}
-    if not windows:
-        whole = library.converted(first, dtype) * library.converted(second, dtype)
-    elif math.prod(first.shape) >= math.prod(second.shape):
-        whole = _convolved(library, first, second, windows, dtype)
-    else:
-        whole = _convolved(library, second, first, windows, dtype)
-    if mode == "same":
-        # As in SciPy, this also cuts the axes along which in1 was broadcast.
-        broadcast = {axis: _window(mode, m, n) for axis, (m, n) in enumerate(sizes) if m == 1}
-        windows = {**broadcast, **windows}
-    return whole[tuple(slice(*windows.get(axis, (None,))) for axis in range(whole.ndim))]
+    return _convolved(library, first, second, mode, _named_axes(axes, first.ndim), dtype, "fft")
+
+
+def _are_integers(library: Library, *arrays: Array) -> bool:
+    return all(_numbers.is_integer(library.dtype_name(each.dtype)) for each in arrays)
 
 
 def correlate(
-    in1: Array,
-    in2: Array,
-    mode: Mode = "full",
-    method: Literal["auto", "fft", "direct"] = "auto",
-    *,
-    axes: Integers = None,
+    in1: Array, in2: Array, mode: Mode = "full", method: Method = "auto", *, axes: Integers = None
 ) -> Array:
-    """Correlates two arrays as `scipy.signal.correlate` does with `method="fft"`, whichever method
-    is named. Integers give integers. `axes` is as in `fftconvolve`."""
+    """Correlates two arrays as `scipy.signal.correlate` does. `axes` is as in `fftconvolve`.
+
+    Integers give exact integers by any method, or an `OverflowError` if their type is too narrow.
+    """
     if method not in ("auto", "fft", "direct"):
         raise ValueError(f"Acceptable method flags are 'auto', 'direct', or 'fft', not {method!r}")
     library, first, second = _adopt_both(in1, in2)
-    mirrored = library.flipped(second, _named_axes(axes, second.ndim)) if second.ndim else second
-    types = [library.dtype_name(each.dtype) for each in (first, second)]
-    if _numbers.is_complex(types[1]):
-        mirrored = library.conjugate(mirrored)
-    result = fftconvolve(first, mirrored, mode, axes)
-    if all(_numbers.is_integer(each) for each in types):
-        integers = library.dtype_name(library.xp.result_type(first, second))
-        return library.converted(library.xp.round(result), integers)
-    return library.converted(result, types[0]) if types[0] == types[1] else result
+    if first.ndim == 0:
+        return correlate(first[None], second[None])[0]
+    common = _numbers.common_type(library.dtype_name(first.dtype), library.dtype_name(second.dtype))
+    dtype, named = library.nearest_type(common, first), _named_axes(axes, first.ndim)
+    if 0 in first.shape or 0 in second.shape:
+        return library.empty(first, (0,), library.dtype(dtype))
+
+    def correlated(first: Array, second: Array, dtype: str, method: Method) -> Array:
+        mirrored = library.flipped(library.converted(second, dtype), named)
+        if _numbers.is_complex(dtype) or dtype == "object":
+            mirrored = library.conjugate(mirrored)
+        return _convolved(library, first, mirrored, mode, named, dtype, method)
+
+    if dtype == "object":
+        # Python's integers and fractions are exact at any size, but only in their own arithmetic.
+        return correlated(first, second, dtype, "direct")
+    if not _are_integers(library, first, second):
+        return library.converted(correlated(first, second, _numbers.widened(dtype), method), dtype)
+    pairs = math.prod([first.shape[axis] * second.shape[axis] for axis in named])
+    way: Method = "direct" if method == "direct" else "fft"
+    return _exact_integers.correlated(
+        library, lambda *digits: correlated(*digits, "float64", way), first, second, pairs, dtype
+    )

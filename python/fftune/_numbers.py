@@ -53,3 +53,35 @@ def complex_type(dtype: str) -> str:
 
 def widened(dtype: str) -> str:
     return complex_type(dtype) if is_complex(dtype) else real_type(dtype)
+
+
+def integer_bits(dtype: str) -> int:
+    return 1 if dtype == "bool" else int(dtype.rpartition("int")[2])
+
+
+def _part_bits(dtype: str) -> int:
+    """Of the narrowest real floating type that can stand for it."""
+    if is_integer(dtype):
+        return min(64, max(16, 2 * integer_bits(dtype)))
+    number = TYPES[promoted(dtype)]
+    return number.size * (4 if number.is_complex else 8)
+
+
+def common_type(first: str, second: str) -> str:
+    """NumPy's `result_type`, which other libraries lack for some types, or answer differently."""
+    both = (first, second)
+    if "object" in both:
+        return "object"
+    if is_integer(first) and is_integer(second):
+        signed = [integer_bits(each) for each in both if each.startswith("int")]
+        unsigned = [integer_bits(each) for each in both if not each.startswith("int")]
+        if not signed:
+            return "bool" if max(unsigned) == 1 else f"uint{max(unsigned)}"
+        bits = max(signed + [2 * each for each in unsigned])
+        return "float64" if bits > 64 else f"int{bits}"
+    bits = max(_part_bits(first), _part_bits(second))
+    if is_complex(first) or is_complex(second):
+        return f"complex{2 * max(32, bits)}"
+    if bits == 16 and "bfloat16" in both:
+        return "float32" if "float16" in both else "bfloat16"
+    return f"float{bits}"

@@ -14,6 +14,8 @@ COSINE_AND_SINE = ("dct1", "dct2", "dct3", "dct4", "dst1", "dst2", "dst3", "dst4
 PARTNERS = {"dct2": "dct3", "dct3": "dct2", "dst2": "dst3", "dst3": "dst2"}
 
 Shape = tuple[int, ...]
+# For some axes, where the wanted part of a full convolution starts and ends.
+Windows = dict[int, tuple[int, int]]
 
 
 class Operation(NamedTuple):

@@ -37,13 +37,6 @@ def test_in_every_library(place, mode, dtype):
         assert_close(place.back(result), getattr(scipy.signal, name)(a, b, mode))
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_correlation_of_integers_is_exact(mode):
-    for a, b in [([1, -2, 3, 9], [4, 0, 5]), ([4, 7], [1, -2, 3, 9, 2])]:
-        result, expected = fftune.correlate(a, b, mode), scipy.signal.correlate(a, b, mode)
-        assert (result.dtype, result.tolist()) == (expected.dtype, expected.tolist())
-
-
 def test_scalars_and_empty_arrays():
     assert fftune.fftconvolve(2.0, 3.0) == 6.0
     assert fftune.fftconvolve([], [1.0]).shape == (0,)

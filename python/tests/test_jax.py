@@ -33,6 +33,16 @@ def test_plans_and_convolutions_of_integers(jax):
     assert_close(np.asarray(fftune.fftconvolve(x, x)), scipy.signal.fftconvolve(floats, floats))
 
 
+@pytest.mark.parametrize("method", ["auto", "direct"])
+def test_correlations_of_integers_are_exact(jax, method):
+    a, b = jax.numpy.array([2**29 + 1, 3, -5]), jax.numpy.array([3, 1])
+    result = fftune.correlate(a, b, method=method)
+    assert (result.dtype, result.tolist()) == (np.int32, [2**29 + 1, 3 * 2**29 + 6, 4, -15])
+    assert fftune.correlate(a, b.astype("float32"), method=method).dtype == np.float32
+    with pytest.raises(OverflowError, match="int32"):
+        fftune.correlate(a, a, method=method)
+
+
 def test_frequencies_of_long_transforms(jax):
     def ends():
         return fftune.fftfreq(2**24 + 3, 1 / (2**24 + 3), xp=jax.numpy)[-3:]

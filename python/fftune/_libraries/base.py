@@ -1,6 +1,7 @@
 """What fftune needs of an array library."""
 
 import abc
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -113,9 +114,24 @@ class Library(abc.ABC):
     def flipped(self, x: Array, axes: Shape) -> Array:
         return self.xp.flip(x, axis=axes)
 
+    def joined(self, parts: list[Array], axis: int) -> Array:
+        return self.xp.concatenate(parts, axis=axis)
+
     def converted(self, x: Array, dtype: str) -> Array:
         """Unlike `copy`, it keeps gradients, and returns the array itself where it can."""
         return x.astype(dtype, copy=False)
+
+    def wide_types(self) -> contextlib.AbstractContextManager[Any]:
+        """Within it, the library has float64 and int64 if it can."""
+        return contextlib.nullcontext()
+
+    def can_read(self, x: Array) -> bool:
+        """Whether what is computed next may depend on the array's values."""
+        return True
+
+    def refuse_overflow(self, fits: Array, message: str) -> None:
+        if not self.xp.all(fits):
+            raise OverflowError(message)
 
     def is_writable(self, x: Array) -> bool:
         return True

@@ -133,6 +133,9 @@ class DLPack(Library):
     def permuted(self, x: Array, order: Sequence[int]) -> Array:
         return self.xp.permute_dims(x, tuple(order))
 
+    def joined(self, parts: list[Array], axis: int) -> Array:
+        return self.xp.concat(parts, axis=axis)
+
     def converted(self, x: Array, dtype: str) -> Array:
         return self.xp.astype(x, self.dtype(dtype), copy=False)
 

@@ -1,5 +1,8 @@
 """JAX's arrays, where DLPack and the array API standard do not say enough."""
 
+import contextlib
+from typing import Any
+
 import jax
 
 from fftune._libraries.base import Array
@@ -20,7 +23,8 @@ def in_device_memory(x: Array) -> Array:
 
 
 class JAX(DLPack):
-    pass
+    def wide_types(self) -> contextlib.AbstractContextManager[Any]:
+        return jax.enable_x64(True)  # type: ignore[no-any-return]
 
 
 LIBRARY = JAX(jax.numpy)

@@ -108,6 +108,16 @@ class PyTorch(Library):
     def default_threads(self) -> int:
         return torch.get_num_threads()  # type: ignore[no-any-return]
 
+    def can_read(self, x: Array) -> bool:
+        return self.is_concrete(x) and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
+
+    def refuse_overflow(self, fits: Array, message: str) -> None:
+        if self.can_read(fits):
+            return super().refuse_overflow(fits, message)
+        # The check becomes a part of the graph. `vmap` has no rule for it, so it takes the batch.
+        whole = fits if is_dynamo_compiling() else torch.func.debug_unwrap(fits)
+        torch._assert_async(whole.all(), message)
+
     def note_written(self, x: Array) -> None:
         torch.autograd.graph.increment_version(x)
 
