@@ -100,7 +100,15 @@ def is_readable(operation: Operation, source: Layout, result: Layout) -> bool:
         and source.strides is not None
         and (has_whole_pairs(source) or not operation.takes_pairs())
         and fits_library(operation, source, result)
+        and not _would_reorder_axes(operation, source, result)
     )
+
+
+def _would_reorder_axes(operation: Operation, source: Layout, result: Layout) -> bool:
+    """Of three axes or more, the planner picks an order that suits the strides, and each order rounds
+    differently. Code that was written for SciPy expects the same result from a transposed array."""
+    is_hosts_volume = source.device == HOST and len(operation.axes) > 2
+    return is_hosts_volume and source.is_permuted() and not result.is_permuted()
 
 
 def filter_type(operation: Operation, is_complex: bool) -> str:

@@ -45,6 +45,11 @@ class Layout(NamedTuple):
         packed = self._replace(strides=packed_strides(self.shape))
         return self.strides is not None and self.steps() == packed.steps()
 
+    def is_permuted(self) -> bool:
+        """Whether its dimensions lie in another order than C's."""
+        strides = [stride for _, stride in self.steps() if stride]
+        return strides != sorted(strides, reverse=True)
+
     def offset_bytes(self, axes: Shape, indices: Shape) -> int:
         assert self.strides is not None
         steps = sum(self.strides[axis] * index for axis, index in zip(axes, indices, strict=True))

@@ -116,6 +116,14 @@ def test_numpy_views(view, name):
         assert_close(getattr(fftune, name)(x, axes=axes), getattr(scipy.fft, name)(x, axes=axes))
 
 
+@pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn", "dctn"])
+@pytest.mark.parametrize("shape", [(8, 7, 13), (16, 16, 16), (6, 8, 7, 13)])
+def test_the_order_in_memory_changes_no_bit(name, shape):
+    x, function = noise(shape, input_type(name)), getattr(fftune, name)
+    for permuted in (np.asfortranarray(x), x.swapaxes(0, 1).copy().swapaxes(0, 1)):
+        np.testing.assert_array_equal(function(permuted), function(x))
+
+
 def test_strided_view(place):
     x = noise((6, 5, 8), np.complex64)
     result = fftune.fftn(place.there(x)[1::2, :, ::3], axes=(0, 2))
