@@ -21,6 +21,8 @@ class Shifted:
         if self.name == "torch":
             return pytest.importorskip("torch").from_numpy(array)
         if self.name == "torch_gpu":
+            if offset % x.real.itemsize:
+                pytest.skip("PyTorch's own kernels cannot read such a tensor")
             return pytest.importorskip("torch").as_tensor(array, device="cuda")
         return (
             pytest.importorskip("array_api_strict").asarray(array)
@@ -54,9 +56,9 @@ def test_input(shifted, dtype, offset):
 
 
 @pytest.mark.parametrize("place", MUTABLE, indirect=True)
-@pytest.mark.parametrize("offsets", [(4, 0, 0), (0, 4, 0), (0, 0, 4), (4, 4, 4)])
+@pytest.mark.parametrize("offsets", [(8, 0, 0), (0, 8, 0), (0, 0, 8), (8, 8, 8)])
 def test_filters_and_out(shifted, offsets):
-    arrays = [noise((3, 8), np.complex64, seed) for seed in range(3)]
+    arrays = [noise((3, 8), complex, seed) for seed in range(3)]
     expected = scipy.fft.ifft(scipy.fft.fft(arrays[0]) * arrays[1], norm="forward")
     x, filters, out = map(shifted.there, arrays, offsets)
     plan = fftune.plan(x, "conv", axes=1, filters=filters, out=out)
@@ -75,6 +77,17 @@ def test_half_pairs(shifted, offset):
         plan, out = fftune.plan(x, "c2c", axes=1, ostorage="f16"), shifted.there(pairs, offset)
         plan(shifted.there(pairs, 0), out=out)
         assert_close(shifted.back(out).astype("f4").view("c8")[..., 0], expected, 1e-3)
+
+
+def test_conjugated_views_of_unaligned_tensors():
+    torch = pytest.importorskip("torch")
+    x = torch.frombuffer(bytearray(16 * 24 + 8), dtype=torch.complex128, offset=8).view(4, 6).T
+    values = torch.from_numpy(noise((6, 4), complex))
+    fftune.plan(values, axes=1)(values, out=x.conj())
+    torch.testing.assert_close(fftune.ifft(x.conj()), values)
+    spectrum = fftune.ifft(x.requires_grad_().conj())
+    gradient = torch.autograd.grad(spectrum, x, values)[0]
+    torch.testing.assert_close(gradient, torch.fft.fft(values).conj() / 4)
 
 
 def test_bfloat16_pairs_as_out():

@@ -70,14 +70,18 @@ class Library(abc.ABC):
         return lambda like: self.empty(like, shape, dtype)
 
     def would_fault(self, x: Array) -> bool:
-        """Whether the array is so unaligned that the library's own GPU kernels would fault."""
+        """Whether the array is so unaligned that the library's own kernels could fault."""
         return False
 
     def assign(self, out: Array, values: Array) -> None:
         """Copies between arrays of one type, however they are aligned."""
         if self.would_fault(out) or self.would_fault(values):
-            out, values = (each[..., None].view(self.xp.uint8) for each in (out, values))
+            out, values = self.in_pieces(out), self.in_pieces(values)
         out[...] = values
+
+    def in_pieces(self, x: Array) -> Array:
+        """A view with one more axis, of elements so small that they are aligned."""
+        return x[..., None].view(self.xp.uint8)
 
     def aligned(self, x: Array) -> Array:
         """The array, or a copy if the library could not compute with it."""

@@ -67,7 +67,20 @@ class PyTorch(Library):
         return self.empty(x, x.shape, self.dtype(dtype)).copy_(x.conj() if conjugate else x)
 
     def would_fault(self, x: Array) -> bool:
-        return x.is_cuda and not self.is_traced(x) and bool(x.data_ptr() % x.itemsize)
+        # On the host too, where PyTorch moves a complex128 as one aligned vector.
+        return x.is_complex() and self.is_concrete(x) and bool(x.data_ptr() % x.itemsize)
+
+    def in_pieces(self, x: Array) -> Array:
+        return torch.view_as_real(x)
+
+    def assign(self, out: Array, values: Array) -> None:
+        # A conjugated view has no view of its parts.
+        if out.is_conj():
+            out, values = out.conj(), values.conj_physical()
+        super().assign(out, values)
+
+    def aligned(self, x: Array) -> Array:
+        return super().aligned(x.conj()).conj() if x.is_conj() else super().aligned(x)
 
     def conjugated(self, fresh: Array) -> Array:
         return fresh.conj_physical_()
