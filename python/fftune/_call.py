@@ -105,8 +105,8 @@ def is_readable(operation: Operation, source: Layout, result: Layout) -> bool:
 
 
 def _would_reorder_axes(operation: Operation, source: Layout, result: Layout) -> bool:
-    """Of three axes or more, the planner picks an order that suits the strides, and each order rounds
-    differently. Code that was written for SciPy expects the same result from a transposed array."""
+    """The planner orders three or more axes to suit the strides, and each order rounds differently.
+    Code that was written for SciPy expects the same result from a transposed array."""
     is_hosts_volume = source.device == HOST and len(operation.axes) > 2
     return is_hosts_volume and source.is_permuted() and not result.is_permuted()
 

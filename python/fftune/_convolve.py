@@ -1,6 +1,7 @@
 """scipy.signal's convolution and correlation: the smaller array is transformed, and then one plan
 pads, transforms, multiplies, transforms back and crops the larger."""
 
+import functools
 import math
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from fftune._operation import Operation, Shape, Windows, halved
 Mode = Literal["full", "same", "valid"]
 Method = Literal["auto", "fft", "direct"]
 
-# The method "auto" takes no direct sums that need more passes over the data, to keep a NaN in place.
+# The most passes over the data that the method "auto" spends on keeping a NaN in its place.
 _MOST_DIRECT_PASSES = 4096
 
 
@@ -53,7 +54,12 @@ def _check_shapes(mode: Mode, first: Shape, second: Shape, named: Shape) -> None
     sizes = [(axis, m, n) for axis, m, n in sizes if m != 1 and n != 1]
     if any(m != n for axis, m, n in sizes if axis not in named):
         raise ValueError(f"incompatible shapes for in1 and in2: {first} and {second}")
-    if mode == "valid" and any(m < n for _, m, n in sizes) and any(m > n for _, m, n in sizes):
+    if mode == "valid":
+        _check_one_covers([(m, n) for _, m, n in sizes])
+
+
+def _check_one_covers(sizes: list[tuple[int, int]]) -> None:
+    if any(m < n for m, n in sizes) and any(m > n for m, n in sizes):
         raise ValueError(
             "For 'valid' mode, one must be at least as large as the other in every dimension"
         )
@@ -150,30 +156,65 @@ def _convolved(
     if mode != "same":
         return result
     # As in SciPy, this also cuts the axes along which in1 was broadcast.
-    return _within(
-        result, {axis: _window(mode, m, n) for axis, (m, n) in enumerate(sizes) if m == 1}
-    )
+    broadcast = {axis: _window(mode, m, n) for axis, (m, n) in enumerate(sizes) if m == 1}
+    return _within(result, broadcast)
+
+
+def _floating_type(library: Library, first: Array, second: Array) -> str:
+    return _numbers.widened(_numbers.common_type(library.promoted(first), library.promoted(second)))
+
+
+def _common_type(library: Library, first: Array, second: Array) -> str:
+    types = [library.dtype_name(each.dtype) for each in (first, second)]
+    return library.nearest_type(_numbers.common_type(*types), first)
+
+
+def _in_common_type(
+    library: Library,
+    first: Array,
+    second: Array,
+    mode: Mode,
+    named: Shape,
+    method: Method,
+    mirrors: bool,
+) -> Array:
+    """A convolution, or with `mirrors` a correlation, in the type of the two arrays' product."""
+    if first.ndim == 0:
+        return _in_common_type(library, first[None], second[None], "full", (0,), method, mirrors)[0]
+
+    def combined(first: Array, second: Array, dtype: str, method: Method) -> Array:
+        if mirrors:
+            second = library.flipped(library.converted(second, dtype), named)
+            may_be_complex = _numbers.is_complex(dtype) or dtype == "object"
+            second = library.conjugate(second) if may_be_complex else second
+        return _convolved(library, first, second, mode, named, dtype, method)
+
+    dtype = _common_type(library, first, second)
+    if dtype == "object":
+        # Python's integers and fractions are exact at any size, but only in their own arithmetic.
+        return combined(first, second, dtype, "direct")
+    if not all(_numbers.is_integer(library.dtype_name(each.dtype)) for each in (first, second)):
+        return library.converted(combined(first, second, _numbers.widened(dtype), method), dtype)
+    pairs = math.prod([first.shape[axis] * second.shape[axis] for axis in named])
+    way: Method = "direct" if method == "direct" else "fft"
+    of_digits = functools.partial(combined, dtype="float64", method=way)
+    return _exact_integers.correlated(library, of_digits, first, second, pairs, dtype)
 
 
 def fftconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = None) -> Array:
     """Convolves two arrays as `scipy.signal.fftconvolve` does, broadcasting over the other axes.
 
-    In the modes "same" and "valid", the result is a view of a slightly larger array.
+    In the modes "same" and "valid", the result can be a view of a slightly larger array.
     """
     library, first, second = _adopt_both(in1, in2)
-    if first.ndim == 0:
-        # The product of two scalars keeps their type, and integers must not wrap around.
-        return correlate(first, second) if _are_integers(library, first, second) else first * second
-    dtype = _numbers.widened(
-        _numbers.common_type(library.promoted(first), library.promoted(second))
-    )
     if 0 in first.shape or 0 in second.shape:
-        return library.empty(first, (0,), library.dtype(dtype))
-    return _convolved(library, first, second, mode, _named_axes(axes, first.ndim), dtype, "fft")
-
-
-def _are_integers(library: Library, *arrays: Array) -> bool:
-    return all(_numbers.is_integer(library.dtype_name(each.dtype)) for each in arrays)
+        return library.empty(first, (0,), library.dtype(_floating_type(library, first, second)))
+    named = _named_axes(axes, first.ndim) if first.ndim else ()
+    if any(first.shape[axis] != 1 and second.shape[axis] != 1 for axis in named):
+        dtype = _floating_type(library, first, second)
+        return _convolved(library, first, second, mode, named, dtype, "fft")
+    # With nothing to transform, SciPy gives the plain product, which keeps integers.
+    return _in_common_type(library, first, second, mode, named, "direct", mirrors=False)
 
 
 def correlate(
@@ -186,26 +227,10 @@ def correlate(
     if method not in ("auto", "fft", "direct"):
         raise ValueError(f"Acceptable method flags are 'auto', 'direct', or 'fft', not {method!r}")
     library, first, second = _adopt_both(in1, in2)
-    if first.ndim == 0:
-        return correlate(first[None], second[None])[0]
-    common = _numbers.common_type(library.dtype_name(first.dtype), library.dtype_name(second.dtype))
-    dtype, named = library.nearest_type(common, first), _named_axes(axes, first.ndim)
     if 0 in first.shape or 0 in second.shape:
-        return library.empty(first, (0,), library.dtype(dtype))
-
-    def correlated(first: Array, second: Array, dtype: str, method: Method) -> Array:
-        mirrored = library.flipped(library.converted(second, dtype), named)
-        if _numbers.is_complex(dtype) or dtype == "object":
-            mirrored = library.conjugate(mirrored)
-        return _convolved(library, first, mirrored, mode, named, dtype, method)
-
-    if dtype == "object":
-        # Python's integers and fractions are exact at any size, but only in their own arithmetic.
-        return correlated(first, second, dtype, "direct")
-    if not _are_integers(library, first, second):
-        return library.converted(correlated(first, second, _numbers.widened(dtype), method), dtype)
-    pairs = math.prod([first.shape[axis] * second.shape[axis] for axis in named])
-    way: Method = "direct" if method == "direct" else "fft"
-    return _exact_integers.correlated(
-        library, lambda *digits: correlated(*digits, "float64", way), first, second, pairs, dtype
-    )
+        return library.empty(first, (0,), library.dtype(_common_type(library, first, second)))
+    if mode == "valid" and axes is None:
+        # Unlike `fftconvolve`, SciPy's does not broadcast an axis of one point here.
+        _check_one_covers(list(zip(first.shape, second.shape, strict=True)))
+    named = _named_axes(axes, first.ndim) if first.ndim else ()
+    return _in_common_type(library, first, second, mode, named, method, mirrors=True)

@@ -1,4 +1,4 @@
-"""Convolution as sums of products. Unlike a transform, it keeps a NaN or an infinity where it is."""
+"""Convolution as sums of products. Unlike a transform, it keeps a NaN in its place."""
 
 from fftune._libraries import Array, Library
 from fftune._operation import Windows, replaced

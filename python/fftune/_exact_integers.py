@@ -4,13 +4,12 @@ Large ones are split into digits, which are so small that rounding cannot spoil 
 These are then added up as in long multiplication.
 """
 
-import math
 from collections.abc import Callable
 
 from fftune import _numbers
 from fftune._libraries import Array, Library
 
-# By transforms of 2^k points, a result is off by under 13 k eps times the product of the two arrays'
+# By transforms of 2^k points, a result is off by under 13 k eps times the product of the arrays'
 # norms. If that product has only this many bits, the nearest integer is the right one.
 _EXACT_BITS = 42
 _DOUBLE_BITS = 53
@@ -27,7 +26,7 @@ def correlated(
     """`correlate` takes doubles. `pairs` is the product of the points that an item has in each."""
     with library.wide_types():
         bits = _magnitude_bits(library, first), _magnitude_bits(library, second)
-        room = _EXACT_BITS - math.ceil(math.log2(pairs) / 2)
+        room = _EXACT_BITS - _root_bits(pairs)
         width = max(room // 2, room - min(bits))
         firsts, seconds = (
             _digits(library, first, bits[0], width),
@@ -44,6 +43,14 @@ def correlated(
             wrapped = (wrapped << width) + library.converted(column, "int64")
             rounded = rounded * 2.0**width + column
         return _narrowed(library, wrapped, rounded, dtype)
+
+
+def _root_bits(count: int) -> int:
+    """Of its square root. Comparisons give a plain number even for a symbol of torch.compile."""
+    bits = 0
+    while 4**bits < count:
+        bits += 1
+    return bits
 
 
 def _magnitude_bits(library: Library, x: Array) -> int:

@@ -1,6 +1,7 @@
 """fftconvolve and correlate against SciPy's."""
 
 import fftune
+import numpy as np
 import pytest
 import scipy.signal
 from support import assert_close, noise
@@ -35,6 +36,17 @@ def test_in_every_library(place, mode, dtype):
     for name in ("fftconvolve", "correlate"):
         result = getattr(fftune, name)(place.there(a), place.there(b), mode)
         assert_close(place.back(result), getattr(scipy.signal, name)(a, b, mode))
+
+
+@pytest.mark.parametrize("types", [("i8", "i8"), ("u1", "f4"), ("?", "f2"), ("i2", "c8")])
+@pytest.mark.parametrize("kernel", [[3], [3, 1]])
+def test_result_types_are_scipys(types, kernel):
+    a, b = np.array([1, 0, 5], types[0]), np.array(kernel, types[1])
+    assert_close(fftune.fftconvolve(a, b), scipy.signal.fftconvolve(a, b), 1e-6)
+
+
+def test_a_kernel_of_one_integer_is_exact():
+    assert fftune.fftconvolve([2**61 + 1, 1], [3]).tolist() == [3 * 2**61 + 3, 3]
 
 
 def test_scalars_and_empty_arrays():

@@ -87,7 +87,9 @@ def test_traced_integers_are_exact_or_an_error(way):
     if way == "vmap":
         function = torch.vmap(fftune.correlate)
     else:
-        function = torch.compile(fftune.correlate, fullgraph=True, backend="aot_eager")
+        function = torch.compile(
+            fftune.correlate, fullgraph=True, dynamic=True, backend="aot_eager"
+        )
     a, b = np.array([[2000000001, -3, 5]]), np.array([[1000000007, 1, 1]])
     assert function(torch.tensor(a), torch.tensor(b)).tolist() == in_python(a, b)
     with pytest.raises(RuntimeError, match="does not fit int64"):
@@ -102,6 +104,11 @@ def test_direct_sums(place, mode, shapes):
     a, b = noise(shapes[0], complex), noise(shapes[1], complex, seed=1)
     result = fftune.correlate(place.there(a), place.there(b), mode, "direct")
     assert_close(place.back(result), scipy.signal.correlate(a, b, mode, "fft"))
+
+
+def test_the_valid_part_needs_one_array_to_cover_the_other():
+    with pytest.raises(ValueError, match="at least as large"):
+        fftune.correlate(noise((5, 1)), noise((4, 3)), "valid")
 
 
 def test_direct_sums_broadcast():

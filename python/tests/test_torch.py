@@ -142,6 +142,17 @@ def test_a_plan_compiles():
     torch.testing.assert_close(compiled(x, filters), plan(x, filters))
 
 
+def test_out_and_a_complex_correlation_compile():
+    x, out = leaf((4, 6), COMPLEX).detach(), torch.zeros(4, 6, dtype=COMPLEX)
+    plan = fftune.plan(x, axes=1)
+
+    def function(x, out):
+        return plan(fftune.correlate(x, x, "same"), out=out)
+
+    torch.compile(function, fullgraph=True, backend="aot_eager")(x, out)
+    torch.testing.assert_close(out, torch.fft.fft(fftune.correlate(x, x, "same")))
+
+
 def test_lazy_views_and_meta_tensors():
     x = leaf((3, 8), COMPLEX).detach()
     torch.testing.assert_close(fftune.fft(x.conj()), torch.fft.fft(x.conj()))

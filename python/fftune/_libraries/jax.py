@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-import jax
+import jax  # type: ignore[import-not-found]
 
 from fftune._libraries.base import Array
 from fftune._libraries.dlpack import DLPack
@@ -15,11 +15,9 @@ def in_device_memory(x: Array) -> Array:
     if isinstance(x, jax.core.Tracer):
         return x
     kind = next(iter(x.devices())).default_memory().kind
-    return (
-        x
-        if x.sharding.memory_kind == kind
-        else jax.device_put(x, x.sharding.with_memory_kind(kind))
-    )
+    if x.sharding.memory_kind == kind:
+        return x
+    return jax.device_put(x, x.sharding.with_memory_kind(kind))
 
 
 class JAX(DLPack):

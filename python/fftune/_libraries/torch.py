@@ -75,12 +75,14 @@ class PyTorch(Library):
 
     def assign(self, out: Array, values: Array) -> None:
         # A conjugated view has no view of its parts.
-        if out.is_conj():
+        if self.would_fault(out) and out.is_conj():
             out, values = out.conj(), values.conj_physical()
         super().assign(out, values)
 
     def aligned(self, x: Array) -> Array:
-        return super().aligned(x.conj()).conj() if x.is_conj() else super().aligned(x)
+        if self.would_fault(x) and x.is_conj():
+            return super().aligned(x.conj()).conj()
+        return super().aligned(x)
 
     def conjugated(self, fresh: Array) -> Array:
         return fresh.conj_physical_()

@@ -64,7 +64,7 @@ class Transform(torch.autograd.Function):  # type: ignore[misc]
         gradient = LIBRARY.converted(gradient, _numbers.widened(operation.output_type))
         if ctx.needs_input_grad[0]:
             of_input = _as_type(gradients.of_input(apply, operation, gradient, filters), ctx.dtype)
-        if x is not None:
+        if x is not None and filters is not None:
             of_filters = gradients.of_filters(apply, operation, gradient, x, filters.shape)
             of_filters = _as_type(of_filters, filters.dtype)
         return of_input, of_filters, None, None
