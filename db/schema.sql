@@ -54,7 +54,7 @@ CREATE TABLE IF NOT EXISTS measurements (
     generator     INTEGER NOT NULL CHECK (generator >= 0),
     date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
     problem       TEXT    NOT NULL,
-    status        TEXT    NOT NULL CHECK (status <> ''), -- 'ok', or how the candidate failed
+    status        TEXT    NOT NULL CHECK (status <> ''), -- 'ok', 'compared', 'replaced', or how it failed
     time_us       REAL             CHECK (time_us > 0),
     spread        REAL             CHECK (spread >= 0),
     samples       INTEGER NOT NULL CHECK (samples >= 0),

@@ -9,9 +9,6 @@ from fftune._libraries import Array, Library, adopt
 from fftune._operation import Operation
 from fftune._request import fits_library, has_whole_pairs, request
 
-# A graph refers to its plans' code and tables, and nothing tells us when it is destroyed.
-_captured_plans: set[_native.Plan] = set()
-
 
 class Call:
     """All that can be worked out from the layouts is, so that a run does little but launch."""
@@ -85,11 +82,8 @@ class Call:
             work = library.scratch(x, self.work_bytes)
             work_address = library.address(work)
         memory = (address + self.input_offset, library.address(out), work_address, filter_address)
-        if plan.run(memory, self.stream(), threads):
-            _captured_plans.add(plan)
-            library.keep_for_graph(x, filters, work, out)
-        if library.must_wait:
-            plan.wait()
+        for_graph = (x, filters, work, out) if library.frees_under_graphs else None
+        plan.run(memory, self.stream(), threads, for_graph)
         return library.conjugated(out) if self.conjugates_output else out
 
 

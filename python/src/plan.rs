@@ -3,11 +3,13 @@
 use crate::detached::Detached;
 use crate::exception;
 use crate::request::Request;
+use fftune::internal::devices::CapturedGraph;
 use fftune::internal::methods::{DatabaseInternals, StreamInternals};
 use fftune::internal::process::with_host_threads;
 use fftune::{Database, Device, DevicePointer, Error, Pointers, Result, Selection, Start, Stream};
 use pyo3::prelude::*;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 #[pyclass(frozen, module = "fftune._native")]
 pub struct Planner(Detached<fftune::Planner>);
@@ -79,20 +81,25 @@ impl Plan {
         self.0.work_bytes()
     }
 
-    /// Enqueues the transform, and returns whether a graph captured it. `memory` has the addresses
-    /// of the input, the output, the work buffer and the filters. `threads` is for the host.
+    /// Enqueues the transform. `memory` has the addresses of the input, the output, the work buffer
+    /// and the filters. Without a `stream`, it runs on the device's default one and is waited for.
+    /// `threads` is for the host. A graph that captures the call keeps `arrays` while it exists.
     fn run(
         &self,
         py: Python<'_>,
         memory: (DevicePointer, DevicePointer, DevicePointer, DevicePointer),
-        stream: usize,
+        stream: Option<usize>,
         threads: usize,
-    ) -> PyResult<bool> {
-        let (input, output, work, filters) = memory;
-        let pointers = Pointers::new(input, output, work);
-        let run = || -> Result<bool> {
-            // SAFETY: `_call.py` gives the current stream of the plan's device.
-            let stream = unsafe { Stream::from_raw(self.0.device(), stream as _) };
+        arrays: Option<Py<PyAny>>,
+    ) -> PyResult<()> {
+        let ((input, output, work, filters), device) = (memory, self.0.device());
+        let (pointers, must_wait) = (Pointers::new(input, output, work), stream.is_none());
+        let run = || -> Result<Option<Arc<CapturedGraph>>> {
+            let stream = match stream {
+                // SAFETY: `_call.py` gives the current stream of the plan's device.
+                Some(stream) => unsafe { Stream::from_raw(device, stream as _) },
+                None => Stream::default_of(device),
+            };
             // SAFETY: it made the plan from the layouts of the arrays whose addresses these are, and
             // holds them. Their library frees them in the order of this stream.
             unsafe {
@@ -101,14 +108,13 @@ impl Plan {
                     None => self.0.execute_raw(&pointers, &stream),
                 }
             }?;
-            // The default stream cannot be captured, which saves most calls the question.
-            Ok(!stream.raw().is_null() && stream.is_capturing()?)
+            if must_wait {
+                stream.synchronize()?;
+            }
+            if arrays.is_some() { stream.graph() } else { Ok(None) }
         };
-        py.detach(|| with_host_threads(threads, run)).map_err(exception)
-    }
-
-    /// Waits for the device's default stream.
-    fn wait(&self, py: Python<'_>) -> PyResult<()> {
-        py.detach(|| Stream::default_of(self.0.device()).synchronize()).map_err(exception)
+        let graph = py.detach(|| with_host_threads(threads, run)).map_err(exception)?;
+        graph.inspect(|graph| graph.keep(Arc::new(arrays)));
+        Ok(())
     }
 }

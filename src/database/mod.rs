@@ -3,7 +3,7 @@
 mod advisor;
 mod code;
 mod draft;
-mod environment;
+pub(crate) mod environment;
 mod file;
 mod journal;
 mod layer;

@@ -10,6 +10,7 @@ pub use fastest_length::fastest_length;
 
 use crate::cache::Cache;
 use crate::code::DiskCache;
+use crate::database::environment::expand_home;
 use crate::database::{Database, log_problem};
 use crate::description::DeviceDescription;
 use crate::device::{BackendKind, Device};
@@ -64,7 +65,7 @@ impl Planner {
             database: OnceLock::new(),
             recipe: None,
             options: PlanOptions::default(),
-            disk: folder.map(|folder| DiskCache(folder.into())),
+            disk: folder.map(|name| DiskCache(expand_home(name.as_ref()).unwrap_or(name.into()))),
             policy: Policy::default(),
             choices: Arc::default(),
             searches: Arc::default(),

@@ -16,8 +16,8 @@ Array = Any
 class Library(abc.ABC):
     # The library's own module.
     xp: Any
-    # Whether its stream is unknown, so that a result must be complete before it is returned.
-    must_wait = False
+    # Whether its allocator would hand out memory again that a captured graph still uses.
+    frees_under_graphs = False
     # What holds a bfloat16, and a complex number of two float16. A real type holds it as a pair.
     bfloat16 = "uint16"
     complex32 = "float16"
@@ -91,9 +91,9 @@ class Library(abc.ABC):
         self.assign(fresh, x)
         return fresh
 
-    def stream_getter(self, device: Device) -> Callable[[], int]:
-        """What gives the device's current stream."""
-        return lambda: 0
+    def stream_getter(self, device: Device) -> Callable[[], int | None]:
+        """What gives the device's current stream. Where that is unknown, calls wait for their result."""
+        return lambda: None
 
     def default_threads(self) -> int:
         return _workers.get_workers()
@@ -142,9 +142,6 @@ class Library(abc.ABC):
 
     def note_written(self, x: Array) -> None:  # noqa: B027
         """Called after a plan has written a caller's array."""
-
-    def keep_for_graph(self, *arrays: Array) -> None:  # noqa: B027
-        """Called with what a graph that is being captured will use."""
 
     def is_concrete(self, x: Array) -> bool:
         """Whether the array's memory and values can be used, and no tracer stands in between."""

@@ -14,9 +14,7 @@ _BACKEND = "hip" if cupy.cuda.runtime.is_hip else "cuda"
 
 class CuPy(Library):
     xp = cupy
-
-    def __init__(self) -> None:
-        self._in_graphs: list[tuple[Array, ...]] = []
+    frees_under_graphs = True
 
     def inspect(self, x: Array) -> tuple[Any, int]:
         memory = x.data
@@ -57,10 +55,6 @@ class CuPy(Library):
 
     def stream_getter(self, device: Device) -> Callable[[], int]:
         return lambda: cupy.cuda.get_current_stream(device.number).ptr
-
-    def keep_for_graph(self, *arrays: Array) -> None:
-        # CuPy's pool knows nothing of graphs, and would hand this memory out again.
-        self._in_graphs.append(arrays)
 
 
 LIBRARY = CuPy()

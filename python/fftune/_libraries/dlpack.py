@@ -65,8 +65,6 @@ def _device(x: Array) -> Device:
 
 
 class DLPack(Library):
-    must_wait = True
-
     def __init__(self, namespace: Any) -> None:
         self.xp = namespace
         if hasattr(namespace, "bfloat16"):

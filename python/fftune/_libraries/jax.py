@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-import jax  # type: ignore[import-not-found]
+import jax
 
 from fftune._libraries.base import Array
 from fftune._libraries.dlpack import DLPack

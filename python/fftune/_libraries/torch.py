@@ -115,7 +115,7 @@ class PyTorch(Library):
         arguments = (packed.shape, packed.strides, self.dtype(packed.dtype))
         return lambda like: on_current(*arguments) if current() == number else on_any_device(like)
 
-    def stream_getter(self, device: Device) -> Callable[[], int]:
+    def stream_getter(self, device: Device) -> Callable[[], int | None]:
         if device == HOST:
             return super().stream_getter(device)
         return functools.partial(torch._C._cuda_getCurrentRawStream, device.number)
