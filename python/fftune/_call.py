@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from fftune import _native, _numbers, _planners, _workers
+from fftune import _numbers, _planners, _workers
 from fftune._layout import HOST, Layout
 from fftune._libraries import Array, Library, adopt
 from fftune._operation import Operation

@@ -92,7 +92,7 @@ class Library(abc.ABC):
         return fresh
 
     def stream_getter(self, device: Device) -> Callable[[], int | None]:
-        """What gives the device's current stream. Where that is unknown, calls wait for their result."""
+        """What gives the device's current stream. Without one, calls wait for their result."""
         return lambda: None
 
     def default_threads(self) -> int:
