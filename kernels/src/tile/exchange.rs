@@ -5,6 +5,7 @@ use super::spread::Spread;
 use super::{Inputs, Item, Work, rounds_in_flight};
 use crate::build::{Builder, Guard, Index};
 use crate::ir::{Exchange, Statement};
+use crate::pass::Side;
 
 /// The items of some rounds, each with the threads that have it.
 type Rounds<'a> = &'a [(Index, Guard)];
@@ -18,7 +19,7 @@ impl Work<'_> {
         let bytes = self.shape.unpadded_bytes() as u32;
         builder.when(leader, |builder| push(builder, Exchange::Open { bytes }));
         push(builder, Exchange::Arrive { releases: false });
-        self.share_out(builder, spread, |builder, rounds, is_first| {
+        self.share_out(builder, spread, Side::Load, |builder, rounds, is_first| {
             let load = |round| {
                 let item = self.item(builder, &self.layout.lanes[0], round);
                 (self.fetch(builder, &item), item)
@@ -46,40 +47,50 @@ impl Work<'_> {
     /// Fetches a butterfly's points from the blocks that hold them, does it, and stores.
     pub(super) fn gather(&self, builder: &mut Builder, spread: Spread) {
         let at = self.shape.phases.len() - 1;
-        let meet = |builder: &mut Builder| {
-            builder.push(Statement::Cluster(Exchange::Arrive { releases: true }));
-            builder.push(Statement::Cluster(Exchange::Wait));
-        };
-        meet(builder);
-        self.share_out(builder, spread, |builder, rounds, _| {
-            for round in rounds {
-                builder.when(round.1, |builder| {
-                    let round = (round.0.clone(), Guard::Always);
-                    let item = self.item(builder, &self.layout.lanes[at], &round);
-                    let homes = self.homes(builder, spread, at, &item);
-                    let values = homes.iter().map(|(block, slot)| builder.fetch(*block, slot));
-                    let inputs = Inputs::Ready(values.collect());
-                    self.compute(builder, at, &item, inputs);
-                });
+        let push = |builder: &mut Builder, step| builder.push(Statement::Cluster(step));
+        push(builder, Exchange::Arrive { releases: true });
+        push(builder, Exchange::Wait);
+        self.share_out(builder, spread, Side::Store, |builder, rounds, is_last| {
+            let fetch = |(index, active): &(Index, Guard)| {
+                // A fetch has no guard, so a thread without an item takes the first.
+                let index = builder.select_index(*active, index, &Index::default());
+                let item = self.item(builder, &self.layout.lanes[at], &(index, Guard::Always));
+                let homes = self.homes(builder, spread, at, &item);
+                let values = homes.iter().map(|(block, slot)| builder.fetch(*block, slot));
+                (Inputs::Ready(values.collect()), item, *active)
+            };
+            let fetched: Vec<_> = rounds.iter().map(fetch).collect();
+            // Before the stores, since a release would wait for those too.
+            if is_last {
+                push(builder, Exchange::Arrive { releases: true });
+            }
+            for (inputs, item, active) in fetched {
+                builder.when(active, |builder| _ = self.compute(builder, at, &item, inputs));
             }
         });
         // A block's shared memory ends with it, so it stays until the others have read.
-        meet(builder);
+        push(builder, Exchange::Wait);
     }
 
     /// Deals the butterflies along the spread digit out to all threads of the cluster. `body` is
-    /// told which batch is the first: every thread runs that one, and only once.
+    /// told which batch is the first of a load, or the last of a store: every thread runs that
+    /// one, and only once.
     fn share_out(
         &self,
         builder: &mut Builder,
         spread: Spread,
+        side: Side,
         mut body: impl FnMut(&mut Builder, Rounds, bool),
     ) {
         let items = self.shape.points() * spread.blocks / spread.radix;
         let share = items.div_ceil(spread.blocks);
         let batch = rounds_in_flight(self.shape.pass.precision, spread.radix);
-        let first_batch = share.min(batch * self.threads());
-        for (done, count) in [(0, first_batch), (first_batch, share - first_batch)] {
+        let one_batch = share.min(batch * self.threads());
+        let mut parts = [(0, one_batch), (one_batch, share - one_batch)];
+        if side == Side::Store {
+            parts.reverse();
+        }
+        for (done, count) in parts {
             let start = &self.assignment.member * share + &done.into();
             self.in_batches(builder, count, batch, |builder, rounds| {
                 let in_tile = |(item, active): &(Index, Guard)| {
