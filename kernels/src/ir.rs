@@ -47,8 +47,8 @@ pub enum Parameter {
     Data { pass: usize, side: Side, plane: usize },
     /// Pointer to a read-only table, filled by [`Table::bytes`].
     Table(Table),
-    /// Pointer to the caller's filters, which are only read.
-    Filters,
+    /// Pointer to the caller's operand in this slot, which is only read.
+    Operand(usize),
     /// Pointer to 32-bit counters, which are zero when the first block starts.
     Counters,
     /// The caller's pointer for the callback of that side, whose source this holds.
@@ -69,7 +69,11 @@ impl Parameter {
         match self {
             Self::OuterCount | Self::FirstBlock => Some(Type::U64),
             Self::Scale | Self::Sign => Some(Type::Real),
-            _ => None,
+            Self::Data { .. }
+            | Self::Table(_)
+            | Self::Operand(_)
+            | Self::Counters
+            | Self::Callback { .. } => None,
         }
     }
 }

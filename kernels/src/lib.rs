@@ -1,8 +1,4 @@
-//! fftune's kernels: from a specification to typed IR, and from there to CUDA or HIP source, to
-//! PTX, to bytecode, or into an interpreter.
-//!
-//! This crate serves `fftune` alone, and its interface may change at any time.
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod assembly;
@@ -10,18 +6,17 @@ mod build;
 mod butterfly;
 pub mod bytecode;
 pub mod chirp;
-pub mod filter;
 mod generate;
 mod hoisting;
 pub mod interpreter;
 pub mod ir;
 pub mod leaf;
+mod number_types;
 pub mod numbers;
 mod overlap;
 pub mod pass;
 pub mod print;
 pub mod radices;
-pub mod reflection;
 mod scoped;
 pub mod spec;
 pub mod table;

@@ -18,7 +18,7 @@ impl Kernel {
         if self.parameters.iter().any(|parameter| matches!(parameter, Parameter::Callback { .. })) {
             return;
         }
-        read_filters_plainly(&mut self.body, &self.parameters);
+        read_operands_plainly(&mut self.body, &self.parameters);
         let first = self.body.iter().position(|it| it.touches_unsettled_memory(&self.parameters));
         let at = first.unwrap_or(self.body.len());
         let ahead = self.hoist_before(at);
@@ -39,7 +39,11 @@ impl Statement {
             | Self::Prefetch { address, .. }
             | Self::Increment { address, .. }
             | Self::Wait { address, .. } => is_unsettled(address.memory, parameters),
-            _ => false,
+            Self::Define(..)
+            | Self::Barrier
+            | Self::AwaitEarlierKernel
+            | Self::Cluster(_)
+            | Self::Fence => false,
         }
     }
 }
@@ -48,12 +52,12 @@ pub(crate) fn is_unsettled(memory: Memory, parameters: &[Parameter]) -> bool {
     matches!(memory, Memory::Global(place) if !matches!(parameters[place], Parameter::Table(_)))
 }
 
-/// The earlier kernel may be writing the filters, and compilers move read-only loads above a wait.
-fn read_filters_plainly(body: &mut [Statement], parameters: &[Parameter]) {
+/// The earlier kernel may be writing the operands, and compilers move read-only loads above a wait.
+fn read_operands_plainly(body: &mut [Statement], parameters: &[Parameter]) {
     for statement in body {
         match statement {
             Statement::If { body, .. } | Statement::Repeat { body, .. } => {
-                read_filters_plainly(body, parameters)
+                read_operands_plainly(body, parameters)
             }
             Statement::Load { address, access: access @ Access::ReadOnly, .. }
                 if is_unsettled(address.memory, parameters) =>

@@ -30,11 +30,11 @@ pub struct Settings {
     /// Copies the tile to shared memory before the first stage, for lines too short to coalesce.
     pub staged_load: bool,
     /// Likewise after the last stage. The step after r2c goes through shared memory anyway: there,
-    /// each thread computes one result and not a mirrored pair, so that stores are in memory's order.
+    /// each thread computes one result and not its mirror image too, so that stores are in memory's order.
     pub staged_store: bool,
     /// Does the real step in registers, in the stage beside it. A thread takes each butterfly
-    /// together with the one that has its mirror images.
-    pub paired: bool,
+    /// together with the one that has its mirror images. Recipes call this `paired`.
+    pub mirror_butterflies: bool,
     /// Marks global accesses as not needed again.
     pub streaming: bool,
     /// Asks the cache for the tile that this compute unit is likely to get next.

@@ -7,7 +7,7 @@ use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::chirp::ChirpFilter;
 use crate::ir::{Access, Element, Kernel, MAX_COUNT, Memory, Parameter};
 use crate::numbers::prime_factors;
-use crate::pass::{Edge, Format, Operation, Pass, Precision, Side};
+use crate::pass::{Edge, Format, Map, Pass, Precision, Side, View};
 use crate::radices;
 use crate::spec::{KernelSpec, Limits, Settings, TunedPass};
 use crate::table::{Permutation, Table};
@@ -185,18 +185,17 @@ fn pass_lengths(length: u64, longest: u64) -> Option<Vec<u64>> {
 /// the faster ones. Nothing is reordered, so the frequencies end with their digits reversed.
 fn pass_in_place(factors: &[u64], at: usize, limits: Limits) -> Option<TableLaunch> {
     let (length, inner) = (factors[at], factors[at + 1..].iter().product::<u64>());
-    let edge = |operations| Edge {
-        operations,
-        ..Edge::plain(Format::Interleaved, vec![inner, 1], length * inner)
-    };
-    let twiddle =
-        Operation::Twiddle { order: length * inner, first: vec![1, 0], second: vec![0, 1] };
+    let load = Edge::from(View::plain(Format::Interleaved, vec![inner, 1], length * inner));
+    let twiddle = Map::Twiddle { order: length * inner, first: vec![1, 0], second: vec![0, 1] };
+    let mut store = load.clone();
+    store.at_tile.maps.extend((inner > 1).then_some(twiddle));
     let mut pass = Pass {
         precision: Precision::F64,
         lengths: vec![length, inner],
         rank: 1,
-        load: edge(Vec::new()),
-        store: edge(if inner > 1 { vec![twiddle] } else { Vec::new() }),
+        load,
+        store,
+        mixing_side: None,
         convolution: None,
     };
     if inner == 1 {

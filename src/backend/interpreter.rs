@@ -117,7 +117,11 @@ impl Function for Interpreted {
                     Precision::F32 => f32::from_bits(word as u32).into(),
                     Precision::F64 => f64::from_bits(word),
                 }),
-                _ => Argument::Pointer(word),
+                Parameter::Data { .. }
+                | Parameter::Table(_)
+                | Parameter::Operand(_)
+                | Parameter::Counters
+                | Parameter::Callback { .. } => Argument::Pointer(word),
             })
             .collect();
         let blocks = grid(blocks)?;

@@ -11,10 +11,14 @@ use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
 use fftune_kernels::bytecode::{ARGUMENT_WORDS, Program};
 use fftune_kernels::ir::Kernel;
+use fftune_kernels::pass::MAX_OPERANDS;
 use fftune_kernels::spec::TunedPass;
 
 /// The most parameters of a kernel. Their values are gathered on the stack.
 pub const MAX_ARGUMENTS: usize = 64;
+
+/// The caller's operands, by their slots.
+pub type OperandWords = [u64; MAX_OPERANDS];
 
 /// The one parameter of the kernel that runs bytecode.
 pub type RunnerArguments = [u64; ARGUMENT_WORDS];
@@ -105,11 +109,10 @@ pub struct PassArguments {
     pub load: [DevicePointer; 2],
     /// May be the same memory as `load`.
     pub store: [DevicePointer; 2],
-    /// The caller's filters, if the pass multiplies by them.
-    pub filters: DevicePointer,
+    pub operands: OperandWords,
     pub outer_count: u64,
     pub scale: f64,
-    /// Whether `Operation::Direction` conjugates.
+    /// Whether `Map::Direction` conjugates.
     pub inverse: bool,
 }
 

@@ -68,10 +68,10 @@ reveal! { PlanInternals for Plan:
         Self::from_candidate(device, problem, candidate)
     }
     [unsafe fn enqueue_part(
-        &self, launch: Option<usize>, pointers: &Pointers, filters: Option<DevicePointer>, stream: &Stream,
+        &self, launch: Option<usize>, pointers: &Pointers, operands: &[DevicePointer], stream: &Stream,
     ) -> Result<()>] {
         // SAFETY: the contract is the same.
-        unsafe { self.enqueue_part(launch, pointers, filters, stream) }
+        unsafe { self.enqueue_part(launch, pointers, operands, stream) }
     }
 }
 

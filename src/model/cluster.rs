@@ -36,7 +36,7 @@ impl Meetings {
 
 impl Profile {
     pub fn cluster_meets(&self, side: Side) -> bool {
-        self.kind().cluster_meets(side, self.axes.len())
+        self.traits.cluster_meets(side, self.axes.len())
     }
 }
 

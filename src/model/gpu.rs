@@ -106,7 +106,7 @@ pub(super) fn timing(
     let (width, is_piped) = (u64::from(settings.width), f64::from(profile.piping.is_some()));
     let point_bytes = profile.precision.complex_bytes() as f64;
     let (tile_bytes, cycles_a_us) = (tile_points as f64 * point_bytes, cycles_a_us(device));
-    let columns = width >> u8::from(profile.mirrors_lines);
+    let columns = width >> u8::from(profile.traits.mirrors_lines);
     let [load, store] = [(Side::Load, first), (Side::Store, last)].map(|(side, stage)| {
         let traffic = cluster::traffic_of_a_block(profile, side, occupancy.spread);
         traffic.touches((side, &stage.facts), profile.precision, columns, tile_points)
@@ -123,8 +123,8 @@ pub(super) fn timing(
 
     let local_points =
         constants.shared_ratio * work.shared_accesses + constants.table_ratio * work.table_reads;
-    let local_bytes =
-        local_points * point_bytes + memory.first_level_copies(settings.paired) * tile_bytes;
+    let local_bytes = local_points * point_bytes
+        + memory.first_level_copies(settings.mirror_butterflies) * tile_bytes;
     let local_us = local_bytes / LOCAL_BYTES_A_CYCLE / cycles_a_us;
 
     // The whole device shares the last-level cache and memory, so what counts is one wave of tiles.

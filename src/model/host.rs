@@ -36,10 +36,10 @@ pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription)
         .filter(|bytes| *bytes <= device.block_shared_bytes.into())?;
     let column_steps = COLUMN_STEPS.0 + COLUMN_STEPS.1 / width as f64;
     let gathering = |traffic: Traffic| if traffic.columns { column_steps } else { 1.0 };
-    let real_steps = u32::from(profile.joins_pairs) + u32::from(profile.splits_pairs);
+    let real_steps = u32::from(profile.traits.joins_pairs) + u32::from(profile.traits.splits_pairs);
     let turns = profile.axes.len().saturating_sub(1) as u32;
-    let sweeps = profile.twiddles + profile.chirps + real_steps + turns;
-    let transforms = if profile.convolution { 2.0 } else { 1.0 };
+    let sweeps = profile.traits.twiddles + profile.traits.chirps + real_steps + turns;
+    let transforms = if profile.traits.is_convolution { 2.0 } else { 1.0 };
     let steps = transforms * profile.axes.iter().map(transform_steps).sum::<f64>()
         + gathering(profile.load)
         + gathering(profile.store)

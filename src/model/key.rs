@@ -4,8 +4,7 @@ use super::profile::Profile;
 use super::regime::Regime;
 use crate::problem::{Named, Precision, Storage};
 use crate::recipe::Node;
-use fftune_kernels::filter::Form;
-use fftune_kernels::pass::Side;
+use fftune_kernels::pass::{Form, Side, Traits};
 use fftune_kernels::traffic::{FilterTraffic, Traffic};
 
 /// Up to here, the size of a pipeline's items makes no difference.
@@ -18,7 +17,22 @@ const FILTER_FORMS: [(&str, Form); 4] = [
     ("filter", Form::Whole),
     ("unfolded-filter", Form::Unfolded),
     ("one-sided-filter", Form::OneSided),
-    ("paired-filter", Form::Paired),
+    ("paired-filter", Form::Pairs),
+];
+
+/// A word of a key, whether a pass has it, and how to give it to one.
+type Word = (&'static str, fn(&Traits) -> bool, fn(&mut Traits));
+
+/// In the order that keys have them.
+const TRAIT_WORDS: [Word; 8] = [
+    ("convolution", |it| it.is_convolution, |it| it.is_convolution = true),
+    ("twiddle", |it| it.twiddles > 0, |it| it.twiddles = 1),
+    ("chirp", |it| it.chirps > 0, |it| it.chirps = 1),
+    ("c2r", |it| it.joins_pairs, |it| it.joins_pairs = true),
+    ("r2c", |it| it.splits_pairs, |it| it.splits_pairs = true),
+    ("row-pairs", |it| it.pairs_rows, |it| it.pairs_rows = true),
+    ("mix-in", |it| it.mixing_side == Some(Side::Load), |it| it.mixing_side = Some(Side::Load)),
+    ("mix-out", |it| it.mixing_side == Some(Side::Store), |it| it.mixing_side = Some(Side::Store)),
 ];
 
 /// The kinds of pass that transform, by whether they load and store columns.
@@ -65,12 +79,12 @@ impl KernelKey {
 impl Profile {
     /// A typical pass with this key, if it is that of one pass that transforms. Undoes [`Profile::shape`].
     pub fn from_key(key: &KernelKey, bytes: u64) -> Option<Self> {
-        let [kind, precision, lengths, traits @ ..] = &key.shape.split(' ').collect::<Vec<_>>()[..]
+        let [kind, precision, lengths, words @ ..] = &key.shape.split(' ').collect::<Vec<_>>()[..]
         else {
             return None;
         };
-        let (_, columns) = KINDS.iter().find(|(name, _)| name == kind && !traits.contains(&"+"))?;
-        let has = |word: &str| traits.contains(&word);
+        let (_, columns) = KINDS.iter().find(|(name, _)| name == kind && !words.contains(&"+"))?;
+        let has = |word: &str| words.contains(&word);
         let [load, store] =
             [(columns[0], "in"), (columns[1], "out")].map(|(columns, side)| Traffic {
                 planar: has(&format!("planar-{side}")),
@@ -92,6 +106,19 @@ impl Profile {
             });
         let axes: Vec<u32> =
             lengths.split('x').map(|length| length.parse().ok()).collect::<Option<_>>()?;
+        let form = FILTER_FORMS.iter().find(|(word, _)| has(word)).map(|(_, form)| *form);
+        let filter = form.map(|form| FilterTraffic {
+            form,
+            is_real: has("real-filter"),
+            columns: has("filter-columns"),
+            bytes: if has("large-filter") { bytes / 2 } else { SMALL_FILTER_BYTES },
+        });
+        let mut traits = Traits { is_between_chirps: has("between-chirps"), ..Traits::default() };
+        TRAIT_WORDS.iter().filter(|(word, ..)| has(word)).for_each(|(.., give)| give(&mut traits));
+        traits.filter_form = form.filter(|_| traits.is_convolution);
+        traits.can_split_in_order = traits.splits_pairs && !traits.pairs_rows;
+        traits.has_mirror_butterflies =
+            (traits.splits_pairs || traits.joins_pairs) && !traits.pairs_rows;
         let mut profile = Self {
             precision: Precision::from_name(precision).ok()?,
             axes: axes.into_iter().map(u64::from).collect(),
@@ -100,28 +127,9 @@ impl Profile {
             load,
             store,
             cross: None,
-            convolution: has("convolution"),
-            filter: FILTER_FORMS.iter().find(|(word, _)| has(word)).map(|(_, form)| {
-                FilterTraffic {
-                    form: *form,
-                    is_real: has("real-filter"),
-                    columns: has("filter-columns"),
-                    between_chirps: has("between-chirps"),
-                    bytes: if has("large-filter") { bytes / 2 } else { SMALL_FILTER_BYTES },
-                }
-            }),
-            twiddles: has("twiddle").into(),
-            chirps: has("chirp").into(),
-            joins_pairs: has("c2r"),
-            splits_pairs: has("r2c"),
-            pairs_rows: has("row-pairs"),
-            has_twins: (has("r2c") || has("c2r")) && !has("row-pairs"),
-            can_split_in_order: has("r2c") && !has("row-pairs"),
+            filter,
+            traits,
             split_sixteenths: 16,
-            mixing_side: has("mix-in")
-                .then_some(Side::Load)
-                .or(has("mix-out").then_some(Side::Store)),
-            mirrors_lines: false,
             cached: key.regime.fits_cache,
             piping: None,
         };
@@ -141,15 +149,8 @@ impl Profile {
             _ => "COPY",
         };
         let lengths: Vec<_> = self.axes.iter().map(u64::to_string).collect();
-        let traits = [
-            ("convolution", self.convolution),
-            ("twiddle", self.twiddles > 0),
-            ("chirp", self.chirps > 0),
-            ("c2r", self.joins_pairs),
-            ("r2c", self.splits_pairs),
-            ("row-pairs", self.pairs_rows),
-            ("mix-in", self.mixing_side == Some(Side::Load)),
-            ("mix-out", self.mixing_side == Some(Side::Store)),
+        let traits = TRAIT_WORDS.map(|(word, has, _)| (word, has(&self.traits)));
+        let edges = [
             ("half-in", self.load.sixteenths < 16),
             ("half-out", self.store.sixteenths < 16),
             ("planar-in", self.load.planar),
@@ -159,24 +160,26 @@ impl Profile {
         let (precision, lengths) = (self.precision.name(), lengths.join("x"));
         let words = [kind, precision, &lengths]
             .into_iter()
-            .chain(traits.iter().filter(|(_, has)| *has).map(|(word, _)| *word));
+            .chain(traits.iter().chain(&edges).filter(|(_, has)| *has).map(|(word, _)| *word));
         let options = [edge_options(&self.load, "in"), edge_options(&self.store, "out")].concat();
         words
             .filter(|word| !word.is_empty())
             .map(String::from)
-            .chain(self.filter.iter().flat_map(filter_words).map(String::from))
+            .chain(
+                self.filter.iter().flat_map(|it| filter_words(it, self.traits)).map(String::from),
+            )
             .chain(options)
             .collect::<Vec<_>>()
             .join(" ")
     }
 }
 
-fn filter_words(filter: &FilterTraffic) -> impl Iterator<Item = &'static str> {
+fn filter_words(filter: &FilterTraffic, traits: Traits) -> impl Iterator<Item = &'static str> {
     let forms = FILTER_FORMS.map(|(word, form)| (word, form == filter.form));
     let traits = [
         ("real-filter", filter.is_real),
         ("filter-columns", filter.columns),
-        ("between-chirps", filter.between_chirps),
+        ("between-chirps", traits.is_between_chirps),
         ("large-filter", filter.bytes > SMALL_FILTER_BYTES),
     ];
     forms.into_iter().chain(traits).filter(|(_, has)| *has).map(|(word, _)| word)

@@ -52,11 +52,12 @@ impl Memory<'_> {
     }
 
     /// The first-level cache looks up one line at a time, however little of it is wanted.
-    pub fn first_level_copies(&self, is_paired: bool) -> f64 {
+    pub fn first_level_copies(&self, has_mirror_butterflies: bool) -> f64 {
         let Self { profile, constants, .. } = self;
         let load = 1.0 + constants.load_line_ratio * (self.load.lines - 1.0);
         let store = 1.0 + constants.store_line_ratio * (self.store.lines - 1.0);
-        let with_mirror_images = 1.0 + f64::from(profile.joins_pairs && !is_paired);
+        let with_mirror_images =
+            1.0 + f64::from(profile.traits.joins_pairs && !has_mirror_butterflies);
         profile.load.share() * load * with_mirror_images + profile.store.share() * store
     }
 
@@ -111,7 +112,7 @@ impl Memory<'_> {
             return 0.0;
         };
         let entry_bytes = profile.precision.real_bytes() << u8::from(!filter.is_real);
-        let run_bytes = entry_bytes * width.div_ceil(1 + u64::from(profile.mirrors_lines));
+        let run_bytes = entry_bytes * width.div_ceil(1 + u64::from(profile.traits.mirrors_lines));
         // Columns of a filter seldom start on a sector, and so touch part of one more.
         let touched = match filter.columns {
             true => (run_bytes + SECTOR_BYTES / 2).max(SECTOR_BYTES) as f64 / run_bytes as f64,

@@ -61,7 +61,7 @@ impl Occupancy {
         let point_bytes = profile.precision.complex_bytes();
         let tile_lines = profile.tile_lines(width);
         let members = u64::from(settings.cluster_blocks());
-        let spread = if members > 1 { Some(Spread::of(profile.kind(), settings)?) } else { None };
+        let spread = if members > 1 { Some(Spread::of(profile.traits, settings)?) } else { None };
         let tile_points = profile.line_points().checked_mul(tile_lines)? / members;
         let slot_bytes = shared_bytes_a_point(profile.precision, settings, stages.len());
         let shared_bytes = tile_points.checked_mul(slot_bytes)?
@@ -83,11 +83,12 @@ impl Occupancy {
         }
         let live = |(at, stage): (usize, &Stage)| {
             let points = held(at, stage);
-            let mirror_images = if at == 0 && profile.joins_pairs && !settings.paired {
-                points * mirror_images_a_point(profile, stage)
-            } else {
-                0
-            };
+            let mirror_images =
+                if at == 0 && profile.traits.joins_pairs && !settings.mirror_butterflies {
+                    points * mirror_images_a_point(profile, stage)
+                } else {
+                    0
+                };
             // The compiler reads most of a turn's next factors before it has used these.
             let turns_again = matches!(stage.facts.phase, Phase::Turn(_))
                 && !stage.facts.is_in_rader
@@ -147,7 +148,7 @@ impl Occupancy {
 
     /// Whether an untuned plan takes these settings only to save a pass. While a lone block computes,
     /// its compute unit moves no data. The model knows what that costs only on NVIDIA's GPUs.
-    pub fn is_shunned(
+    pub fn is_alone_on_amd(
         profile: &Profile,
         settings: &Settings,
         stages: &[Stage],

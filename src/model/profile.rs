@@ -3,9 +3,7 @@
 use super::regime::Regime;
 use crate::problem::Precision;
 use crate::schedule::Group;
-use fftune_kernels::filter::{Filter, Form};
-use fftune_kernels::pass::{Operation, Pass, Side};
-use fftune_kernels::phases::PassKind;
+use fftune_kernels::pass::{Pass, Traits};
 use fftune_kernels::spec::Settings;
 use fftune_kernels::traffic::{FilterTraffic, Traffic, filter_traffic, traffic};
 
@@ -34,22 +32,10 @@ pub(crate) struct Profile {
     pub store: Traffic,
     /// The length of a transpose's second side.
     pub cross: Option<u64>,
-    pub convolution: bool,
     pub filter: Option<FilterTraffic>,
-    pub twiddles: u32,
-    pub chirps: u32,
-    pub joins_pairs: bool,
-    pub splits_pairs: bool,
-    /// Whether the pairs of those two steps are of two rows.
-    pub pairs_rows: bool,
-    /// Whether [`Settings::paired`] can apply.
-    pub has_twins: bool,
-    /// Whether staging the store changes the step after r2c.
-    pub can_split_in_order: bool,
-    /// The share of those pairs that a crop leaves to be split, in sixteenths.
+    pub traits: Traits,
+    /// The share of the step after r2c that a crop leaves to be done, in sixteenths.
     pub split_sixteenths: u64,
-    pub mixing_side: Option<Side>,
-    pub mirrors_lines: bool,
     /// Whether the data comes from the last-level cache.
     pub cached: bool,
     pub piping: Option<Piping>,
@@ -82,14 +68,6 @@ impl Profile {
     }
 
     fn of(pass: &Pass, outer_count: u64, piping: Option<Piping>, fits_cache: bool) -> Self {
-        let count = |wanted: fn(&Operation) -> bool| {
-            pass.load
-                .operations
-                .iter()
-                .chain(&pass.store.operations)
-                .filter(|operation| wanted(operation))
-                .count() as u32
-        };
         let (lines, repeats) = piping
             .map_or((pass.lines() * outer_count, 1), |Piping { items, .. }| {
                 (pass.lines() / items, items * outer_count)
@@ -102,52 +80,19 @@ impl Profile {
             load: traffic(pass, &pass.load),
             store: traffic(pass, &pass.store),
             cross: pass.cross_dimension().map(|cross| pass.lengths[cross]),
-            convolution: pass.convolution.is_some(),
             filter: filter_traffic(pass),
-            twiddles: count(|operation| matches!(operation, Operation::Twiddle { .. })),
-            chirps: count(|operation| {
-                matches!(
-                    operation,
-                    Operation::Chirp { .. } | Operation::Filter(Filter::Chirp { .. })
-                )
-            }),
-            joins_pairs: pass.load.joins_pairs(),
-            splits_pairs: pass.store.split_pairs().is_some(),
-            pairs_rows: pass.load.paired_rows().or(pass.store.paired_rows()).is_some(),
-            has_twins: pass.has_twins(),
-            can_split_in_order: pass.can_split_in_order(),
+            traits: pass.traits(),
             split_sixteenths: pass
-                .pairs_in_a_row()
+                .ends_in_a_row()
                 .map_or(16, |(needed, all)| (16 * needed).div_ceil(all)),
-            mixing_side: pass.mixing_side(),
-            mirrors_lines: pass.mirrored_loops() > 0,
             cached: fits_cache || piping.is_some(),
             piping,
         }
     }
 
-    pub fn kind(&self) -> PassKind {
-        let Self { convolution, joins_pairs, splits_pairs, cross, .. } = *self;
-        PassKind {
-            is_convolution: convolution,
-            turns_pairs: self.filter.is_some_and(|filter| filter.form == Form::Paired),
-            rebounds: self.filter.is_some_and(|filter| filter.between_chirps),
-            mixing_side: self.mixing_side,
-            joins_pairs,
-            splits_pairs,
-            transposes: cross.is_some(),
-        }
-    }
-
-    /// Bluestein's lengths need no Rader stage, and a paired turn cannot follow one.
-    pub fn takes_rader(&self) -> bool {
-        let PassKind { turns_pairs, rebounds, .. } = self.kind();
-        !self.convolution || (self.filter.is_some() && !turns_pairs && !rebounds)
-    }
-
-    /// Whether each thread of the step after r2c computes one result, and not a pair.
+    /// Whether each thread of the step after r2c computes one result, and not two.
     pub fn splits_in_order(&self, settings: &Settings) -> bool {
-        settings.staged_store && self.can_split_in_order
+        settings.staged_store && self.traits.can_split_in_order
     }
 
     /// Whether both edges have runs long enough to be as fast as those of packed data.

@@ -2,7 +2,7 @@
 
 use super::profile::Profile;
 use fftune_kernels::numbers::{largest_prime_factor, prime_factors};
-use fftune_kernels::phases::{Phase, PhaseFacts, phase_facts, twin_threads};
+use fftune_kernels::phases::{Phase, PhaseFacts, mirror_threads, phase_facts};
 use fftune_kernels::spec::{MAX_DIRECT_RADIX, Settings};
 use std::sync::LazyLock;
 
@@ -15,9 +15,9 @@ const INNER_TWIDDLES: (f64, f64) = (0.45, 1.4);
 /// For each point of the step after r2c: its arithmetic, and finding its mirror image on one axis.
 const REAL_STEP_INSTRUCTIONS: (f64, f64) = (7.0, 14.0);
 const REAL_STEP_TEMPORARIES: u64 = 8;
-/// For each point of a real step in registers, because two butterflies are their own twins.
-const TWIN_SELECTIONS: f64 = 2.0;
-/// For each point of a paired turn, besides the product: two real steps, their root, and selections.
+/// For each point of a real step in registers, because two butterflies are their own images.
+const MIRROR_SELECTIONS: f64 = 2.0;
+/// For each point of a turn of pairs, besides the product: two real steps, their root, and selections.
 const PAIRED_TURN_INSTRUCTIONS: f64 = 18.0;
 
 /// For each radix, its butterfly's arithmetic instructions for each point.
@@ -63,7 +63,7 @@ pub(crate) struct Stage {
 impl Stage {
     /// The items that a tile deals out to its threads, and the points of each.
     pub fn items(&self, tile_points: u64, width: u64) -> (u64, u64) {
-        let size = self.radix << u8::from(matches!(self.facts.phase, Phase::PairedTurn(_)));
+        let size = self.radix << u8::from(matches!(self.facts.phase, Phase::MirrorTurn(_)));
         let points = tile_points * self.share.0 / self.share.1;
         (points.div_ceil(size) + if self.has_spare_item { width } else { 0 }, size)
     }
@@ -90,18 +90,18 @@ impl Stage {
     }
 
     /// The same butterflies two at a time, with the real step.
-    fn in_twins(self, profile: &Profile) -> Self {
+    fn with_mirror_images(self, profile: &Profile) -> Self {
         let (count, rank) = (self.facts.row_butterflies, profile.axes.len());
         let (radix, share) = match (count, rank) {
-            _ if profile.mirrors_lines => (2 * self.radix, (1, 1)),
+            _ if profile.traits.mirrors_lines => (2 * self.radix, (1, 1)),
             (1, 1) => (self.radix, (1, 1)),
-            _ => (2 * self.radix, (2 * twin_threads(count, rank), count)),
+            _ => (2 * self.radix, (2 * mirror_threads(count, rank), count)),
         };
         Self {
             radix,
             share,
             table_reads: self.table_reads + 1.0 / self.radix as f64,
-            index_work: self.index_work * rank as f64 + TWIN_SELECTIONS,
+            index_work: self.index_work * rank as f64 + MIRROR_SELECTIONS,
             ..self
         }
     }
@@ -113,7 +113,7 @@ pub(crate) fn stages(profile: &Profile, settings: &Settings) -> Vec<Stage> {
         let plain = Stage::butterflies(facts, settings.twiddle_products);
         match facts.phase {
             Phase::Forward(_) | Phase::Back(_) => plain,
-            Phase::Twins(_) => plain.in_twins(profile),
+            Phase::MirrorButterflies(_) => plain.with_mirror_images(profile),
             // Each point is the near end of a pair of its own.
             Phase::SplitPairs if profile.splits_in_order(settings) => Stage {
                 temporaries: REAL_STEP_TEMPORARIES,
@@ -125,18 +125,18 @@ pub(crate) fn stages(profile: &Profile, settings: &Settings) -> Vec<Stage> {
             },
             Phase::Copy => Stage { temporaries: 0, index_work: INDEX_INSTRUCTIONS / 2.0, ..plain },
             Phase::Product => Stage { arithmetic: PRODUCT, table_reads: 1.0, ..plain },
-            Phase::Turn(_) | Phase::Rebound(_) => Stage {
+            Phase::Turn(_) | Phase::BetweenChirps(_) => Stage {
                 arithmetic: 2.0 * plain.arithmetic + PRODUCT,
                 table_reads: 2.0 * plain.table_reads + 1.0,
                 temporaries: plain.temporaries + plain.radix,
                 ..plain
             },
-            Phase::PairedTurn(_) => Stage {
+            Phase::MirrorTurn(_) => Stage {
                 arithmetic: 2.0 * plain.arithmetic + PRODUCT + PAIRED_TURN_INSTRUCTIONS,
                 table_reads: 1.0,
                 // The other butterfly, and the half of the filter's entries that is in flight.
                 temporaries: plain.temporaries + 2 * plain.radix,
-                has_spare_item: !profile.mirrors_lines,
+                has_spare_item: !profile.traits.mirrors_lines,
                 ..plain
             },
             Phase::SplitPairs | Phase::MixMirrors { .. } => Stage {
@@ -155,5 +155,5 @@ pub(crate) fn stages(profile: &Profile, settings: &Settings) -> Vec<Stage> {
             },
         }
     };
-    phase_facts(profile.kind(), settings).map(priced).collect()
+    phase_facts(profile.traits, settings).map(priced).collect()
 }

@@ -31,11 +31,12 @@ fn edge_instructions(profile: &Profile, settings: &Settings, constants: &Constan
     let edges = [profile.load, profile.store];
     EDGE_INSTRUCTIONS
         + CONVERSION_INSTRUCTIONS * sides(edges.map(|edge| edge.storage != Storage::Full))
-        + CHIRP_INSTRUCTIONS * f64::from(profile.chirps)
+        + CHIRP_INSTRUCTIONS * f64::from(profile.traits.chirps)
         + constants.reflection_instructions * sides(edges.map(|edge| edge.reflected))
-        + constants.twiddle_instructions * f64::from(profile.twiddles)
-        + constants.join_instructions * f64::from(profile.joins_pairs && !settings.paired)
-        + constants.twin_instructions * f64::from(settings.paired)
+        + constants.twiddle_instructions * f64::from(profile.traits.twiddles)
+        + constants.join_instructions
+            * f64::from(profile.traits.joins_pairs && !settings.mirror_butterflies)
+        + constants.twin_instructions * f64::from(settings.mirror_butterflies)
         + constants.ordered_split_instructions * f64::from(profile.splits_in_order(settings))
 }
 
@@ -63,7 +64,7 @@ impl Work {
             instructions: tile_points as f64 * on_edges,
             arithmetic: tile_points as f64 * on_edges,
             serial: tile_points.div_ceil(threads) as f64 * on_edges,
-            table_reads: tile_points as f64 * f64::from(profile.chirps),
+            table_reads: tile_points as f64 * f64::from(profile.traits.chirps),
             ..Self::default()
         };
         let parts = 1.0 + f64::from(settings.exchange_in_parts);

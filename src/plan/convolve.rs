@@ -1,6 +1,6 @@
 //! Executing a convolution, which takes filters besides its data.
 
-use super::{Input, Output, Plan, Pointers, operands};
+use super::{Input, Output, Plan, Pointers};
 use crate::backend::DevicePointer;
 use crate::device::{Buffer, Stream};
 use crate::error::Result;
@@ -38,7 +38,7 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         self.expect_placement(Placement::OutOfPlace, "convolve_in_place")?;
-        self.execute_apart(input.into(), Some(filters.into()), output.into(), work, stream)
+        self.execute_apart(input.into(), &[filters.into()], output.into(), work, stream)
     }
 
     /// As [`Plan::convolve`], for an in-place problem.
@@ -50,7 +50,7 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         self.expect_placement(Placement::InPlace, "convolve")?;
-        self.execute_on(data.into(), Some(filters.into()), work, stream)
+        self.execute_on(data.into(), &[filters.into()], work, stream)
     }
 
     /// Enqueues a convolution of the caller's own memory.
@@ -65,13 +65,6 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.enqueue(None, pointers, Some(filters), stream) }
-    }
-
-    /// Checks the filters, and makes `stream` wait for whatever writes them.
-    pub(super) fn admit_filters(&self, filters: &Input, stream: &Stream) -> Result<DevicePointer> {
-        let pointer = self.0.operands.check_filters(self.device(), &filters.planes)?;
-        operands::admit(&filters.planes, stream, false)?;
-        Ok(pointer)
+        unsafe { self.enqueue(None, pointers, &[filters], stream) }
     }
 }

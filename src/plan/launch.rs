@@ -3,7 +3,7 @@
 use super::Pointers;
 use super::loading::load_kernels;
 use super::start::Policy;
-use crate::backend::{DevicePointer, HostPass, MAX_ARGUMENTS, PassArguments, Queue};
+use crate::backend::{DevicePointer, HostPass, MAX_ARGUMENTS, OperandWords, PassArguments, Queue};
 use crate::description::Family;
 use crate::device::{Allocation, Code, Device, PlanKernel, Stream};
 use crate::error::{Error, Result};
@@ -33,7 +33,7 @@ enum Argument {
     Constant(u64),
     Table(Arc<Allocation>),
     Data(Location, usize),
-    Filters,
+    Operand(usize),
     CallbackData(Side),
     FirstBlock,
 }
@@ -68,7 +68,7 @@ fn load_passes(device: &Device, problem: &Problem, launch: &Launch) -> Result<Lo
     let arguments = PassArguments {
         load: [0; 2],
         store: [0; 2],
-        filters: 0,
+        operands: OperandWords::default(),
         outer_count: launch.outer_count,
         scale: problem.scale(),
         inverse: is_inverse(problem),
@@ -99,23 +99,25 @@ impl LoadedLaunch {
     }
 
     /// # Safety
-    /// `starts` must lead to the first elements of buffers that suit the problem, and `filters` to
-    /// its filters if it has any.
+    /// `starts` must lead to the first elements of buffers that suit the problem, and `operands` to
+    /// those that it has.
     pub unsafe fn enqueue(
         &self,
         starts: &Pointers,
-        filters: DevicePointer,
+        operands: &OperandWords,
         stream: &Stream,
         queue: Queue,
     ) -> Result<()> {
         match self {
             // SAFETY: the caller vouches for the memory.
-            Self::Kernel(loaded) => unsafe { loaded.enqueue(starts, filters, stream, queue) },
+            Self::Kernel(loaded) => unsafe { loaded.enqueue(starts, operands, stream, queue) },
             Self::Host(passes, arguments) => passes.iter().try_for_each(|(pass, route)| {
                 let planes = |location| [0, 1].map(|plane| address(starts, location, plane));
                 let (load, store) = (planes(route.load), planes(route.store));
                 // SAFETY: likewise.
-                unsafe { pass.run(&PassArguments { load, store, filters, ..*arguments }) }
+                unsafe {
+                    pass.run(&PassArguments { load, store, operands: *operands, ..*arguments })
+                }
             }),
         }
     }
@@ -143,7 +145,7 @@ impl KernelLaunch {
                 Parameter::Table(ref table) => {
                     Argument::Table(device.load_table(table, problem.precision())?)
                 }
-                Parameter::Filters => Argument::Filters,
+                Parameter::Operand(slot) => Argument::Operand(slot),
                 Parameter::Counters => {
                     let missing = || Error::illegal("a pipeline has no place for its counters");
                     let byte_offset = launch.counters.as_ref().ok_or_else(missing)?.start;
@@ -172,7 +174,7 @@ impl KernelLaunch {
     unsafe fn enqueue(
         &self,
         starts: &Pointers,
-        filters: DevicePointer,
+        operands: &OperandWords,
         stream: &Stream,
         queue: Queue,
     ) -> Result<()> {
@@ -197,7 +199,7 @@ impl KernelLaunch {
                     Argument::Data(location, plane) => address(starts, *location, *plane),
                     Argument::CallbackData(Side::Load) => starts.load_data,
                     Argument::CallbackData(Side::Store) => starts.store_data,
-                    Argument::Filters => filters,
+                    Argument::Operand(slot) => operands[*slot],
                     Argument::FirstBlock => first_block,
                 };
             }

@@ -1,16 +1,16 @@
 //! A schedule that is compiled and loaded on a device.
 
+mod arrays;
 mod convolve;
 mod launch;
 mod loading;
-mod operands;
 mod runner;
 mod slices;
 mod source;
 mod start;
 mod substitute;
 
-pub use operands::{Element, Input, Output, Pointers};
+pub use arrays::{Element, Input, Output, Pointers};
 pub use runner::Runner;
 pub use source::Source;
 pub use start::Start;
@@ -27,8 +27,8 @@ use crate::problem::{Placement, Problem};
 use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 use crate::search::{Candidate, NoAdvice, SearchSpace};
+use arrays::{Arrays, Planes};
 use launch::LoadedLaunch;
-use operands::{Operands, Planes};
 use start::Usage;
 use std::sync::Arc;
 use substitute::Substitute;
@@ -61,7 +61,7 @@ struct Loaded {
     launches: Arc<Vec<LoadedLaunch>>,
     /// For a plan with clusters.
     substitute: Option<Substitute>,
-    operands: Operands,
+    arrays: Arrays,
     problem: Problem,
     candidate: Candidate,
     source: Option<Source>,
@@ -109,7 +109,7 @@ impl Plan {
         let kernels = of_one_portion.iter().filter_map(LoadedLaunch::kernel).cloned().collect();
         Ok(Self(Arc::new(Loaded {
             usage: Usage::new(policy, kernels, candidate.estimated_us),
-            operands: Operands::of(problem),
+            arrays: Arrays::of(problem),
             problem: problem.clone(),
             device: device.clone(),
             launches,
@@ -172,13 +172,13 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         self.expect_placement(Placement::OutOfPlace, "execute_in_place")?;
-        self.execute_apart(input.into(), None, output.into(), work, stream)
+        self.execute_apart(input.into(), &[], output.into(), work, stream)
     }
 
     fn execute_apart(
         &self,
         input: Input,
-        filters: Option<Input>,
+        operands: &[Input],
         output: Output,
         work: &mut Buffer<u8>,
         stream: &Stream,
@@ -189,14 +189,14 @@ impl Plan {
                 "the problem may overwrite it, so pass it as &mut",
             ));
         }
-        let operands = &self.0.operands;
+        let arrays = &self.0.arrays;
         let pointers = Pointers {
-            input: operands.input.check(self.device(), &input.planes, false)?,
-            output: operands.output.check(self.device(), &output.planes, false)?,
+            input: arrays.input.check(self.device(), &input.planes, false)?,
+            output: arrays.output.check(self.device(), &output.planes, false)?,
             ..Default::default()
         };
         let uses = [(&input.planes, self.problem().overwrite_input()), (&output.planes, true)];
-        self.execute_checked(pointers, filters, &uses, work, stream)
+        self.execute_checked(pointers, operands, &uses, work, stream)
     }
 
     /// Enqueues an in-place transform. A real transform takes a real or a complex buffer.
@@ -207,20 +207,20 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         self.expect_placement(Placement::InPlace, "execute")?;
-        self.execute_on(data.into(), None, work, stream)
+        self.execute_on(data.into(), &[], work, stream)
     }
 
     fn execute_on(
         &self,
         Output { planes }: Output,
-        filters: Option<Input>,
+        operands: &[Input],
         work: &mut Buffer<u8>,
         stream: &Stream,
     ) -> Result<()> {
-        let operands = &self.0.operands;
-        let either_type = operands.input.is_complex() != operands.output.is_complex();
-        let data = operands.input.check(self.device(), &planes, either_type)?;
-        self.execute_checked(Pointers::in_place(data), filters, &[(&planes, true)], work, stream)
+        let arrays = &self.0.arrays;
+        let either_type = arrays.input.is_complex() != arrays.output.is_complex();
+        let data = arrays.input.check(self.device(), &planes, either_type)?;
+        self.execute_checked(Pointers::in_place(data), operands, &[(&planes, true)], work, stream)
     }
 
     /// Enqueues a transform of the caller's own memory. The plan adds the problem's offsets.
@@ -232,7 +232,7 @@ impl Plan {
     /// Callbacks must stay within their own memory.
     pub unsafe fn execute_raw(&self, pointers: &Pointers, stream: &Stream) -> Result<()> {
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.enqueue(None, pointers, None, stream) }
+        unsafe { self.enqueue(None, pointers, &[], stream) }
     }
 
     pub(crate) fn schedule(&self) -> &Schedule {
@@ -250,7 +250,7 @@ impl Plan {
         code.collect()
     }
 
-    /// Enqueues one launch of the schedule, or all, for a problem with or without filters.
+    /// Enqueues one launch of the schedule, or all, for a problem with or without operands.
     ///
     /// # Safety
     /// As for [`Plan::execute_raw`] and [`Plan::convolve_raw`].
@@ -258,14 +258,14 @@ impl Plan {
         &self,
         launch: Option<usize>,
         pointers: &Pointers,
-        filters: Option<DevicePointer>,
+        operands: &[DevicePointer],
         stream: &Stream,
     ) -> Result<()> {
         if let Some(index) = launch.filter(|index| *index >= self.schedule().launches.len()) {
             return Err(Error::invalid("launch", format!("there is none numbered {index}")));
         }
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.enqueue(launch, pointers, filters, stream) }
+        unsafe { self.enqueue(launch, pointers, operands, stream) }
     }
 
     fn expect_placement(&self, placement: Placement, instead: &str) -> Result<()> {
@@ -279,7 +279,7 @@ impl Plan {
     fn execute_checked(
         &self,
         data: Pointers,
-        filters: Option<Input>,
+        operands: &[Input],
         uses: &[(&Planes, bool)],
         work: &mut Buffer<u8>,
         stream: &Stream,
@@ -293,26 +293,27 @@ impl Plan {
             return Err(Error::invalid("work", reason));
         }
         self.device().expect_own("stream", stream.device())?;
-        let filters = filters.map(|filters| self.admit_filters(&filters, stream)).transpose()?;
-        uses.iter().try_for_each(|(planes, writes)| operands::admit(planes, stream, *writes))?;
+        let words = &self.0.arrays.check_operands(self.device(), operands)?[..operands.len()];
+        operands.iter().try_for_each(|operand| arrays::admit(&operand.planes, stream, false))?;
+        uses.iter().try_for_each(|(planes, writes)| arrays::admit(planes, stream, *writes))?;
         if self.work_bytes() > 0 {
             work.order.admit(stream, true)?;
         }
         // SAFETY: every buffer was checked, is borrowed, and is used by no other stream meanwhile.
         // Freeing one waits for the device.
-        unsafe { self.enqueue(None, &Pointers { work: work.pointer(), ..data }, filters, stream) }
+        unsafe { self.enqueue(None, &Pointers { work: work.pointer(), ..data }, words, stream) }
     }
 
     unsafe fn enqueue(
         &self,
         only: Option<usize>,
         pointers: &Pointers,
-        filters: Option<DevicePointer>,
+        operands: &[DevicePointer],
         stream: &Stream,
     ) -> Result<()> {
         self.device().expect_own("stream", stream.device())?;
-        let starts = self.0.operands.starts(pointers, self.work_bytes())?;
-        let first_filter = self.0.operands.filter_start(filters)?;
+        let starts = self.0.arrays.starts(pointers, self.work_bytes())?;
+        self.0.arrays.check_operand_pointers(operands)?;
         let Schedule { launches, portions, .. } = self.schedule();
         let wanted = only.map_or(0..launches.len(), |index| index..index + 1);
         stream.enter(|stream| {
@@ -321,16 +322,17 @@ impl Plan {
                 && substitute.is_needed(self, stream)?
             {
                 // SAFETY: the caller vouches for the memory.
-                return unsafe { substitute.enqueue(self, pointers, filters, stream) };
+                return unsafe { substitute.enqueue(self, pointers, operands, stream) };
             }
             let graph = if stream.is_borrowed() { stream.graph()? } else { None };
             let queue = stream.queue(graph.is_some());
             graph.inspect(|graph| graph.keep(self.0.launches.clone()));
             for (portion, loaded) in portions.iter().zip(self.0.launches.chunks(launches.len())) {
-                let filters = first_filter + portion.filter_bytes;
+                let mut moved = portion.operand_bytes;
+                moved.iter_mut().zip(operands).for_each(|(moved, start)| *moved += start);
                 for launch in &loaded[wanted.clone()] {
                     // SAFETY: the caller vouches for the memory, and the schedule stays within it.
-                    unsafe { launch.enqueue(&starts, filters, stream, queue) }?;
+                    unsafe { launch.enqueue(&starts, &moved, stream, queue) }?;
                 }
             }
             Ok(())

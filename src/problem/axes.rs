@@ -3,6 +3,7 @@
 use super::builder::{ProblemBuilder, SideRequest};
 use super::filters::FilterRequest;
 use super::{Kind, Layout};
+use fftune_kernels::pass::merge_dimensions;
 
 /// A dimension that is not transformed.
 #[derive(Clone, Copy)]
@@ -16,14 +17,11 @@ struct Loop {
 fn merged(mut loops: Vec<Loop>) -> Vec<Loop> {
     loops.retain(|it| it.length > 1);
     loops.sort_by_key(|it| it.distances[1]);
-    loops.dedup_by(|slower, faster| {
-        let continues =
-            faster.distances.map(|it| it.checked_mul(faster.length)) == slower.distances.map(Some);
-        if continues {
-            faster.length = faster.length.saturating_mul(slower.length);
-        }
-        continues
-    });
+    let mut lengths: Vec<_> = loops.iter().map(|it| it.length).collect();
+    let mut distances = [0, 1, 2].map(|which| loops.iter().map(|it| it.distances[which]).collect());
+    merge_dimensions(&mut lengths, 0..loops.len(), |each| distances.iter_mut().for_each(each));
+    let merged = |(at, length)| Loop { length, distances: distances.each_ref().map(|it| it[at]) };
+    loops = lengths.into_iter().enumerate().map(merged).collect();
     if loops.is_empty() {
         loops.push(Loop { length: 1, distances: [0; 3] });
     }

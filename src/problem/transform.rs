@@ -54,7 +54,16 @@ impl Transform {
         match self {
             Self::C2c | Self::Conv => Kind::C2c,
             Self::C2r => Kind::C2r,
-            _ => Kind::R2c,
+            Self::R2c
+            | Self::Rconv
+            | Self::Dct1
+            | Self::Dct2
+            | Self::Dct3
+            | Self::Dct4
+            | Self::Dst1
+            | Self::Dst2
+            | Self::Dst3
+            | Self::Dst4 => Kind::R2c,
         }
     }
 

@@ -23,7 +23,7 @@ pub(crate) fn switches(settings: &mut Settings) -> [(&'static str, &mut bool); 1
         ("products", &mut settings.twiddle_products),
         ("stage-in", &mut settings.staged_load),
         ("stage-out", &mut settings.staged_store),
-        ("paired", &mut settings.paired),
+        ("paired", &mut settings.mirror_butterflies),
         ("stream", &mut settings.streaming),
         ("prefetch", &mut settings.prefetch),
         ("diagonal", &mut settings.diagonal),

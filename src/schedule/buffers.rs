@@ -1,12 +1,12 @@
 //! Decides which buffer holds the data between each two passes, with the least work memory.
 
 use super::lower::Draft;
-use super::pipeline::{Group, mirrors_along};
+use super::pipeline::Group;
 use super::{Home, Location, Route};
 use crate::error::{Error, Result};
 use crate::problem::{ArrayType, Kind, Layout, Placement, PlanOptions, Problem, Storage};
 use crate::schemes::LayoutOwner;
-use fftune_kernels::pass::{Edge, Format, Pass, Window};
+use fftune_kernels::pass::{Crop, Edge, Format, Pass};
 use std::collections::BTreeMap;
 
 /// Parts of the work buffer start on a boundary that suits every device.
@@ -67,11 +67,11 @@ pub(super) fn has_gaps(problem: &Problem, owner: LayoutOwner) -> bool {
     dense_elements(problem, side).is_none() && !problem.is_packed()
 }
 
-/// The windows that move points from one line of a pass to another.
-fn shifts_across_lines<'a>(pass: &Pass, edge: &'a Edge) -> Vec<&'a Window> {
-    let crosses = |window: &&Window| (pass.rank..pass.lengths.len()).any(|at| window.spans(at));
-    let moves = |window: &&Window| window.origin > 0 || window.reflection.is_some();
-    edge.windows.iter().filter(moves).filter(crosses).collect()
+/// The crops that move points from one line of a pass to another.
+fn shifts_across_lines<'a>(pass: &Pass, edge: &'a Edge) -> Vec<&'a Crop> {
+    let crosses = |crop: &&Crop| (pass.rank..pass.lengths.len()).any(|at| crop.axis.spans(at));
+    let moves = |crop: &&Crop| crop.origin > 0 || crop.reflection.is_some();
+    edge.view.crops.iter().filter(moves).filter(crosses).collect()
 }
 
 impl Assigner<'_> {
@@ -108,18 +108,22 @@ impl Assigner<'_> {
             stride_bytes: format.stride_bytes(precision),
         };
         if at + 1 == self.draft.leaves.len() {
-            let result = Data { stride_bytes: edge.stride_bytes(precision), ..data(edge.format) };
+            let result =
+                Data { stride_bytes: edge.view.stride_bytes(precision), ..data(edge.view.format) };
             return (buffer == Buffer::Output).then_some((result, 0));
         }
         let elements =
-            (outer_count - 1).saturating_mul(edge.outer_stride).saturating_add(leaf.span);
+            (outer_count - 1).saturating_mul(edge.view.outer_stride).saturating_add(leaf.span);
         let (layout, own) = match buffer {
             Buffer::Work(_) if !self.allows_gaps && has_gaps(self.problem, leaf.owner) => {
                 return None;
             }
             Buffer::Work(part) => {
-                let format =
-                    if edge.format == Format::Planar { Format::Interleaved } else { edge.format };
+                let format = if edge.view.format == Format::Planar {
+                    Format::Interleaved
+                } else {
+                    edge.view.format
+                };
                 let ring = || group.ring().filter(|_| at == group.first);
                 let elements = match part {
                     RING => ring().map(|ring| {
@@ -155,7 +159,7 @@ impl Assigner<'_> {
             ArrayType::ComplexPlanar | ArrayType::HermitianPlanar => Format::Planar,
             ArrayType::ComplexInterleaved | ArrayType::HermitianInterleaved => Format::Interleaved,
         };
-        let counts_reals = edge.format == Format::RealPairs || edge.reflected().is_some();
+        let counts_reals = edge.view.format == Format::RealPairs || edge.view.is_reflected();
         let counts_alike = (format == Format::RealPairs) == counts_reals;
         let fits = || {
             counts_alike
@@ -167,19 +171,22 @@ impl Assigner<'_> {
     /// Whether each tile would overwrite only what it has read itself.
     fn can_overwrite(&self, pass: &Pass, from: Data, to: Data) -> bool {
         let (load_unit, store_unit) = (from.stride_bytes, to.stride_bytes);
-        if pass.load.reflected().is_some() != pass.store.reflected().is_some() {
+        if pass.load.view.is_reflected() != pass.store.view.is_reflected() {
             return false;
         }
         // Whatever a reflection takes for a point, it stays on its line of the array.
         let stride = |edge: &Edge, dimension: usize| {
-            let reflects =
-                |window: &&Window| window.reflection.is_some() && window.spans(dimension);
-            edge.windows.iter().find(reflects).map_or(edge.strides[dimension], |it| it.axis.stride)
+            let reflects = |crop: &&Crop| crop.reflection.is_some() && crop.axis.spans(dimension);
+            edge.view
+                .crops
+                .iter()
+                .find(reflects)
+                .map_or(edge.view.strides[dimension], |it| it.axis.step(&edge.view.strides))
         };
         // On the real side, a step from one pair of neighbouring rows to the next goes over both.
         let rows_a_step = |hermitian: &Edge, dimension: usize| {
-            let rows = hermitian.paired_rows().filter(|rows| rows.are_transformed);
-            1 + u64::from(rows.is_some_and(|rows| rows.dimension() == dimension))
+            let rows = hermitian.row_pairs().filter(|rows| rows.are_transformed);
+            1 + u64::from(rows.is_some_and(|rows| rows.axis.spans(dimension)))
         };
         let agrees = |dimension: usize| {
             stride(&pass.load, dimension) * load_unit / rows_a_step(&pass.store, dimension)
@@ -189,11 +196,10 @@ impl Assigner<'_> {
         let callers_rows = self.problem.kind != Kind::C2c
             && pass.rank > 0
             && [from, to].iter().all(|data| self.is_callers_layout(*data))
-            && (pass.load.strides[0], pass.store.strides[0]) == (1, 1);
+            && (pass.load.view.strides[0], pass.store.view.strides[0]) == (1, 1);
         (usize::from(callers_rows)..pass.lengths.len()).all(agrees)
-            && pass.load.outer_stride * load_unit == pass.store.outer_stride * store_unit
-            && !(pass.rank..pass.lengths.len())
-                .any(|dimension| mirrors_along(&pass.load, dimension))
+            && pass.load.view.outer_stride * load_unit == pass.store.view.outer_stride * store_unit
+            && !(pass.rank..pass.lengths.len()).any(|dimension| pass.load.mirrors_along(dimension))
             && shifts_across_lines(pass, &pass.load) == shifts_across_lines(pass, &pass.store)
     }
 
@@ -245,7 +251,7 @@ impl Assigner<'_> {
             LayoutOwner::ProtectedInput
         };
         let Pass { load, precision, .. } = &groups[0].passes[0];
-        let (format, stride_bytes) = (load.format, load.stride_bytes(*precision));
+        let (format, stride_bytes) = (load.view.format, load.view.stride_bytes(*precision));
         let start = Data { buffer: Buffer::Input, owner, format, stride_bytes };
         let mut ways = vec![([0; 3], 0, vec![start])];
         for (group, (at, pass)) in groups
@@ -334,7 +340,8 @@ pub(super) fn assign(
         for (pass, ends) in group.passes.iter_mut().zip(data[group.first..].windows(2)) {
             for (edge, data) in [&mut pass.load, &mut pass.store].into_iter().zip(ends) {
                 // Each pass has its own view of a reflected array.
-                edge.format = if edge.reflected().is_some() { edge.format } else { data.format };
+                edge.view.format =
+                    if edge.view.is_reflected() { edge.view.format } else { data.format };
             }
         }
     }

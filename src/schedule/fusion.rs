@@ -33,14 +33,13 @@ pub(crate) fn fuse(steps: &[Subproblem], fuses: &[Fuse]) -> Result<Vec<Option<Su
                 "only a step that transforms nothing can fuse, into a transform beside it",
             )
         })?;
-        let [loading, storing] =
-            [&moved.load, &moved.store].map(|end| end.edge.operations.iter().cloned());
-        if fuse == Fuse::Next {
-            host.load = moved.load.clone().then(storing).then(host.load.edge.operations.drain(..));
-        } else {
-            host.store =
-                moved.store.clone().after(loading).after(host.store.edge.operations.drain(..));
-        }
+        let (own, far, near) = match fuse {
+            Fuse::Next => (&mut host.load, &moved.load, &moved.store),
+            Fuse::Previous | Fuse::Off => (&mut host.store, &moved.store, &moved.load),
+        };
+        let inner = std::mem::replace(own, far.clone());
+        own.edge.append(near.edge.clone().reversed());
+        own.edge.append(inner.edge);
     }
     Ok(left)
 }

@@ -7,7 +7,7 @@ use crate::problem::{PlanOptions, Problem, Storage, Transform};
 use crate::recipe::Node;
 use crate::schemes::{Fuse, LayoutOwner, Rotation, Scheme, Subproblem, pass_of};
 use fftune_kernels::numbers::prime_factors;
-use fftune_kernels::pass::{Format, Operation, Pass};
+use fftune_kernels::pass::{Format, Pass};
 use fftune_kernels::spec::Settings;
 
 /// A pass, with what buffer assignment needs to know of the data that it stores.
@@ -51,7 +51,7 @@ impl Draft {
         let (mut subproblem, outer_count) = Subproblem::of(problem, options);
         if problem.transform == Transform::R2c && may_round_real_bins(&subproblem, root) {
             let real_bins = subproblem.real_points(usize::from(subproblem.axes.len() == 1));
-            subproblem.store.edge.operations.push(real_bins);
+            subproblem.store.edge.at_tile.maps.insert(0, real_bins);
         }
         let mut draft = Self { leaves: Vec::new(), fusions: Vec::new(), outer_count };
         draft.walk(root, &subproblem, &[])?;
@@ -109,7 +109,6 @@ fn may_round_real_bins(subproblem: &Subproblem, root: &Node) -> bool {
 }
 
 fn kernel_name(scheme: Scheme, pass: &Pass, rotation: Option<Rotation>) -> &'static str {
-    let loads = |wanted: fn(&Operation) -> bool| pass.load.operations.iter().any(wanted);
     match (scheme, is_columns(pass, &pass.load), is_columns(pass, &pass.store), rotation) {
         (Scheme::Line, true, true, _) => "SBCC",
         (Scheme::Line, true, false, _) => "SBCR",
@@ -118,17 +117,11 @@ fn kernel_name(scheme: Scheme, pass: &Pass, rotation: Option<Rotation>) -> &'sta
         (Scheme::Line, false, true, Some(Rotation::FirstToBack)) => "SBRC_Z_XY",
         (Scheme::Transpose, .., Some(Rotation::LastToFront)) => "TRANSPOSE_XY_Z",
         (Scheme::Transpose, .., Some(Rotation::FirstToBack)) => "TRANSPOSE_Z_XY",
-        (Scheme::RealStep, ..)
-            if loads(|operation| matches!(operation, Operation::JoinPairs { .. })) =>
-        {
-            "C2R_STEP"
-        }
+        (Scheme::RealStep, ..) if pass.traits().joins_pairs => "C2R_STEP",
         (Scheme::RealStep, ..) => "R2C_STEP",
-        (Scheme::Copy, ..) if pass.load.format == Format::Real => "COPY_REAL_TO_COMPLEX",
-        (Scheme::Copy, ..) if pass.store.format == Format::Real => "COPY_COMPLEX_TO_REAL",
-        (Scheme::Copy, ..) if loads(|operation| matches!(operation, Operation::Unfold { .. })) => {
-            "COPY_HERMITIAN_TO_COMPLEX"
-        }
+        (Scheme::Copy, ..) if pass.load.view.format == Format::Real => "COPY_REAL_TO_COMPLEX",
+        (Scheme::Copy, ..) if pass.store.view.format == Format::Real => "COPY_COMPLEX_TO_REAL",
+        (Scheme::Copy, ..) if pass.load.unfolds() => "COPY_HERMITIAN_TO_COMPLEX",
         (Scheme::Copy, ..) => "COPY_COMPLEX_TO_HERMITIAN",
         _ => scheme.name(),
     }

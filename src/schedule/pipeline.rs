@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::recipe::Node;
 use crate::schemes::{Subproblem, pass_of};
 use fftune_kernels::numbers::divisors;
-use fftune_kernels::pass::{Edge, Operation, Pass};
+use fftune_kernels::pass::{Edge, Pass};
 use fftune_kernels::spec::{Pipeline, Ring};
 
 /// Where items are slices of the contiguous dimension, each gets at least this much of it.
@@ -76,19 +76,6 @@ impl Draft {
     }
 }
 
-/// Whether an edge reaches along a dimension for mirror images.
-pub(super) fn mirrors_along(edge: &Edge, dimension: usize) -> bool {
-    edge.operations.iter().any(|operation| match operation {
-        Operation::Unfold { axes }
-        | Operation::JoinPairs { axes }
-        | Operation::JoinRows { axes, .. } => axes.iter().any(|axis| axis.position[dimension] > 0),
-        Operation::SplitPairs { axis } | Operation::Fold { axis, .. } => {
-            axis.position[dimension] > 0
-        }
-        _ => false,
-    })
-}
-
 /// One loop as each pass numbers it, if all have it. Two passes mean the same loop when it has the
 /// same length and stride in the data between them.
 fn common_loop(passes: &[Pass], in_first: usize, taken: usize) -> Option<Vec<usize>> {
@@ -97,29 +84,31 @@ fn common_loop(passes: &[Pass], in_first: usize, taken: usize) -> Option<Vec<usi
         let (writer, reader, written) = (&pair[0], &pair[1], dimensions[dimensions.len() - 1]);
         let same = |read: &usize| {
             reader.lengths[*read] == writer.lengths[written]
-                && reader.load.strides[*read] == writer.store.strides[written]
+                && reader.load.view.strides[*read] == writer.store.view.strides[written]
         };
         dimensions.push((reader.rank..reader.lengths.len() - taken).find(same)?);
     }
     let reaches_across = |(pass, &dimension): (&Pass, &usize)| {
-        pass.paired_axis().is_some_and(|axis| axis.position[dimension] > 0)
-            || [&pass.load, &pass.store].iter().any(|edge| {
-                mirrors_along(edge, dimension)
-                    || edge.paired_rows().is_some_and(|rows| rows.axis.position[dimension] > 0)
-                    || edge.windows.iter().any(|window| window.spans(dimension))
-            })
+        let rows = pass.load.row_pairs().or(pass.store.row_pairs());
+        pass.mirrored_axis()
+            .into_iter()
+            .chain(rows.map(|it| &it.axis))
+            .any(|it| it.spans(dimension))
+            || [&pass.load, &pass.store]
+                .iter()
+                .any(|edge| edge.mirrors_along(dimension) || edge.view.is_cropped_along(dimension))
     };
     (!passes.iter().zip(&dimensions).any(reaches_across)).then_some(dimensions)
 }
 
 /// Moves the loops that all passes share to the end of each, and counts them.
 fn gather_item_loops(passes: &mut [Pass]) -> usize {
-    let mut candidates: Vec<_> = passes[0].store.strides[passes[0].rank..].to_vec();
+    let mut candidates: Vec<_> = passes[0].store.view.strides[passes[0].rank..].to_vec();
     candidates.sort_unstable();
     let mut taken = 0;
     for stride in candidates {
         let in_first = (passes[0].rank..passes[0].lengths.len() - taken)
-            .find(|dimension| passes[0].store.strides[*dimension] == stride);
+            .find(|dimension| passes[0].store.view.strides[*dimension] == stride);
         let Some(dimensions) = in_first.and_then(|dimension| common_loop(passes, dimension, taken))
         else {
             continue;
@@ -127,7 +116,7 @@ fn gather_item_loops(passes: &mut [Pass]) -> usize {
         let is_fastest = |(pass, dimension): (&Pass, &usize)| {
             [&pass.load, &pass.store]
                 .iter()
-                .any(|edge| edge.strides.iter().min() == Some(&edge.strides[*dimension]))
+                .any(|edge| edge.view.strides.iter().min() == Some(&edge.view.strides[*dimension]))
         };
         let length = passes[0].lengths[dimensions[0]];
         let wide_enough =
@@ -142,7 +131,7 @@ fn gather_item_loops(passes: &mut [Pass]) -> usize {
         for (pass, dimension) in passes.iter_mut().zip(dimensions) {
             pass.lengths[dimension] = slice;
             pass.lengths.push(length / slice);
-            pass.map_weights(|weights| weights.push(weights[dimension] * slice));
+            pass.map_weights(&mut |weights| weights.push(weights[dimension] * slice));
             let kept: Vec<_> =
                 (0..pass.lengths.len()).filter(|other| slice > 1 || *other != dimension).collect();
             pass.reorder(&kept);
@@ -179,19 +168,23 @@ impl Group {
 
     /// An edge's strides from one item to another.
     pub fn item_strides<'a>(&self, edge: &'a Edge) -> impl Iterator<Item = u64> + use<'a> {
-        edge.strides[edge.strides.len() - self.item_loops()..]
+        edge.view.strides[edge.view.strides.len() - self.item_loops()..]
             .iter()
             .copied()
-            .chain([edge.outer_stride])
+            .chain([edge.view.outer_stride])
     }
 
     /// The distance between items, if each lies wholly before the next.
     pub fn item_pitch(&self, pass: &Pass, edge: &Edge) -> Option<u64> {
         let inner = pass.lengths.len() - self.item_loops();
-        let whole = (0..inner).filter(|at| !edge.windows.iter().any(|window| window.spans(*at)));
-        let reaches = whole.map(|at| (pass.lengths[at] - 1) * edge.strides[at]);
-        let windows = edge.windows.iter().map(|window| (window.extent - 1) * window.axis.stride);
-        let last: u64 = reaches.chain(windows).sum();
+        let whole = (0..inner).filter(|at| !edge.view.is_cropped_along(*at));
+        let reaches = whole.map(|at| (pass.lengths[at] - 1) * edge.view.strides[at]);
+        let crops = edge
+            .view
+            .crops
+            .iter()
+            .map(|crop| (crop.extent - 1) * crop.axis.step(&edge.view.strides));
+        let last: u64 = reaches.chain(crops).sum();
         self.item_strides(edge).min().filter(|pitch| last < *pitch)
     }
 
@@ -214,8 +207,8 @@ impl Group {
         };
         pipeline.ring = ring;
         for edge in [&mut writer.store, &mut reader.load] {
-            edge.outer_stride = 0;
-            edge.strides.iter_mut().rev().take(item_loops).for_each(|stride| *stride = 0);
+            edge.view.outer_stride = 0;
+            edge.view.strides.iter_mut().rev().take(item_loops).for_each(|stride| *stride = 0);
         }
     }
 }

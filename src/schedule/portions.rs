@@ -3,7 +3,8 @@
 
 use super::{Draft, Home, Launch, Location, Route, Schedule};
 use crate::problem::{Layout, PlanOptions, Problem};
-use fftune_kernels::pass::{Edge, Operation};
+use fftune_kernels::pass::{Edge, MAX_OPERANDS, Map, Source};
+use fftune_kernels::table::Table;
 
 /// What an untuned plan for packed data may take beyond one array, if any plan can keep to that.
 pub(crate) const SPARE_WORK_BYTES: u64 = 1 << 20;
@@ -17,12 +18,12 @@ pub struct Portion {
     /// From the start of each of the caller's buffers to what the first item uses.
     pub input_bytes: u64,
     pub output_bytes: u64,
-    pub filter_bytes: u64,
+    pub operand_bytes: [u64; MAX_OPERANDS],
 }
 
 impl Portion {
     pub(super) fn whole(outer_count: u64) -> Self {
-        Self { outer_count, input_bytes: 0, output_bytes: 0, filter_bytes: 0 }
+        Self { outer_count, input_bytes: 0, output_bytes: 0, operand_bytes: [0; MAX_OPERANDS] }
     }
 
     /// The launch for these items alone.
@@ -40,8 +41,10 @@ impl Portion {
 
 /// Whether the data between two passes has Bluestein's padding.
 fn stores_padding(draft: &Draft) -> bool {
-    let has_chirp =
-        |edge: &Edge| edge.operations.iter().any(|it| matches!(it, Operation::Chirp { .. }));
+    let has_chirp = |edge: &Edge| {
+        let mut operands = edge.maps().filter_map(Map::operand);
+        operands.any(|it| matches!(it.source, Source::Table(Table::Chirp { .. })))
+    };
     draft.leaves.iter().any(|leaf| has_chirp(&leaf.pass.load) != has_chirp(&leaf.pass.store))
 }
 
@@ -68,11 +71,13 @@ fn cut(problem: &Problem, most: u64) -> Vec<Portion> {
         let room = if count <= most { most - most % count } else { count - first % count };
         let outer_count = room.min(most).min(problem.batch() - first);
         let start = |side: &Layout| first * side.distances()[0] * side.element_bytes(precision);
+        let mut operand_bytes = [0; MAX_OPERANDS];
+        operand_bytes[0] = first % count * (filters.bytes(precision) / count);
         portions.push(Portion {
             outer_count,
             input_bytes: start(problem.input()),
             output_bytes: start(problem.output()),
-            filter_bytes: first % count * (filters.bytes(precision) / count),
+            operand_bytes,
         });
         first += outer_count;
     }

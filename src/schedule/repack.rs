@@ -7,7 +7,7 @@ use super::buffers::{has_gaps, leaves_stored_in_work};
 use super::lower::Draft;
 use crate::problem::{Layout, PlanOptions, Problem};
 use crate::schemes::LayoutOwner;
-use fftune_kernels::pass::{Edge, Format, Operation};
+use fftune_kernels::pass::{Format, View};
 
 /// One side's dimensions in the order of their strides, with no gaps.
 struct Packing {
@@ -40,31 +40,19 @@ impl Packing {
         self.dimensions.iter().find_map(along).unwrap_or(self.span)
     }
 
-    fn apply(&self, edge: &mut Edge) {
-        edge.outer_stride = self.span;
-        edge.strides.iter_mut().for_each(|stride| *stride = self.step(*stride));
-        if let Format::SpacedPairs { gap: gap @ 1.. } = &mut edge.format {
+    fn apply(&self, view: &mut View) {
+        let callers = view.strides.clone();
+        view.outer_stride = self.span;
+        view.strides.iter_mut().for_each(|stride| *stride = self.step(*stride));
+        if let Format::SpacedPairs { gap: gap @ 1.. } = &mut view.format {
             *gap = self.step(*gap);
         }
         // A step along a padded axis can lead past the last element, and yet come round to others.
-        for window in &mut edge.windows {
-            window.axis.stride = self.step(window.axis.stride);
-            for (stride, weight) in edge.strides.iter_mut().zip(&window.axis.position) {
-                *stride = if *weight > 0 { weight * window.axis.stride } else { *stride };
+        for axis in view.crops.iter().map(|crop| &crop.axis) {
+            let step = self.step(axis.step(&callers));
+            for (stride, weight) in view.strides.iter_mut().zip(&axis.position) {
+                *stride = if *weight > 0 { weight * step } else { *stride };
             }
-        }
-        for operation in &mut edge.operations {
-            let axes = match operation {
-                Operation::Unfold { axes } | Operation::JoinPairs { axes } => {
-                    axes.iter_mut().collect()
-                }
-                Operation::JoinRows { axes, rows } => {
-                    axes.iter_mut().chain([&mut rows.axis]).collect()
-                }
-                Operation::Fold { axis, .. } => vec![axis],
-                _ => Vec::new(),
-            };
-            axes.into_iter().for_each(|axis| axis.stride = self.step(axis.stride));
         }
     }
 }
@@ -81,9 +69,9 @@ pub(super) fn close_gaps(problem: &Problem, options: &PlanOptions, draft: &mut D
     for at in leaves_stored_in_work(problem, options, draft) {
         let Some(side) = gapped_side(draft.leaves[at].owner) else { continue };
         let packing = Packing::new(problem, side, draft.outer_count);
-        packing.apply(&mut draft.leaves[at + 1].pass.load);
+        packing.apply(&mut draft.leaves[at + 1].pass.load.view);
         let writer = &mut draft.leaves[at];
-        packing.apply(&mut writer.pass.store);
+        packing.apply(&mut writer.pass.store.view);
         (writer.owner, writer.span) = (LayoutOwner::Temporary, packing.span);
     }
 }

@@ -4,11 +4,11 @@ use super::chain::Chain;
 use super::{Choices, Definition, End, Scheme, Subproblem};
 use crate::problem::{Kind, Precision};
 use fftune_kernels::chirp::ChirpFilter;
-use fftune_kernels::filter::{Filter, Form};
 use fftune_kernels::numbers::{largest_prime_factor, smooth_numbers};
-use fftune_kernels::pass::{Format, Operation};
+use fftune_kernels::pass::{Filter, Form, Format, Map, Mirror, Operand};
 use fftune_kernels::radices;
 use fftune_kernels::spec::MAX_DIRECT_RADIX;
+use fftune_kernels::table::Table;
 
 /// The small primes, each with its arithmetic for a point, relative to that of a factor 2.
 const FACTORS: [(u64, f64); 6] = [(2, 1.0), (3, 1.9), (5, 2.8), (7, 3.6), (11, 5.4), (13, 6.3)];
@@ -20,24 +20,24 @@ const FACTORS_WHEN_SPLIT: usize = 4;
 
 /// Where real data has only half a spectrum, sees to it that the other half is not computed.
 fn one_sided(subproblem: &Subproblem) -> Subproblem {
-    let (mut halved, length) = (subproblem.clone(), subproblem.length(0));
-    let position = subproblem.coordinate(subproblem.axes[0]);
+    let (mut halved, axis) = (subproblem.clone(), subproblem.axis(subproblem.axes[0]));
     let store = &subproblem.store.edge;
-    let keeps_parts = |it: &Operation| matches!(it, Operation::Scale | Operation::Conjugate);
-    if store.format != Format::Real || !store.operations.iter().all(keeps_parts) {
+    let keeps_parts = store.maps().all(|it| matches!(it, Map::Scale | Map::Conjugate))
+        && store.bounds().next().is_none()
+        && store.mirror.is_none();
+    if store.view.format != Format::Real || !keeps_parts {
         return halved;
     }
-    let operations = &mut halved.load.edge.operations;
-    match (&mut halved.convolution, operations.last()) {
-        (Some(Filter::Given(spectra)), _) if spectra.form == Form::Unfolded => {
+    let load = &mut halved.load.edge;
+    let unfolds_line = load.mirror == Some(Mirror::Unfold { axes: vec![axis.clone()] });
+    match &mut halved.convolution {
+        Some(Filter::Given(spectra)) if spectra.form == Form::Unfolded => {
             spectra.form = Form::OneSided
         }
-        (None, Some(Operation::Unfold { axes }))
-            if axes.len() == 1 && axes[0].length == length && axes[0].position == position =>
-        {
-            let half = Operation::Bound { limit: length / 2 + 1, position: position.clone() };
-            operations.pop();
-            operations.extend([half, Operation::OneSided { length, position }]);
+        None if unfolds_line && load.at_tile.is_empty() => {
+            (load.mirror, load.at_tile) = (None, std::mem::take(&mut load.at_memory));
+            let half = halved.load.bounded(axis.length / 2 + 1, axis.position.clone());
+            halved.load = half.mapped(Map::OneSided(axis));
         }
         _ => {}
     }
@@ -47,20 +47,15 @@ fn one_sided(subproblem: &Subproblem) -> Subproblem {
 /// The filter for a subproblem that is [`one_sided`]. It leaves out what the ends have no use for.
 fn chirp_filter(subproblem: &Subproblem, padded: u64) -> ChirpFilter {
     let (axis, length) = (subproblem.axes[0], subproblem.length(0));
-    let points_used = |end: &End| {
-        let operations = end.edge.operations.iter();
-        let limits = operations.filter_map(|operation| match operation {
-            Operation::Bound { limit, position } if position[axis] > 0 => {
-                Some(limit.div_ceil(position[axis]))
-            }
-            _ => None,
-        });
-        limits.filter(|_| end.edge.split_pairs().is_none()).fold(length, u64::min)
+    let points_used = |end: &End, splits: bool| {
+        let bounds = end.edge.bounds().filter(|bound| bound.position[axis] > 0 && !splits);
+        bounds.map(|bound| bound.limit.div_ceil(bound.position[axis])).fold(length, u64::min)
     };
+    let splits = subproblem.store.edge.real_step_axis().is_some();
     let (inputs, outputs) = match subproblem.filter_form() {
         Some(Form::OneSided) => (length, length / 2 + 1),
         Some(_) => (length, length),
-        None => (points_used(&subproblem.load), points_used(&subproblem.store)),
+        None => (points_used(&subproblem.load, false), points_used(&subproblem.store, splits)),
     };
     ChirpFilter { inputs, outputs, ..ChirpFilter::new(length, padded) }
 }
@@ -116,21 +111,21 @@ fn steps(subproblem: &Subproblem, choices: &Choices) -> Vec<Subproblem> {
     let chirp = chirp_filter(&subproblem, choices.padded.unwrap_or(length));
     subproblem.lengths[axis] = chirp.padded;
     let position = subproblem.coordinate(axis);
-    let chirped = |limit| {
-        let bound = Operation::Bound { limit, position: position.clone() };
-        [bound, Operation::Chirp { length, position: position.clone() }]
+    let chirped = |end: &End, limit| {
+        let factors = Operand::table(Table::Chirp { length }, position.clone());
+        end.clone().bounded(limit, position.clone()).mapped(Map::Times(factors))
     };
-    subproblem.load = subproblem.load.then(chirped(chirp.inputs));
+    subproblem.load = chirped(&subproblem.load, chirp.inputs);
     // A convolution leaves the conjugate of its result.
     let (store, filter) = match subproblem.convolution.take() {
         Some(Filter::Given(mut spectra)) => {
-            spectra.conjugates ^= true;
-            let store = subproblem.store.clone().after(chirped(chirp.inputs));
+            spectra.entries.is_conjugated ^= true;
+            let store = chirped(&subproblem.store, chirp.inputs);
             (store, Filter::BetweenChirps { chirp, position, spectra })
         }
         _ => {
-            let store = subproblem.store.clone().after(chirped(chirp.outputs));
-            (store.after([Operation::Conjugate]), Filter::Chirp { chirp, position })
+            let store = chirped(&subproblem.store, chirp.outputs).mapped(Map::Conjugate);
+            (store, Filter::Chirp { chirp, position })
         }
     };
     let long = subproblem.temporary_in_kind(&[axis]);

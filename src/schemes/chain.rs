@@ -2,7 +2,7 @@
 
 use super::{End, Scheme, Subproblem};
 use crate::problem::Kind;
-use fftune_kernels::pass::{Edge, Operation};
+use fftune_kernels::pass::Map;
 
 pub(super) struct Chain<'a> {
     subproblem: &'a Subproblem,
@@ -19,8 +19,6 @@ impl<'a> Chain<'a> {
     pub fn transform(mut self, axes: &[usize], to: End) -> Self {
         let is_real =
             self.subproblem.kind != Kind::C2c && axes.first() == self.subproblem.axes.first();
-        let plain = Edge { operations: Vec::new(), ..to.edge.clone() };
-        let next = End { edge: plain, owner: to.owner, span: to.span, rotation: None };
         let other_axis = self.subproblem.axes.iter().find(|axis| !axes.contains(axis));
         self.steps.push(Subproblem {
             kind: if is_real { self.subproblem.kind } else { Kind::C2c },
@@ -32,10 +30,11 @@ impl<'a> Chain<'a> {
             },
             axes: axes.to_vec(),
             rows: other_axis.copied().or(self.subproblem.rows),
-            load: std::mem::replace(&mut self.current, next),
+            load: std::mem::replace(&mut self.current, to.bare()),
             store: to,
             convolution: None,
             cosine: None,
+            mixing_side: None,
             only: None,
             within_bluestein: self.subproblem.within_bluestein,
         });
@@ -74,9 +73,9 @@ impl<'a> Chain<'a> {
         self
     }
 
-    /// Adds an operation to the loads of the next step.
-    pub fn loading_with(self, operation: Operation) -> Self {
-        self.reading(|end| end.then([operation]))
+    /// Adds a map to the loads of the next step.
+    pub fn loading_with(self, map: Map) -> Self {
+        self.reading(|end| end.mapped(map))
     }
 
     pub fn steps(self) -> Vec<Subproblem> {

@@ -4,8 +4,7 @@ use super::chain::Chain;
 use super::long::even_splits;
 use super::{Choices, Definition, Scheme, Subproblem, partial, plainly, split_of};
 use crate::problem::Kind;
-use fftune_kernels::filter::{Filter, Form};
-use fftune_kernels::pass::Operation;
+use fftune_kernels::pass::{Filter, Form, Map};
 
 /// Splits the last axis. Nothing needs the spectrum in order, so neither transform transposes, and
 /// their middle passes join.
@@ -14,7 +13,7 @@ fn split_steps(subproblem: &Subproblem, choices: &Choices) -> Vec<Subproblem> {
     let (subproblem, second, twiddle) = subproblem.split(last[0], split_of(choices));
     let middle = subproblem.temporary_in_kind(&[faster, &[second], last].concat());
     let outer_scheme = if faster.is_empty() { Scheme::Line } else { Scheme::PlaneSingle };
-    let twiddled = middle.clone().then([twiddle.clone()]);
+    let twiddled = middle.clone().mapped(twiddle.clone());
     let mut chain =
         Chain::new(&subproblem).transform(&subproblem.axes, twiddled.clone()).only(outer_scheme);
     // Of three products, the second is where the columns of one convolution meet those of the next.
@@ -33,7 +32,7 @@ pub(super) const SPLIT: Definition = Definition {
         // A last pass over padded columns cannot hold each point beside its mirror image.
         let applies = subproblem.kind == Kind::C2c
             && subproblem.axes.len() == 1
-            && subproblem.store.edge.split_pairs().is_none();
+            && subproblem.store.edge.real_step_axis().is_none();
         if applies { even_splits(subproblem.length(0)) } else { Vec::new() }
     },
     has_pitch: false,
@@ -56,8 +55,8 @@ fn plain_steps(subproblem: &Subproblem, _: &Choices) -> Vec<Subproblem> {
         Some(_) => subproblem.like_result(axes),
         None => subproblem.temporary_in_kind(axes),
     };
-    let filter = subproblem.convolution.clone().map(Operation::Filter);
-    let product = spectrum.clone().then(filter).then([Operation::Conjugate]);
+    let filter = subproblem.convolution.iter().filter_map(Filter::as_operand).map(Map::Times);
+    let product = filter.fold(spectrum.clone().mapped(Map::Conjugate), |end, map| end.mapped(map));
     let chain = match subproblem.kind {
         Kind::C2c => {
             Chain::new(subproblem).transform(axes, spectrum).carry(Scheme::Multiply, product)
@@ -70,9 +69,8 @@ fn plain_steps(subproblem: &Subproblem, _: &Choices) -> Vec<Subproblem> {
 
 pub(super) const PLAIN: Definition = Definition {
     choices: |subproblem| {
-        let is_whole = subproblem.filter_form().is_none_or(|form| form == Form::Whole);
-        let is_one_product = !subproblem.convolution.iter().any(Filter::is_between_chirps);
-        plainly(is_whole && is_one_product && subproblem.axes.len() == 1)
+        let is_plain_product = subproblem.convolution.iter().all(|it| it.as_operand().is_some());
+        plainly(is_plain_product && subproblem.axes.len() == 1)
     },
     has_pitch: false,
     steps: plain_steps,

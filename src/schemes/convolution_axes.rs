@@ -4,11 +4,10 @@
 //! that are all zero, and the last those that nobody keeps.
 
 use super::chain::Chain;
-use super::rows_columns::{shorten, take_windows};
+use super::rows_columns::{shorten, take_crops};
 use super::{Choices, Definition, MOST_AXES, Subproblem};
 use crate::problem::Kind;
-use fftune_kernels::filter::Form;
-use fftune_kernels::pass::Window;
+use fftune_kernels::pass::{Crop, Form};
 
 fn choices(subproblem: &Subproblem) -> Vec<Choices> {
     let is_whole = matches!(subproblem.filter_form(), Some(Form::Whole | Form::Unfolded));
@@ -19,17 +18,17 @@ fn choices(subproblem: &Subproblem) -> Vec<Choices> {
 fn steps(whole: &Subproblem, choices: &Choices) -> Vec<Subproblem> {
     let (early, late) = whole.axes.split_at(super::split_of(choices) as usize);
     let mut subproblem = whole.clone();
-    let padding = take_windows(&mut subproblem.load, late);
-    let crop = take_windows(&mut subproblem.store, late);
+    let padding = take_crops(&mut subproblem.load, late);
+    let crop = take_crops(&mut subproblem.store, late);
 
     // One layout holds the data before and after the middle step, which can then work in place.
     let mut between =
         Subproblem { kind: Kind::C2c, lengths: whole.complex_lengths(), ..subproblem.clone() };
     let mut fits_result = true;
     for &axis in late {
-        let extent = |windows: &[(usize, Window)]| {
-            let window = windows.iter().find(|(at, _)| *at == axis);
-            window.map_or(whole.lengths[axis], |(_, window)| window.extent)
+        let extent = |crops: &[(usize, Crop)]| {
+            let crop = crops.iter().find(|(at, _)| *at == axis);
+            crop.map_or(whole.lengths[axis], |(_, crop)| crop.extent)
         };
         between.lengths[axis] = extent(&padding).max(extent(&crop));
         fits_result &= extent(&padding) <= extent(&crop);

@@ -4,12 +4,10 @@
 //! Each step does the padding, cropping and centring of its own axes, and loops over only the lines
 //! that memory holds.
 
-use super::real_even::split_pairs;
 use super::reflections::Reduction;
-use super::{Choices, Definition, End, LayoutOwner, MOST_AXES, Scheme, Subproblem, split_of};
+use super::{Choices, Definition, End, MOST_AXES, Scheme, Subproblem, split_of};
 use crate::problem::{Kind, Problem, Storage, Transform};
-use fftune_kernels::pass::{Edge, Format, Operation, Side, Window};
-use fftune_kernels::reflection::Reflection;
+use fftune_kernels::pass::{Crop, Format, Mirror, Reflection, Side, View};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -26,65 +24,61 @@ impl Cosine {
     }
 }
 
-/// Takes a window for each axis from an end, with a plain one where it has none.
-fn take_all_windows(subproblem: &Subproblem, end: &mut End) -> Vec<Window> {
-    let window = |&axis: &usize| {
-        end.take_window(axis).unwrap_or_else(|| Window {
-            axis: subproblem.mirror_axis(axis, end),
-            origin: 0,
-            extent: subproblem.lengths[axis],
-            counts_pairs: false,
-            reflection: None,
-        })
+/// Takes a crop for each axis from an end, with a plain one where it has none.
+fn take_all_crops(subproblem: &Subproblem, end: &mut End) -> Vec<Crop> {
+    let crop = |&axis: &usize| {
+        let whole = || Crop::new(subproblem.axis(axis), 0, subproblem.lengths[axis]);
+        end.take_crop(axis).unwrap_or_else(whole)
     };
-    subproblem.axes.iter().map(window).collect()
+    subproblem.axes.iter().map(crop).collect()
 }
 
 /// One real array for the data between all steps, which can then work in place: the result, if that
 /// has room for the lengths that `between` has.
 fn layout_between(between: &Subproblem, result_has_room: bool) -> End {
     let result = &between.store;
-    if result_has_room && result.edge.storage == Storage::Full {
-        let Edge { strides, outer_stride, .. } = result.edge.clone();
-        return End { edge: Edge::plain(Format::Real, strides, outer_stride), ..result.clone() };
+    if result_has_room && result.edge.view.storage == Storage::Full {
+        let View { strides, outer_stride, .. } = result.edge.view.clone();
+        let edge = View::plain(Format::Real, strides, outer_stride).into();
+        return End { edge, ..result.clone() };
     }
     let mut order: Vec<_> = (0..between.lengths.len()).collect();
-    order.sort_by_key(|dimension| result.edge.strides[*dimension]);
+    order.sort_by_key(|dimension| result.edge.view.strides[*dimension]);
     let (mut strides, mut span) = (vec![0; order.len()], 1);
     for dimension in order {
         strides[dimension] = span;
         span *= between.lengths[dimension];
     }
-    let edge = Edge::plain(Format::Real, strides, span);
-    End { edge, owner: LayoutOwner::Temporary, span, rotation: None }
+    End::temporary(Format::Real, strides, span)
 }
 
 /// Lets a Fourier transform along `axis` see an end through a reflection.
-fn reflect(end: &mut End, axis: usize, window: &Window, reflection: Reflection) {
+fn reflect(end: &mut End, axis: usize, crop: &Crop, reflection: Reflection) {
     if !reflection.is_real {
-        end.edge.format = Format::SpacedPairs { gap: 0 };
+        end.edge.view.format = Format::SpacedPairs { gap: 0 };
     }
-    let window = Window { reflection: Some(Arc::new(reflection)), ..window.clone() };
-    *end = end.clone().through(&[(axis, window)]);
+    let crop = Crop { reflection: Some(Arc::new(reflection)), ..crop.clone() };
+    *end = end.clone().through(&[(axis, crop)]);
 }
 
 /// Spells out a real step of several axes as one kernel, whose real step runs along the rows alone.
 fn as_one_tile(mut step: Subproblem) -> Subproblem {
     let (first, is_even) = (step.axes[0], step.has_real_pairs());
     step.lengths[first] /= if is_even { 2 } else { 1 };
-    if step.kind == Kind::R2c {
-        if is_even {
-            let split = split_pairs(&step, &step.store);
-            (step.load, step.store) = (step.load.paired(first), step.store.after([split]));
+    let axes = vec![step.axis(first)];
+    match (step.kind == Kind::R2c, is_even) {
+        (true, true) => {
+            (step.load, step.store) =
+                (step.load.paired(first), step.store.mirrored(Mirror::Pairs { axes }))
         }
-        step.store = step.store.after([Operation::MixMirrors(Side::Store)]);
-    } else {
-        let axes = vec![step.mirror_axis(first, &step.load)];
-        let widen =
-            if is_even { Operation::JoinPairs { axes } } else { Operation::Unfold { axes } };
-        step.load = step.load.then([widen, Operation::MixMirrors(Side::Load)]);
-        step.store = if is_even { step.store.paired(first) } else { step.store };
+        (true, false) => {}
+        (false, true) => {
+            (step.load, step.store) =
+                (step.load.mirrored(Mirror::Pairs { axes }), step.store.paired(first))
+        }
+        (false, false) => step.load = step.load.mirrored(Mirror::Unfold { axes }),
     }
+    step.mixing_side = Some(if step.kind == Kind::R2c { Side::Store } else { Side::Load });
     let only = if step.axes.len() == 2 { Scheme::PlaneSingle } else { Scheme::VolumeSingle };
     Subproblem { kind: Kind::C2c, only: Some(only), ..step }
 }
@@ -94,8 +88,8 @@ fn steps(whole: &Subproblem, choices: &Choices) -> Vec<Subproblem> {
     let Some(cosine) = whole.cosine else { return Vec::new() };
     let (rank, together) = (whole.axes.len(), split_of(choices) as usize);
     let mut plain = Subproblem { cosine: None, ..whole.clone() };
-    let padding = take_all_windows(whole, &mut plain.load);
-    let crop = take_all_windows(whole, &mut plain.store);
+    let padding = take_all_crops(whole, &mut plain.load);
+    let crop = take_all_crops(whole, &mut plain.store);
     let mut between = plain.clone();
     for (at, &axis) in whole.axes.iter().enumerate() {
         // The axes of the first step are never stored as they came.

@@ -1,7 +1,7 @@
 //! Where a subproblem's data comes from, or goes to.
 
 use super::Rotation;
-use fftune_kernels::pass::{Edge, Format, Operation, Storage, Window};
+use fftune_kernels::pass::{Bound, Crop, Edge, Format, Map, Mirror, Storage, View};
 
 /// Whose layout some data has, which decides the buffers that can hold it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,23 +27,39 @@ pub(crate) struct End {
 }
 
 impl End {
-    /// With operations after those that it has.
-    pub fn then(mut self, operations: impl IntoIterator<Item = Operation>) -> Self {
-        self.edge.operations.extend(operations);
+    /// A temporary, which holds every point in full.
+    pub fn temporary(format: Format, strides: Vec<u64>, span: u64) -> Self {
+        let edge = View::plain(format, strides, span).into();
+        Self { edge, owner: LayoutOwner::Temporary, span, rotation: None }
+    }
+
+    /// With a map between the transform and the work that it has.
+    pub fn mapped(mut self, map: Map) -> Self {
+        self.edge.at_tile.maps.push(map);
         self
     }
 
-    /// With operations before those that it has.
-    pub fn after(mut self, operations: impl IntoIterator<Item = Operation>) -> Self {
-        self.edge.operations.splice(..0, operations);
+    /// Likewise with a bound.
+    pub fn bounded(mut self, limit: u64, position: Vec<u64>) -> Self {
+        self.edge.at_tile.bounds.push(Bound { limit, position });
         self
     }
 
-    /// With a step that reads the mirror images of Hermitian data. Such a step knows by itself
-    /// which points are real.
-    pub fn mirrored(mut self, step: Operation) -> Self {
-        self.edge.operations.retain(|operation| !matches!(operation, Operation::RealAt { .. }));
-        self.then([step])
+    /// Likewise with a mirror step, for a store.
+    pub fn mirrored(mut self, mirror: Mirror) -> Self {
+        self.edge.add_mirror(mirror);
+        self
+    }
+
+    /// The same for a load of Hermitian data. Such a step knows by itself which points are real.
+    pub fn read_as_hermitian(mut self, mirror: Mirror) -> Self {
+        self.edge.at_tile.maps.retain(|map| !matches!(map, Map::RealAt { .. }));
+        self.mirrored(mirror)
+    }
+
+    /// The same memory, with no work on the way.
+    pub fn bare(&self) -> Self {
+        Self { edge: self.edge.view.clone().into(), rotation: None, ..*self }
     }
 
     pub fn rotated(self, rotation: Rotation) -> Self {
@@ -52,81 +68,71 @@ impl End {
 
     /// Whether memory holds only about half of the points, or only their real parts.
     pub fn is_halved(&self) -> bool {
-        let halves = |operation: &Operation| {
-            matches!(operation, Operation::Bound { .. } | Operation::Unfold { .. })
-        };
-        self.edge.format == Format::Real || self.edge.operations.iter().any(halves)
+        let edge = &self.edge;
+        edge.view.format == Format::Real || edge.bounds().next().is_some() || edge.unfolds()
     }
 
     /// The same layout for intermediate data, if it has room for every point as a complex number.
     /// It stays centred if this is, so that the step from there to here can work in place.
     pub fn lookalike(&self) -> Option<Self> {
-        let has_room = !self.is_halved()
-            && self.edge.fold().is_none()
-            && self.edge.paired_rows().is_none()
-            && self.edge.storage == Storage::Full
-            && self.edge.windows.iter().all(|window| window.extent == window.axis.length)
-            && self.edge.reflected().is_none()
-            && !matches!(self.edge.format, Format::SpacedPairs { .. });
+        let Edge { view, mirror, .. } = &self.edge;
+        let has_room =
+            matches!(view.format, Format::Interleaved | Format::Planar | Format::RealPairs)
+                && matches!(mirror, None | Some(Mirror::Pairs { .. } | Mirror::Split { .. }))
+                && self.edge.bounds().next().is_none()
+                && view.storage == Storage::Full
+                && view.crops.iter().all(|crop| crop.extent == crop.axis.length)
+                && !view.is_reflected();
         let is_free = !matches!(self.owner, LayoutOwner::ProtectedInput | LayoutOwner::Clashing);
-        (has_room && is_free).then(|| {
-            let edge = Edge { operations: Vec::new(), callback: None, ..self.edge.clone() };
-            Self { edge, owner: self.owner, span: self.span, rotation: None }
-        })
+        let mut lookalike = self.bare();
+        lookalike.edge.view.callback = None;
+        (has_room && is_free).then_some(lookalike)
     }
 
     /// Sees each two reals along `axis` as one complex number.
     pub fn paired(mut self, axis: usize) -> Self {
-        self.edge.format = match self.edge.strides[axis] {
+        self.edge.view.format = match self.edge.view.strides[axis] {
             1 => Format::RealPairs,
             gap => Format::SpacedPairs { gap },
         };
-        self.edge.strides[axis] *= 2;
-        for window in self.edge.windows.iter_mut().filter(|window| window.spans(axis)) {
-            window.axis.position[axis] *= 2;
-            window.counts_pairs = true;
+        self.edge.view.strides[axis] *= 2;
+        for crop in self.edge.view.crops.iter_mut().filter(|crop| crop.axis.spans(axis)) {
+            crop.axis.position[axis] *= 2;
+            crop.counts_pairs = true;
         }
         self
     }
 
-    /// Removes the window of a dimension, which from then on runs over the indices that memory
-    /// holds. `None` if there is no such window, or an operation needs the true positions.
-    pub fn take_window(&mut self, dimension: usize) -> Option<Window> {
-        let Edge { windows, operations, .. } = &mut self.edge;
-        let is_whole_axis = |window: &Window| {
-            window.spans(dimension) && window.axis.position.iter().sum::<u64>() == 1
-        };
-        let at = windows.iter().position(is_whole_axis)?;
+    /// Removes the crop of a dimension, which from then on runs over the indices that memory
+    /// holds. `None` if there is no such crop, or other work needs the true positions.
+    pub fn take_crop(&mut self, dimension: usize) -> Option<Crop> {
+        let is_whole_axis =
+            |crop: &Crop| crop.axis.spans(dimension) && crop.axis.position.iter().sum::<u64>() == 1;
+        let at = self.edge.view.crops.iter().position(is_whole_axis)?;
+        let mut work = Edge { view: View::plain(Format::Real, Vec::new(), 0), ..self.edge.clone() };
+        work.at_tile.maps.retain(|map| !matches!(map, Map::RealAt { .. }));
         let mut needs_positions = false;
-        for operation in operations.iter_mut() {
-            if !matches!(operation, Operation::RealAt { .. }) {
-                operation.map_weights(|weights| needs_positions |= weights[dimension] > 0);
-            }
-        }
+        work.map_weights(&mut |it| needs_positions |= it.get(dimension).is_some_and(|it| *it > 0));
         if needs_positions {
             return None;
         }
-        let window = windows.remove(at);
-        for operation in operations {
-            if let Operation::RealAt { position, places } = operation {
+        let crop = self.edge.view.crops.remove(at);
+        for map in &mut self.edge.at_tile.maps {
+            if let Map::RealAt { position, places } = map {
                 let weight = position[dimension];
                 let moved = |place: &u64| {
-                    let along = place / weight % window.axis.length;
-                    Some(place - along * weight + window.index(along)? * weight)
+                    let along = place / weight % crop.axis.length;
+                    Some(place - along * weight + crop.index(along)? * weight)
                 };
                 *places = places.iter().filter_map(moved).collect();
             }
         }
-        Some(window)
+        Some(crop)
     }
 
-    /// With windows that were taken from another end.
-    pub fn through(mut self, windows: &[(usize, Window)]) -> Self {
-        for (dimension, window) in windows {
-            let mut window = window.clone();
-            window.axis.stride = self.edge.strides[*dimension];
-            self.edge.windows.push(window);
-        }
+    /// With crops that were taken from another end.
+    pub fn through(mut self, crops: &[(usize, Crop)]) -> Self {
+        self.edge.view.crops.extend(crops.iter().map(|(_, crop)| crop.clone()));
         self
     }
 }

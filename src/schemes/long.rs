@@ -33,7 +33,7 @@ fn two_steps(
     let first = subproblem.axes[0];
     let (subproblem, second, twiddle) = subproblem.split(first, split_of(choices));
     Chain::new(&subproblem)
-        .transform(&[first], between(&subproblem, first, second).then([twiddle]))
+        .transform(&[first], between(&subproblem, first, second).mapped(twiddle))
         .only(Scheme::Line)
         .transform(&[second], subproblem.store.clone())
         .steps()
@@ -68,7 +68,7 @@ pub(super) const COLUMNS_ROWS_TRANSPOSE: Definition = Definition {
         let (subproblem, second, twiddle) = subproblem.split(first, split_of(choices));
         let rows = subproblem.temporary(&[second, first], choices.pitch);
         Chain::new(&subproblem)
-            .transform(&[first], rows.clone().then([twiddle]))
+            .transform(&[first], rows.clone().mapped(twiddle))
             .only(Scheme::Line)
             .transform(&[second], rows)
             .transpose(subproblem.store.clone())
@@ -87,7 +87,7 @@ pub(super) const THREE_TRANSPOSES: Definition = Definition {
         Chain::new(&subproblem)
             .transpose(first_rows.clone())
             .transform(&[first], first_rows)
-            .transpose(second_rows.clone().then([twiddle]))
+            .transpose(second_rows.clone().mapped(twiddle))
             .transform(&[second], second_rows)
             .transpose(subproblem.store.clone())
             .steps()

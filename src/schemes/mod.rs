@@ -48,7 +48,7 @@ struct Definition {
 const NEVER_CHOSEN: Definition = single::leaf(|_| Vec::new());
 
 macro_rules! schemes {
-    ($($(#[$doc:meta])* $variant:ident = $name:literal, $definition:expr;)*) => {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal, $purpose:ident, $definition:expr;)*) => {
         /// One way to compute a node of a plan tree. Children are listed in the order they run.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Scheme {
@@ -63,6 +63,10 @@ macro_rules! schemes {
                 [$($name,)*][self as usize]
             }
 
+            fn purpose(self) -> Purpose {
+                [$(Purpose::$purpose,)*][self as usize]
+            }
+
             fn definition(self) -> &'static Definition {
                 &[$($definition,)*][self as usize]
             }
@@ -73,109 +77,92 @@ macro_rules! schemes {
 // Where two schemes are equally good, the planner takes the earlier one.
 schemes! {
     /// One kernel along one axis, whatever its strides.
-    Line = "STOCKHAM", single::LINE;
+    Line = "STOCKHAM", Fourier, single::LINE;
     /// A plane in one kernel, complex or real.
-    PlaneSingle = "2D_SINGLE", single::PLANE;
+    PlaneSingle = "2D_SINGLE", Fourier, single::PLANE;
     /// A volume in one kernel, complex or real.
-    VolumeSingle = "3D_SINGLE", single::VOLUME;
+    VolumeSingle = "3D_SINGLE", Fourier, single::VOLUME;
     /// Both transforms of a convolution, and the product between them, in one kernel.
-    ConvolutionSingle = "CONV_SINGLE", single::CONVOLUTION;
+    ConvolutionSingle = "CONV_SINGLE", Convolution, single::CONVOLUTION;
     /// A half-length complex transform, then the real step; the other way round for c2r.
-    RealEven = "REAL_EVEN", real_even::LINE;
+    RealEven = "REAL_EVEN", Fourier, real_even::LINE;
     /// `axes=columns`: X, Y. `axes=rows`: X, transpose, Y, transpose. Reversed for c2r.
-    RealPlaneEven = "REAL_2D_EVEN", real_even::PLANE;
+    RealPlaneEven = "REAL_2D_EVEN", Fourier, real_even::PLANE;
     /// `axes=columns`: XY (real), Z. `axes=rows`: X, transpose, Y, transpose, Z, transpose. Reversed for c2r.
-    RealVolumeEven = "REAL_3D_EVEN", real_even::VOLUME;
+    RealVolumeEven = "REAL_3D_EVEN", Fourier, real_even::VOLUME;
     /// `split`; columns stored as rows with the large twiddle, then columns in place.
-    ColumnsThenColumns = "L1D_CR", long::COLUMNS_THEN_COLUMNS;
+    ColumnsThenColumns = "L1D_CR", Fourier, long::COLUMNS_THEN_COLUMNS;
     /// `split`; columns of that length with the large twiddle, then rows stored as columns.
-    ColumnsThenRows = "L1D_CC", long::COLUMNS_THEN_ROWS;
+    ColumnsThenRows = "L1D_CC", Fourier, long::COLUMNS_THEN_ROWS;
     /// X, then Y; the other way round for c2r.
-    PlaneRowsColumns = "2D_RC", rows_columns::PLANE;
+    PlaneRowsColumns = "2D_RC", Fourier, rows_columns::PLANE;
     /// XY, then Z; the other way round for c2r.
-    VolumeRowsColumns = "3D_RC", rows_columns::VOLUME;
+    VolumeRowsColumns = "3D_RC", Fourier, rows_columns::VOLUME;
     /// `split`; of four axes or more, the first so many and then the others. Reversed for c2r.
-    AxisGroups = "ND_RC", rows_columns::GROUPS;
+    AxisGroups = "ND_RC", Fourier, rows_columns::GROUPS;
     /// `split`; X with a factor of Y, and the rest of Y.
-    PlanePartial = "2D_PARTIAL", partial::PLANE;
+    PlanePartial = "2D_PARTIAL", Fourier, partial::PLANE;
     /// `split`; X with a factor of Y, and the rest of Y with Z.
-    VolumePartial = "3D_PARTIAL", partial::VOLUME;
+    VolumePartial = "3D_PARTIAL", Fourier, partial::VOLUME;
     /// Rows of odd length, two of one item in each complex transform.
-    RealRowPairs = "REAL_ROW_PAIRS", real_odd::ROW_PAIRS;
+    RealRowPairs = "REAL_ROW_PAIRS", Fourier, real_odd::ROW_PAIRS;
     /// Copy (widen), a complex transform, copy (narrow).
-    RealUsingComplex = "REAL_USING_COMPLEX", real_using_complex::SCHEME;
+    RealUsingComplex = "REAL_USING_COMPLEX", Fourier, real_using_complex::SCHEME;
     /// `split`; of an odd X: real columns, then half of the rows. Reversed for c2r.
-    RealOdd = "REAL_ODD", real_odd::HALF_ROWS;
+    RealOdd = "REAL_ODD", Fourier, real_odd::HALF_ROWS;
     /// In place between unlike layouts: a transform into the work buffer, and a copy back. Reversed for c2r.
-    Buffered = "BUFFERED", buffered::SCHEME;
+    Buffered = "BUFFERED", Fourier, buffered::SCHEME;
     /// `padded`; multiply, a convolution, multiply.
-    Bluestein = "BLUESTEIN", bluestein::SCHEME;
+    Bluestein = "BLUESTEIN", Fourier, bluestein::SCHEME;
     /// `split`; columns, a shorter convolution, columns.
-    ConvolutionSplit = "CONV_SPLIT", convolution::SPLIT;
+    ConvolutionSplit = "CONV_SPLIT", Convolution, convolution::SPLIT;
     /// `padded`; multiply, two convolutions with the caller's filter between them, multiply.
-    ConvolutionBluestein = "CONV_BLUESTEIN", bluestein::CONVOLUTION;
+    ConvolutionBluestein = "CONV_BLUESTEIN", Convolution, bluestein::CONVOLUTION;
     /// A real convolution of even length, on half as many complex numbers.
-    ConvolutionEven = "CONV_REAL_EVEN", real_convolution::EVEN;
+    ConvolutionEven = "CONV_REAL_EVEN", Convolution, real_convolution::EVEN;
     /// A real convolution of any length, on complex numbers with no imaginary part.
-    ConvolutionUsingComplex = "CONV_USING_COMPLEX", real_convolution::USING_COMPLEX;
+    ConvolutionUsingComplex = "CONV_USING_COMPLEX", Convolution, real_convolution::USING_COMPLEX;
     /// `split`; of an odd length: real columns, a convolution of half of the rows, real columns.
-    ConvolutionOdd = "CONV_REAL_ODD", real_convolution::ODD;
+    ConvolutionOdd = "CONV_REAL_ODD", Convolution, real_convolution::ODD;
     /// `split`; the same in no more work memory than the data takes.
-    ConvolutionPacked = "CONV_REAL_PACKED", real_convolution::PACKED;
+    ConvolutionPacked = "CONV_REAL_PACKED", Convolution, real_convolution::PACKED;
     /// Transform, multiply, transform.
-    ConvolutionPlain = "CONV_PLAIN", convolution::PLAIN;
+    ConvolutionPlain = "CONV_PLAIN", Convolution, convolution::PLAIN;
     /// `split`; the first so many axes, a convolution along the others, and the first again.
-    ConvolutionAxes = "CONV_RC", convolution_axes::SCHEME;
+    ConvolutionAxes = "CONV_RC", Convolution, convolution_axes::SCHEME;
     /// `split`; X with a factor of Y, a convolution along the rest of Y, and the first again.
-    ConvolutionPartial = "CONV_PARTIAL", convolution::PARTIAL;
+    ConvolutionPartial = "CONV_PARTIAL", Convolution, convolution::PARTIAL;
     /// `split`; a cosine or sine transform of so many axes in one kernel, and then of each other one.
-    Cosine = "COSINE", cosine::SCHEME;
+    Cosine = "COSINE", Cosine, cosine::SCHEME;
     /// `rotation`; three times: rows, transpose (as a rule fused into them).
-    VolumeRotateRows = "3D_BLOCK_RC", rotations::ROWS;
+    VolumeRotateRows = "3D_BLOCK_RC", Fourier, rotations::ROWS;
     /// Three times: columns stored as rows, along Z, Y, X.
-    VolumeRotateColumns = "3D_BLOCK_CR", rotations::COLUMNS;
+    VolumeRotateColumns = "3D_BLOCK_CR", Fourier, rotations::COLUMNS;
     /// `split`; columns with the large twiddle, rows, transpose.
-    ColumnsRowsTranspose = "L1D_CRT", long::COLUMNS_ROWS_TRANSPOSE;
+    ColumnsRowsTranspose = "L1D_CRT", Fourier, long::COLUMNS_ROWS_TRANSPOSE;
     /// `split`; transpose, rows of that length, transpose with the large twiddle, rows, transpose.
-    ThreeTransposes = "L1D_TRTRT", long::THREE_TRANSPOSES;
+    ThreeTransposes = "L1D_TRTRT", Fourier, long::THREE_TRANSPOSES;
     /// Rows, transpose, rows, transpose.
-    PlaneTransposed = "2D_RTRT", transposed::PLANE;
+    PlaneTransposed = "2D_RTRT", Fourier, transposed::PLANE;
     /// XY, transpose, rows along Z, transpose.
-    VolumeTransposed = "3D_RTRT", transposed::VOLUME;
+    VolumeTransposed = "3D_RTRT", Fourier, transposed::VOLUME;
     /// Three times: transpose, rows.
-    VolumeTransposeFirst = "3D_TRTRTR", rotations::TRANSPOSE_FIRST;
+    VolumeTransposeFirst = "3D_TRTRTR", Fourier, rotations::TRANSPOSE_FIRST;
     /// A hole, which rules and the model fill.
-    Any = "_", NEVER_CHOSEN;
+    Any = "_", Fourier, NEVER_CHOSEN;
     /// A leaf that reorders data; `fuse`.
-    Transpose = "TRANSPOSE", NEVER_CHOSEN;
+    Transpose = "TRANSPOSE", Fourier, NEVER_CHOSEN;
     /// A leaf that combines the halves of an even real transform; `fuse`.
-    RealStep = "REAL_STEP", NEVER_CHOSEN;
+    RealStep = "REAL_STEP", Fourier, NEVER_CHOSEN;
     /// A leaf that widens or narrows real or Hermitian data; `fuse`.
-    Copy = "COPY", NEVER_CHOSEN;
+    Copy = "COPY", Fourier, NEVER_CHOSEN;
     /// A leaf that copies to or from the work buffer, and cannot be fused.
-    BufferCopy = "BUFFER_COPY", NEVER_CHOSEN;
+    BufferCopy = "BUFFER_COPY", Fourier, NEVER_CHOSEN;
     /// A leaf that multiplies by Bluestein's chirp or its spectrum; `fuse`.
-    Multiply = "MULTIPLY", NEVER_CHOSEN;
+    Multiply = "MULTIPLY", Fourier, NEVER_CHOSEN;
 }
 
 impl Scheme {
-    fn purpose(self) -> Purpose {
-        match self {
-            Self::ConvolutionSingle
-            | Self::ConvolutionSplit
-            | Self::ConvolutionBluestein
-            | Self::ConvolutionPlain
-            | Self::ConvolutionEven
-            | Self::ConvolutionUsingComplex
-            | Self::ConvolutionOdd
-            | Self::ConvolutionPacked
-            | Self::ConvolutionAxes
-            | Self::ConvolutionPartial => Purpose::Convolution,
-            Self::Cosine => Purpose::Cosine,
-            _ => Purpose::Fourier,
-        }
-    }
-
     /// The legal choices, the likeliest first. None where the scheme does not apply.
     pub(crate) fn choices(self, subproblem: &Subproblem) -> Vec<Choices> {
         let is_allowed = subproblem.only.is_none_or(|only| only == self)

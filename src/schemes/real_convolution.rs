@@ -4,8 +4,7 @@ use super::chain::Chain;
 use super::long::even_splits;
 use super::{Choices, Definition, End, MOST_AXES, Subproblem, plainly, split_of};
 use crate::problem::Kind;
-use fftune_kernels::filter::{Filter, Form};
-use fftune_kernels::pass::{MirrorAxis, Window};
+use fftune_kernels::pass::{Axis, Crop, Filter, Form};
 
 fn applies(subproblem: &Subproblem) -> bool {
     subproblem.kind != Kind::C2c && subproblem.axes.len() <= MOST_AXES
@@ -13,7 +12,7 @@ fn applies(subproblem: &Subproblem) -> bool {
 
 fn as_complex(subproblem: &Subproblem, form: Form) -> Subproblem {
     let mut complex = Subproblem { kind: Kind::C2c, ..subproblem.clone() };
-    if form == Form::Paired {
+    if form == Form::Pairs {
         let first = complex.axes[0];
         complex.lengths[first] /= 2;
         (complex.load, complex.store) = (complex.load.paired(first), complex.store.paired(first));
@@ -27,7 +26,7 @@ fn as_complex(subproblem: &Subproblem, form: Form) -> Subproblem {
 
 pub(super) const EVEN: Definition = Definition {
     choices: |subproblem| plainly(applies(subproblem) && subproblem.has_real_pairs()),
-    steps: |subproblem, _: &Choices| vec![as_complex(subproblem, Form::Paired)],
+    steps: |subproblem, _: &Choices| vec![as_complex(subproblem, Form::Pairs)],
     has_pitch: false,
 };
 
@@ -49,7 +48,7 @@ fn odd_steps(
     let unfolded = Subproblem { kind: subproblem.kind, ..as_complex(subproblem, Form::Unfolded) };
     let (subproblem, second, twiddle) = unfolded.split(first, split_of(choices));
     // Both twiddles ride on stores, since the loads of c2r read mirror images.
-    let middle = layout(&subproblem, &[&[second], &subproblem.axes[..]].concat()).then([twiddle]);
+    let middle = layout(&subproblem, &[&[second], &subproblem.axes[..]].concat()).mapped(twiddle);
     Chain::new(&subproblem)
         .transform(&[first], middle.clone())
         .adjust(|step| step.rows = Some(second))
@@ -66,11 +65,10 @@ fn packed_rows(subproblem: &Subproblem, order: &[usize]) -> End {
     let across = order[1];
     let reals = Subproblem { kind: Kind::C2c, ..subproblem.clone() }.temporary_in_kind(order);
     let rows = subproblem.lengths[across];
-    let axis = MirrorAxis { length: rows + 1, ..subproblem.mirror_axis(across, &reals) };
-    // Row 0 moves to the end, where the window cuts its second part off.
-    let window =
-        Window { axis, origin: rows - 1, extent: rows, counts_pairs: false, reflection: None };
-    reals.through(&[(across, window)]).paired(across)
+    let axis = Axis { length: rows + 1, ..subproblem.axis(across) };
+    // Row 0 moves to the end, where the crop cuts its second part off.
+    let crop = Crop::new(axis, rows - 1, rows);
+    reals.through(&[(across, crop)]).paired(across)
 }
 
 fn odd_choices(subproblem: &Subproblem) -> Vec<Choices> {

@@ -2,23 +2,11 @@
 
 use super::chain::{Chain, either_way};
 use super::{
-    Choices, Definition, End, OtherAxes, Rotation, Scheme, Subproblem, plainly, rotations,
-    rows_columns, transposed,
+    Choices, Definition, OtherAxes, Rotation, Scheme, Subproblem, plainly, rotations, rows_columns,
+    transposed,
 };
 use crate::problem::Kind;
-use fftune_kernels::pass::Operation;
-
-/// The step after r2c, on one end of a subproblem whose first axis is already halved.
-pub(super) fn split_pairs(paired: &Subproblem, end: &End) -> Operation {
-    Operation::SplitPairs { axis: paired.mirror_axis(paired.axes[0], end) }
-}
-
-/// The step before c2r, for a subproblem whose first axis is already halved.
-pub(super) fn join_pairs(paired: &Subproblem) -> Operation {
-    Operation::JoinPairs {
-        axes: paired.axes.iter().map(|axis| paired.mirror_axis(*axis, &paired.load)).collect(),
-    }
-}
+use fftune_kernels::pass::Mirror;
 
 fn line_steps(subproblem: &Subproblem, _: &Choices) -> Vec<Subproblem> {
     let axis = subproblem.axes[0];
@@ -27,17 +15,16 @@ fn line_steps(subproblem: &Subproblem, _: &Choices) -> Vec<Subproblem> {
     if subproblem.kind == Kind::R2c {
         paired.load = paired.load.paired(axis);
         let between = paired.temporary_in_kind(&[axis]);
-        let step = split_pairs(&paired, &between);
         Chain::new(&paired)
             .transform(&[axis], between)
-            .loading_with(step)
+            .reading(|end| end.mirrored(Mirror::Split { axis: paired.axis(axis) }))
             .carry(Scheme::RealStep, paired.store.clone())
             .adjust(|step| step.lengths[axis] += 1)
             .steps()
     } else {
         paired.store = paired.store.paired(axis);
         Chain::new(&paired)
-            .reading(|end| end.mirrored(join_pairs(&paired)))
+            .reading(|end| end.read_as_hermitian(Mirror::Pairs { axes: paired.whole_axes() }))
             .carry(Scheme::RealStep, paired.like_result(&[axis]))
             .transform(&[axis], paired.store.clone())
             .steps()

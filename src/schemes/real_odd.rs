@@ -4,7 +4,7 @@ use super::chain::Chain;
 use super::long::even_splits;
 use super::{Choices, Definition, End, Subproblem, plainly, split_of};
 use crate::problem::Kind;
-use fftune_kernels::pass::{Format, MirrorAxis, Operation, PairedRows, Window};
+use fftune_kernels::pass::{Axis, Crop, Format, Mirror, RowPairs};
 
 /// With fewer, the pairs would be no loop, or save only a third.
 pub(super) const FEWEST_ROWS: u64 = 4;
@@ -20,12 +20,12 @@ fn ends(subproblem: &Subproblem) -> [&End; 2] {
 /// Whether a real subproblem's rows have an odd length, and can be paired along a dimension.
 fn can_pair_rows(subproblem: &Subproblem, dimension: usize) -> bool {
     let [real, _] = ends(subproblem);
-    let is_in_the_way = |window: &Window| window.spans(dimension) || window.reflection.is_some();
+    let is_in_the_way = |crop: &Crop| crop.axis.spans(dimension) || crop.reflection.is_some();
     subproblem.kind != Kind::C2c
         && !subproblem.has_real_pairs()
         && subproblem.length(0) > 1
         && subproblem.lengths[dimension] >= FEWEST_ROWS
-        && !real.edge.windows.iter().any(is_in_the_way)
+        && !real.edge.view.crops.iter().any(is_in_the_way)
 }
 
 /// The axis along which one kernel can pair the neighbouring rows of a real plane or volume.
@@ -36,18 +36,14 @@ pub(super) fn pairing_axis(subproblem: &Subproblem) -> Option<usize> {
 }
 
 /// Sees each row of the first half, and the row half of them later, as one row of complex numbers.
-fn with_paired_rows(mut real: End, rows: MirrorAxis) -> End {
+fn with_paired_rows(mut real: End, rows: Axis) -> End {
     let pairs = rows.length.div_ceil(2);
-    real.edge.format = Format::SpacedPairs { gap: pairs * rows.stride };
+    let view = &mut real.edge.view;
+    view.format = Format::SpacedPairs { gap: pairs * rows.step(&view.strides) };
     if rows.length % 2 == 1 {
-        // A window counts the second real of a pair at the next position, so it hides the last one.
-        real.edge.windows.push(Window {
-            axis: MirrorAxis { length: pairs + 1, ..rows },
-            origin: 0,
-            extent: pairs,
-            counts_pairs: true,
-            reflection: None,
-        });
+        // A crop counts the second real of a pair at the next position, so it hides the last one.
+        let crop = Crop::new(Axis { length: pairs + 1, ..rows }, 0, pairs);
+        view.crops.push(Crop { counts_pairs: true, ..crop });
     }
     real
 }
@@ -58,18 +54,15 @@ pub(super) fn in_row_pairs(subproblem: &Subproblem, dimension: usize) -> Subprob
     let are_transformed = subproblem.axes.contains(&dimension);
     let real = match are_transformed {
         true => real.clone().paired(dimension),
-        false => with_paired_rows(real.clone(), subproblem.mirror_axis(dimension, real)),
+        false => with_paired_rows(real.clone(), subproblem.axis(dimension)),
     };
-    let mirror_axis = |dimension: &usize| subproblem.mirror_axis(*dimension, hermitian);
-    let rows = PairedRows { axis: mirror_axis(&dimension), are_transformed };
+    let rows = RowPairs { axis: subproblem.axis(dimension), are_transformed };
     let mut paired = Subproblem { kind: Kind::C2c, ..subproblem.clone() };
     paired.lengths[dimension] = rows.pairs();
-    (paired.load, paired.store) = if subproblem.kind == Kind::C2r {
-        let axes = subproblem.axes.iter().map(mirror_axis).collect();
-        (hermitian.clone().mirrored(Operation::JoinRows { axes, rows }), real)
-    } else {
-        let axis = mirror_axis(&subproblem.axes[0]);
-        (real, hermitian.clone().after([Operation::SplitRows { axis, rows }]))
+    let mirror = Mirror::Rows { axes: subproblem.whole_axes(), rows };
+    (paired.load, paired.store) = match subproblem.kind {
+        Kind::C2r => (hermitian.clone().read_as_hermitian(mirror), real),
+        _ => (real, hermitian.clone().mirrored(mirror)),
     };
     paired
 }
@@ -84,40 +77,35 @@ pub(super) const ROW_PAIRS: Definition = Definition {
 };
 
 fn half_rows_choices(subproblem: &Subproblem) -> Vec<Choices> {
-    // Other operations would have to be told that a point has moved to its mirror image.
-    let is_symmetric = |operation: &Operation| {
-        matches!(operation, Operation::Conjugate | Operation::Scale | Operation::RealAt { .. })
-    };
     let [_, hermitian] = ends(subproblem);
     let applies = subproblem.kind != Kind::C2c
         && subproblem.axes.len() == 1
         && !subproblem.has_real_pairs()
-        && hermitian.edge.operations.iter().all(is_symmetric)
-        && hermitian.edge.reflected().is_none();
+        && hermitian.edge.maps().all(|map| map.is_symmetric())
+        && !hermitian.edge.view.is_reflected();
     if applies { even_splits(subproblem.length(0)) } else { Vec::new() }
 }
 
 /// The columns of real data have Hermitian spectra, so only half of the rows need transforming.
 fn half_rows_steps(subproblem: &Subproblem, choices: &Choices) -> Vec<Subproblem> {
     let (first, period) = (subproblem.axes[0], split_of(choices));
-    let [_, hermitian] = ends(subproblem);
-    let fold = Operation::Fold { axis: subproblem.mirror_axis(first, hermitian), period };
+    let fold = Mirror::Fold { axis: subproblem.axis(first), period };
     let mut folded = subproblem.clone();
     if subproblem.kind == Kind::R2c {
-        folded.store = folded.store.after([fold]);
+        folded.store = folded.store.mirrored(fold);
         let (split, second, twiddle) = folded.split(first, period);
         Chain::new(&split)
-            .transform(&[first], split.temporary_in_kind(&[second, first]).then([twiddle]))
+            .transform(&[first], split.temporary_in_kind(&[second, first]).mapped(twiddle))
             .adjust(|step| step.rows = Some(second))
             .transform(&[second], split.store.clone())
             .steps()
     } else {
-        folded.load = folded.load.mirrored(fold);
+        folded.load = folded.load.read_as_hermitian(fold);
         let (backwards, second, twiddle) = folded.reversed().split(first, period);
         let split = backwards.reversed();
         // The twiddle rides on the store again, since the loads of c2r read mirror images.
         Chain::new(&split)
-            .transform(&[second], split.temporary_in_kind(&[second, first]).then([twiddle]))
+            .transform(&[second], split.temporary_in_kind(&[second, first]).mapped(twiddle))
             .transform(&[first], split.store.clone())
             .adjust(|step| step.rows = Some(second))
             .steps()

@@ -3,23 +3,15 @@
 use super::chain::Chain;
 use super::{Choices, Definition, MOST_AXES, Scheme, Subproblem, plainly};
 use crate::problem::Kind;
-use fftune_kernels::pass::Operation;
+use fftune_kernels::pass::Mirror;
 
 fn steps(subproblem: &Subproblem, _: &Choices) -> Vec<Subproblem> {
     let mut full = Subproblem { kind: Kind::C2c, ..subproblem.clone() };
     if subproblem.kind == Kind::R2c {
-        let half = Operation::Bound {
-            limit: subproblem.length(0) / 2 + 1,
-            position: subproblem.coordinate(subproblem.axes[0]),
-        };
-        full.store = full.store.after([half]);
+        let position = subproblem.coordinate(subproblem.axes[0]);
+        full.store = full.store.bounded(subproblem.length(0) / 2 + 1, position);
     } else {
-        let axes = subproblem
-            .axes
-            .iter()
-            .map(|axis| subproblem.mirror_axis(*axis, &subproblem.load))
-            .collect();
-        full.load = full.load.mirrored(Operation::Unfold { axes });
+        full.load = full.load.read_as_hermitian(Mirror::Unfold { axes: subproblem.whole_axes() });
     }
     let wide = full.temporary_in_kind(&subproblem.axes);
     Chain::new(&full)

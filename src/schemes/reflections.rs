@@ -7,7 +7,7 @@
 
 use super::cosine::Cosine;
 use crate::problem::{Kind, Transform};
-use fftune_kernels::reflection::{Reflection, Run, Twiddle};
+use fftune_kernels::pass::{Reflection, Run, Twiddle};
 use std::ops::Range;
 
 /// A forward Fourier transform, as a subproblem means it, and how it sees the two arrays.

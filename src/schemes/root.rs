@@ -3,8 +3,9 @@
 use super::cosine::Cosine;
 use super::{End, LayoutOwner, Subproblem};
 use crate::problem::{ArrayType, Kind, Layout, PlanOptions, Problem, Transform, span};
-use fftune_kernels::filter::{Filter, Form, Spectra};
-use fftune_kernels::pass::{Edge, Format, MirrorAxis, Operation, Weights, Window};
+use fftune_kernels::pass::{
+    Axis, Crop, Cycle, Filter, Form, Format, Map, Operand, Source, Spectra, View, Weights,
+};
 
 /// Each axis doubles the points that are their own mirror image, and a load tests for every one.
 /// Along further axes it looks only at index 0.
@@ -29,51 +30,43 @@ fn caller_end(problem: &Problem, side: &Layout, dimensions: usize, owner: Layout
     let all = problem.dimensions(side);
     let (strides, span) = (all[..dimensions].iter().map(|it| it.1), span(&all[..dimensions]));
     let outer_stride = all.get(dimensions).map_or(span, |outer| outer.1);
-    let window = |(axis, length): (usize, u64)| {
+    let crop = |(axis, length): (usize, u64)| {
         let (origin, extent) = (side.origin(axis), side.extents[axis]);
         let position = (0..dimensions).map(|other| u64::from(other == axis)).collect();
-        let axis = MirrorAxis { length, position, stride: side.strides[axis] };
-        (origin > 0 || extent < length).then_some(Window {
-            axis,
-            origin,
-            extent,
-            counts_pairs: false,
-            reflection: None,
-        })
+        (origin > 0 || extent < length)
+            .then(|| Crop::new(Axis { length, position }, origin, extent))
     };
     let whole_lengths = side.array_type.whole_lengths(&problem.lengths);
-    let edge = Edge {
+    let view = View {
         storage: side.storage,
-        windows: whole_lengths.into_iter().enumerate().filter_map(window).collect(),
-        ..Edge::plain(format, strides.collect(), outer_stride)
+        crops: whole_lengths.into_iter().enumerate().filter_map(crop).collect(),
+        ..View::plain(format, strides.collect(), outer_stride)
     };
     let owner = if problem.sides_clash() { LayoutOwner::Clashing } else { owner };
-    End { edge, owner, span, rotation: None }
+    End { edge: view.into(), owner, span, rotation: None }
 }
 
 /// The filter of a convolution, with so many of its dimensions within each outer index.
 fn callers_filter(problem: &Problem, axes: &[usize], dimensions: usize) -> Option<Filter> {
     let filters = problem.filters.as_ref()?;
-    let axis = |&axis: &usize| MirrorAxis {
+    let axis = |&axis: &usize| Axis {
         length: problem.lengths[axis],
         position: (0..dimensions).map(|other| u64::from(other == axis)).collect(),
-        stride: filters.strides[axis],
     };
     let mut item = [&vec![0; problem.lengths.len()][..], &filters.item_steps].concat();
-    if filters.count == 1 {
-        item.fill(0);
-    }
-    let outer_item = item.drain(dimensions..).sum();
-    Some(Filter::Given(Spectra {
-        axes: axes.iter().map(axis).collect(),
-        form: Form::Whole,
+    let (outer_item, count) = (item.drain(dimensions..).sum(), filters.count);
+    let cycle = Cycle { item, outer_item, count, stride: filters.elements() / count };
+    let mut strides = filters.strides.clone();
+    strides.resize(dimensions, 0);
+    let entries = Operand {
+        source: Source::Caller { slot: 0, elements: filters.elements() },
         is_real: filters.is_real,
-        conjugates: filters.correlates,
-        entries: filters.lengths.iter().product(),
-        count: filters.count,
-        item,
-        outer_item,
-    }))
+        is_conjugated: filters.correlates,
+        strides,
+        cycle: (count > 1).then_some(cycle),
+    };
+    let axes = axes.iter().map(axis).collect();
+    Some(Filter::Given(Spectra { axes, form: Form::Whole, entries }))
 }
 
 impl Subproblem {
@@ -93,14 +86,13 @@ impl Subproblem {
         let input = if writable { LayoutOwner::Input } else { LayoutOwner::ProtectedInput };
         let mut load = caller_end(problem, &problem.input, lengths.len(), input);
         let mut store = caller_end(problem, &problem.output, lengths.len(), LayoutOwner::Output);
-        load.edge.callback = options.load_callback.clone();
-        store.edge.callback = options.store_callback.clone();
+        load.edge.view.callback = options.load_callback.clone();
+        store.edge.view.callback = options.store_callback.clone();
+        let store = store.mapped(Map::Scale);
         let (load, store) = match problem.transform {
-            Transform::C2c => {
-                (load.then([Operation::Direction]), store.then([Operation::Direction]))
-            }
-            Transform::C2r => (load.then([Operation::Conjugate]), store),
-            Transform::Conv => (load, store.then([Operation::Conjugate])),
+            Transform::C2c => (load.mapped(Map::Direction), store.mapped(Map::Direction)),
+            Transform::C2r => (load.mapped(Map::Conjugate), store),
+            Transform::Conv => (load, store.mapped(Map::Conjugate)),
             _ => (load, store),
         };
         let convolution = callers_filter(problem, &axes, lengths.len());
@@ -111,22 +103,23 @@ impl Subproblem {
             rows: None,
             lengths,
             load,
-            store: store.then([Operation::Scale]),
+            store,
             convolution,
             cosine,
+            mixing_side: None,
             only: None,
             within_bluestein: false,
         };
         // The imaginary parts that c2r ignores may hold anything, which must not reach the other axes.
         if root.kind == Kind::C2r && root.axes.len() > 1 {
-            root.load.edge.operations.push(root.real_points(MOST_AXES_WITH_REAL_MIDDLE));
+            root.load.edge.at_tile.maps.push(root.real_points(MOST_AXES_WITH_REAL_MIDDLE));
         }
         (root, outer_count.unwrap_or(1))
     }
 
     /// Makes those points of the Hermitian side real that lie at 0 on every axis, or at the middle
     /// of any of the first `axes_with_middle`.
-    pub fn real_points(&self, axes_with_middle: usize) -> Operation {
+    pub fn real_points(&self, axes_with_middle: usize) -> Map {
         let lengths = self.complex_lengths();
         let mut position: Weights = vec![0; lengths.len()];
         let (mut places, mut weight) = (vec![0], 1);
@@ -138,6 +131,6 @@ impl Subproblem {
             }
             weight *= lengths[axis];
         }
-        Operation::RealAt { position, places }
+        Map::RealAt { position, places }
     }
 }

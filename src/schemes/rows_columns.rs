@@ -6,36 +6,35 @@
 use super::chain::{Chain, either_way};
 use super::{Choices, Definition, End, MOST_AXES, Subproblem, plainly};
 use crate::problem::Kind;
-use fftune_kernels::pass::Window;
+use fftune_kernels::pass::Crop;
 
 /// Even real data has schemes of its own.
 fn choices(subproblem: &Subproblem, rank: usize) -> Vec<Choices> {
     plainly(subproblem.axes.len() == rank && !subproblem.is_even_real())
 }
 
-pub(super) fn take_windows(end: &mut End, axes: &[usize]) -> Vec<(usize, Window)> {
-    axes.iter().filter_map(|axis| Some((*axis, end.take_window(*axis)?))).collect()
+pub(super) fn take_crops(end: &mut End, axes: &[usize]) -> Vec<(usize, Crop)> {
+    axes.iter().filter_map(|axis| Some((*axis, end.take_crop(*axis)?))).collect()
 }
 
-/// Lets a step loop over only the lines that some windows hold.
-pub(super) fn shorten(step: &mut Subproblem, windows: &[(usize, Window)]) {
-    windows.iter().for_each(|(axis, window)| step.lengths[*axis] = window.extent)
+/// Lets a step loop over only the lines that some crops hold.
+pub(super) fn shorten(step: &mut Subproblem, crops: &[(usize, Crop)]) {
+    crops.iter().for_each(|(axis, crop)| step.lengths[*axis] = crop.extent)
 }
 
 /// The data between the steps, whose lengths `between` has: laid out like the result where that
 /// has room for it along the `late` axes.
 fn layout_between(between: &Subproblem, late: &[usize]) -> End {
     let mut result = between.store.clone();
-    let is_late = |window: &mut Window| late.iter().any(|axis| window.spans(*axis));
-    let late_windows: Vec<_> = result.edge.windows.extract_if(.., is_late).collect();
-    let has_room = |window: &Window| {
+    let is_late = |crop: &mut Crop| late.iter().any(|axis| crop.axis.spans(*axis));
+    let late_crops: Vec<_> = result.edge.view.crops.extract_if(.., is_late).collect();
+    let has_room = |crop: &Crop| {
         let holds_axis = |axis: &usize| {
-            window.axis.position == between.coordinate(*axis)
-                && window.extent >= between.lengths[*axis]
+            crop.axis.position == between.coordinate(*axis) && crop.extent >= between.lengths[*axis]
         };
         late.iter().any(holds_axis)
     };
-    let lookalike = result.lookalike().filter(|_| late_windows.iter().all(has_room));
+    let lookalike = result.lookalike().filter(|_| late_crops.iter().all(has_room));
     lookalike.unwrap_or_else(|| between.temporary_in_kind(&between.axes))
 }
 
@@ -45,8 +44,8 @@ pub(super) fn steps(subproblem: &Subproblem, choices: &Choices) -> Vec<Subproble
         let count = choices.split.map_or(whole.axes.len() - 1, |count| count as usize);
         let (early, late) = whole.axes.split_at(count);
         let mut subproblem = whole.clone();
-        let postponed = take_windows(&mut subproblem.load, late);
-        let advanced = take_windows(&mut subproblem.store, early);
+        let postponed = take_crops(&mut subproblem.load, late);
+        let advanced = take_crops(&mut subproblem.store, early);
         let mut between =
             Subproblem { kind: Kind::C2c, lengths: whole.complex_lengths(), ..subproblem.clone() };
         shorten(&mut between, &postponed);

@@ -1,10 +1,9 @@
 //! The schemes that are one kernel, and the pass that each leaf of a tree becomes.
 
-use super::real_even::{join_pairs, split_pairs};
 use super::real_odd::{in_row_pairs, pairing_axis};
 use super::{Choices, Definition, MOST_AXES, Subproblem, plainly};
 use crate::problem::Kind;
-use fftune_kernels::pass::Pass;
+use fftune_kernels::pass::{Mirror, Pass};
 
 pub(super) const fn leaf(choices: fn(&Subproblem) -> Vec<Choices>) -> Definition {
     Definition { choices, steps: |_, _| Vec::new(), has_pitch: false }
@@ -21,7 +20,7 @@ pub(super) const VOLUME: Definition = leaf(|subproblem| whole(subproblem, 3));
 pub(super) const CONVOLUTION: Definition =
     leaf(|subproblem| plainly(subproblem.kind == Kind::C2c && subproblem.axes.len() <= MOST_AXES));
 
-/// The pass that does a whole subproblem, with its axes first and no loop of length 1.
+/// The pass that does a whole subproblem, with its axes first and no needless loop.
 pub(crate) fn pass_of(subproblem: &Subproblem) -> Pass {
     let mut subproblem = match pairing_axis(subproblem) {
         Some(axis) => in_row_pairs(subproblem, axis),
@@ -30,20 +29,12 @@ pub(crate) fn pass_of(subproblem: &Subproblem) -> Pass {
     if subproblem.kind != Kind::C2c {
         let first = subproblem.axes[0];
         subproblem.lengths[first] /= 2;
-        if subproblem.kind == Kind::R2c {
-            let step = split_pairs(&subproblem, &subproblem.store);
-            (subproblem.load, subproblem.store) =
-                (subproblem.load.paired(first), subproblem.store.after([step]));
-        } else {
-            let step = join_pairs(&subproblem);
-            (subproblem.load, subproblem.store) =
-                (subproblem.load.mirrored(step), subproblem.store.paired(first));
-        }
+        let mirror = Mirror::Pairs { axes: subproblem.whole_axes() };
+        (subproblem.load, subproblem.store) = match subproblem.kind {
+            Kind::R2c => (subproblem.load.paired(first), subproblem.store.mirrored(mirror)),
+            _ => (subproblem.load.read_as_hermitian(mirror), subproblem.store.paired(first)),
+        };
     }
-    let loops = (0..subproblem.lengths.len()).filter(|dimension| {
-        !subproblem.axes.contains(dimension) && subproblem.lengths[*dimension] > 1
-    });
-    let order: Vec<_> = subproblem.axes.iter().copied().chain(loops).collect();
     let mut pass = Pass {
         precision: subproblem.precision,
         rank: subproblem.axes.len(),
@@ -51,7 +42,13 @@ pub(crate) fn pass_of(subproblem: &Subproblem) -> Pass {
         load: subproblem.load.edge,
         store: subproblem.store.edge,
         convolution: subproblem.convolution,
+        mixing_side: subproblem.mixing_side,
     };
-    pass.reorder(&order);
+    let is_loop = |dimension: &usize| {
+        !subproblem.axes.contains(dimension)
+            && (pass.lengths[*dimension] > 1 || pass.has_axis_along(*dimension))
+    };
+    let loops = (0..pass.lengths.len()).filter(is_loop);
+    pass.reorder(&Vec::from_iter(subproblem.axes.iter().copied().chain(loops)));
     pass
 }

@@ -5,8 +5,7 @@ use super::Scheme;
 use super::cosine::Cosine;
 use super::end::{End, LayoutOwner};
 use crate::problem::{Kind, Named, Precision};
-use fftune_kernels::filter::{Filter, Form};
-use fftune_kernels::pass::{Edge, Format, MirrorAxis, Operation, Weights};
+use fftune_kernels::pass::{Axis, Filter, Form, Format, Map, Side, Weights};
 use std::fmt;
 
 /// Forward transforms along some dimensions of a box; with no axes, only a move.
@@ -28,6 +27,8 @@ pub(crate) struct Subproblem {
     pub convolution: Option<Filter>,
     /// Takes the place of the Fourier transform. Both ends are then real.
     pub cosine: Option<Cosine>,
+    /// As [`Pass::mixing_side`](fftune_kernels::pass::Pass).
+    pub mixing_side: Option<Side>,
     /// Set where the parent allows only one scheme; for a move, the kind of leaf that it is.
     pub only: Option<Scheme>,
     pub within_bluestein: bool,
@@ -72,7 +73,7 @@ impl Subproblem {
     /// Whether, besides, the two reals of each are neighbours.
     pub fn is_even_real(&self) -> bool {
         let real = if self.kind == Kind::R2c { &self.load } else { &self.store };
-        self.has_real_pairs() && real.edge.strides[self.axes[0]] == 1
+        self.has_real_pairs() && real.edge.view.strides[self.axes[0]] == 1
     }
 
     /// Whether this goes from one to the other of two layouts that clash, which no one kernel can.
@@ -99,24 +100,26 @@ impl Subproblem {
         (0..self.lengths.len()).map(|other| u64::from(other == dimension)).collect()
     }
 
-    pub fn mirror_axis(&self, dimension: usize, end: &End) -> MirrorAxis {
-        MirrorAxis {
-            length: self.lengths[dimension],
-            position: self.coordinate(dimension),
-            stride: end.edge.strides[dimension],
-        }
+    /// A dimension as a whole axis.
+    pub fn axis(&self, dimension: usize) -> Axis {
+        Axis { length: self.lengths[dimension], position: self.coordinate(dimension) }
+    }
+
+    /// All transformed dimensions as such.
+    pub fn whole_axes(&self) -> Vec<Axis> {
+        self.axes.iter().map(|dimension| self.axis(*dimension)).collect()
     }
 
     /// Splits an axis into a factor `first`, which keeps its place and is transformed first, and
     /// the rest, which becomes the last dimension. Returns that too, and the twiddle between the two.
-    pub fn split(&self, axis: usize, first: u64) -> (Self, usize, Operation) {
+    pub fn split(&self, axis: usize, first: u64) -> (Self, usize, Map) {
         let order = self.lengths[axis];
         let rest = order / first;
-        let in_time = |weights: &mut Weights| {
+        let in_time = &mut |weights: &mut Weights| {
             weights.push(weights[axis]);
             weights[axis] *= rest;
         };
-        let in_frequency = |weights: &mut Weights| weights.push(weights[axis] * first);
+        let in_frequency = &mut |weights: &mut Weights| weights.push(weights[axis] * first);
         let mut subproblem = self.clone();
         subproblem.lengths[axis] = first;
         subproblem.lengths.push(rest);
@@ -134,7 +137,7 @@ impl Subproblem {
             subproblem.store.edge.map_weights(in_time);
         }
         let second = self.lengths.len();
-        let twiddle = Operation::Twiddle {
+        let twiddle = Map::Twiddle {
             order,
             first: subproblem.coordinate(axis),
             second: subproblem.coordinate(second),
@@ -147,20 +150,19 @@ impl Subproblem {
         let lengths = self.complex_lengths();
         let mut others: Vec<_> =
             (0..lengths.len()).filter(|dimension| !order.contains(dimension)).collect();
-        others.sort_by_key(|dimension| self.store.edge.strides[*dimension]);
+        others.sort_by_key(|dimension| self.store.edge.view.strides[*dimension]);
         let mut strides = vec![0; lengths.len()];
         let (mut span, mut pitch) = (1, pitch);
         for &dimension in order.iter().chain(&others) {
             strides[dimension] = span;
             span = span * lengths[dimension] + pitch.take().unwrap_or(0);
         }
-        let edge = Edge::plain(Format::Interleaved, strides, span);
-        End { edge, owner: LayoutOwner::Temporary, span, rotation: None }
+        End::temporary(Format::Interleaved, strides, span)
     }
 
     /// As [`Subproblem::temporary`], but where the subproblem is about columns, so is the temporary.
     pub fn temporary_in_kind(&self, order: &[usize]) -> End {
-        let strides = &self.load.edge.strides;
+        let strides = &self.load.edge.view.strides;
         let is_inner = |dimension: &usize| {
             self.lengths[*dimension] > 1
                 && order.iter().all(|axis| strides[*dimension] < strides[*axis])

@@ -40,8 +40,8 @@ pub(super) fn is_worth_spreading(
 pub(super) fn cluster_sizes(profile: &Profile, device: &DeviceDescription) -> RangeInclusive<u32> {
     let can_spread = !profile.axes.is_empty()
         && profile.piping.is_none()
-        && !profile.mirrors_lines
-        && profile.kind().suits_clusters();
+        && !profile.traits.mirrors_lines
+        && profile.traits.suits_clusters();
     2..=if can_spread { device.cluster_blocks } else { 0 }
 }
 
@@ -73,12 +73,12 @@ pub(super) fn spread_radices(
 /// Radices for the last axis of which one can be spread over so many blocks, the likeliest first.
 pub(super) fn last_axis_choices(profile: &Profile, blocks: u32, breadth: Breadth) -> Vec<Vec<u32>> {
     let length = profile.axes[profile.axes.len() - 1];
-    let least = profile.kind().least_spread_radix(blocks);
+    let least = profile.traits.least_spread_radix(blocks);
     let firsts = (least..=MAX_DIRECT_RADIX).step_by(least as usize);
     let starting_with = |first: u32| {
         let rests = match length / u64::from(first) {
             1 => vec![Vec::new()],
-            rest => radix_choices(rest, profile.takes_rader(), None),
+            rest => radix_choices(rest, profile.traits.takes_rader(), None),
         };
         rests.into_iter().map(move |rest| [vec![first], rest].concat())
     };
@@ -87,7 +87,8 @@ pub(super) fn last_axis_choices(profile: &Profile, blocks: u32, breadth: Breadth
         .flat_map(starting_with)
         .collect();
     // A block stores as many neighbours of a row as it holds values of the first digit.
-    let stores_runs = profile.axes.len() == 1 && !profile.store.columns && !profile.convolution;
+    let stores_runs =
+        profile.axes.len() == 1 && !profile.store.columns && !profile.traits.is_convolution;
     let ideal = if stores_runs { MAX_DIRECT_RADIX } else { USUAL_SPREAD_RADIX };
     choices.sort_by_key(|radices| (radices.len(), radices[0].abs_diff(ideal)));
     choices.truncate(match breadth {

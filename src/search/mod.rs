@@ -10,13 +10,13 @@
 //! in a `climb` to one of its `neighbours`. `polish` climbs by estimates, and the tuner by times.
 
 mod advice;
-mod burden;
 mod climb;
 mod clusters;
 mod effort;
 mod finish;
 mod moves;
 mod neighbours;
+mod pass_counts;
 mod picker;
 mod polish;
 mod pruning;

@@ -171,7 +171,7 @@ impl Neighbourhood<'_> {
         let (profile, now) = (&self.launch.profiles[pass], &self.centre.settings[pass]);
         match now.cluster > 1 && axis + 1 == profile.axes.len() {
             true => last_axis_choices(profile, now.cluster, Some(effort)),
-            false => radix_choices(profile.axes[axis], profile.takes_rader(), Some(effort)),
+            false => radix_choices(profile.axes[axis], profile.traits.takes_rader(), Some(effort)),
         }
     }
 
@@ -286,7 +286,8 @@ impl Neighbourhood<'_> {
 
     fn switches(&self, pass: usize) -> Vec<Tuning> {
         let (profile, now) = (&self.launch.profiles[pass], &self.centre.settings[pass]);
-        let Profile { load, store, splits_pairs, cross, .. } = profile;
+        let (Profile { load, store, cross, .. }, splits_pairs) =
+            (profile, &profile.traits.splits_pairs);
         let device = self.launch.model().device;
         let exchanges = now.radices.concat().len() > 1;
         let transposes = load.columns != store.columns || cross.is_some();
@@ -295,10 +296,14 @@ impl Neighbourhood<'_> {
         let tunings = [
             exchanges.then(|| self.resized(pass, |settings| settings.exchange_in_parts ^= true)),
             flipped(!load.columns, |settings| settings.staged_load ^= true),
-            flipped(!store.columns && (!splits_pairs || profile.can_split_in_order), |settings| {
-                settings.staged_store ^= true
-            }),
-            profile.has_twins.then(|| self.resized(pass, |settings| settings.paired ^= true)),
+            flipped(
+                !store.columns && (!splits_pairs || profile.traits.can_split_in_order),
+                |settings| settings.staged_store ^= true,
+            ),
+            profile
+                .traits
+                .has_mirror_butterflies
+                .then(|| self.resized(pass, |settings| settings.mirror_butterflies ^= true)),
             flipped(transposes, |settings| settings.diagonal ^= true),
             flipped(can_widen(profile, now, &stages(profile, now), device), |it| it.wide ^= true),
             flipped(exchanges || cross.is_some(), |settings| settings.padding ^= true),

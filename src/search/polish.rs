@@ -30,8 +30,8 @@ pub(super) fn polish(finisher: &Finisher, mut candidate: Candidate) -> Candidate
 fn with_better_tuning(finisher: &Finisher, candidate: &Candidate, at: usize) -> Option<Candidate> {
     let (launch, picker) = (&Retuner::new(finisher, candidate, at)?, &finisher.picker);
     let Retuner { profiles, current, .. } = launch;
-    // A correction's terms count one butterfly for each item, and so misjudge a paired turn.
-    if profiles.iter().any(|profile| profile.kind().turns_pairs) {
+    // A correction's terms count one butterfly for each item, and so misjudge a turn of pairs.
+    if profiles.iter().any(|profile| profile.traits.turns_pairs()) {
         return None;
     }
     let first_us = launch.estimate(current)?;

@@ -127,7 +127,7 @@ fn is_one_pass(tree: &Node) -> bool {
 /// Whether the real step can cost more than the half length saves: in short rows, in columns, and
 /// where latency sets the time. Only a fitted model can tell for the last two.
 fn may_gain_from_widening(picker: &Picker, subproblem: &Subproblem) -> bool {
-    let is_columns = subproblem.load.edge.strides[subproblem.axes[0]] > 2;
+    let is_columns = subproblem.load.edge.view.strides[subproblem.axes[0]] > 2;
     let is_close = subproblem.axes.len() == 1 && (is_columns || picker.regime.fits_cache);
     subproblem.length(0) <= LONGEST_WIDENED_ROW || (is_close && picker.model.is_corrected())
 }
@@ -162,7 +162,7 @@ pub(super) fn may_improve(
         }
         Scheme::ColumnsThenColumns | Scheme::ColumnsThenRows | Scheme::ConvolutionSplit => {
             let ends = [&subproblem.load, &subproblem.store];
-            let is_rows = ends.iter().all(|end| end.edge.strides[subproblem.axes[0]] <= 2);
+            let is_rows = ends.iter().all(|end| end.edge.view.strides[subproblem.axes[0]] <= 2);
             let lines = if is_rows { EASY_ROWS } else { EASY_COLUMNS };
             let has_stage = |prime: u64| {
                 prime <= MAX_DIRECT_RADIX.into()
@@ -173,7 +173,7 @@ pub(super) fn may_improve(
                 && (limits.is_root || has_stage(prime()))
         }
         Scheme::RealOdd => {
-            let is_rows = subproblem.load.edge.strides[subproblem.axes[0]] == 1;
+            let is_rows = subproblem.load.edge.view.strides[subproblem.axes[0]] == 1;
             let lines = if is_rows { EASY_ROWS } else { EASY_COLUMNS };
             subproblem.length(0) * lines > room && 2.0 * floor_us(picker, subproblem) < list.bar()
         }
@@ -214,7 +214,7 @@ pub(super) fn floor_us(picker: &Picker, subproblem: &Subproblem) -> f64 {
     let points =
         lengths.iter().map(|length| *length as f64).product::<f64>() * picker.outer_count as f64;
     let is_halved = subproblem.kind != Kind::C2c || load.is_halved() || store.is_halved();
-    let held = load.edge.held_share() + store.edge.held_share();
+    let held = load.edge.view.held_share() + store.edge.view.held_share();
     let bytes = points
         * subproblem.precision.complex_bytes() as f64
         * held

@@ -69,7 +69,7 @@ pub(super) fn ranked(
     let (mut bases, mut timed) = (Vec::new(), Vec::new());
     if device.family == Family::Cpu {
         let narrow = (given.width == 0)
-            .then_some(1 + u32::from(profile.mirrors_lines))
+            .then_some(1 + u32::from(profile.traits.mirrors_lines))
             .filter(|width| !widths.contains(width));
         for width in widths.into_iter().chain(narrow) {
             let time = plain.staged_us(profile, &Settings { width, ..Settings::default() }, &[]);
@@ -102,9 +102,11 @@ pub(super) fn ranked(
                 }) {
                     (settings.width, settings.threads) = (width, threads);
                     let time = plain.staged_us(profile, &settings, &stages);
-                    let is_shunned = breadth.is_none()
-                        && Occupancy::is_shunned(profile, &settings, &stages, device);
-                    timed.extend(time.map(|time| (is_shunned, time, bases.len(), width, threads)));
+                    let is_alone_on_amd = breadth.is_none()
+                        && Occupancy::is_alone_on_amd(profile, &settings, &stages, device);
+                    timed.extend(
+                        time.map(|time| (is_alone_on_amd, time, bases.len(), width, threads)),
+                    );
                 }
             }
             bases.push((settings, stages));

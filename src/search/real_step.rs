@@ -7,7 +7,7 @@ use fftune_kernels::phases::{Phase, phase_facts};
 use fftune_kernels::spec::{MAX_DIRECT_RADIX, Settings};
 
 /// Two butterflies of a larger radix do not fit a thread's registers.
-const LARGEST_TWIN_RADIX: u64 = 16;
+const LARGEST_MIRROR_RADIX: u64 = 16;
 /// Half of a longer row fills whole sectors, but for a small share.
 const LONGEST_ORDERED_ROW_BYTES: u64 = 512;
 
@@ -18,23 +18,24 @@ pub(super) fn real_step_variants(
     given: &Settings,
     device: &DeviceDescription,
 ) -> impl Iterator<Item = Settings> + use<> {
-    let is_staged = profile.splits_pairs && usual.staged_store;
-    let is_open = !given.paired && !is_staged && !usual.exchange_in_parts;
+    let is_staged = profile.traits.splits_pairs && usual.staged_store;
+    let is_open = !given.mirror_butterflies && !is_staged && !usual.exchange_in_parts;
     let in_order = (is_open && has_short_rows(profile))
         .then(|| Settings { staged_store: true, ..usual.clone() });
-    let paired = (is_open && profile.has_twins && usual.cluster_blocks() == 1)
-        .then(|| paired(profile, usual, given, device));
-    paired.flatten().into_iter().chain(in_order)
+    let in_registers =
+        (is_open && profile.traits.has_mirror_butterflies && usual.cluster_blocks() == 1)
+            .then(|| in_registers(profile, usual, given, device));
+    in_registers.flatten().into_iter().chain(in_order)
 }
 
 fn has_short_rows(profile: &Profile) -> bool {
-    profile.can_split_in_order
+    profile.traits.can_split_in_order
         && !profile.store.columns
         && profile.axes[0] * profile.precision.complex_bytes() <= LONGEST_ORDERED_ROW_BYTES
 }
 
-/// The usual radices come largest first. Twins want the smallest, which c2r must therefore start with.
-fn paired(
+/// The usual radices come largest first. Mirror butterflies want the smallest, which c2r must therefore start with.
+fn in_registers(
     profile: &Profile,
     usual: &Settings,
     given: &Settings,
@@ -42,14 +43,15 @@ fn paired(
 ) -> Option<Settings> {
     let mut radices = usual.radices.clone();
     let has_rader = radices[0].iter().any(|radix| *radix > MAX_DIRECT_RADIX);
-    if profile.joins_pairs && given.radices.is_empty() && !has_rader {
+    if profile.traits.joins_pairs && given.radices.is_empty() && !has_rader {
         radices[0].reverse();
     }
-    let unpaired =
+    let plain =
         with_given_switches(usual_switches(profile, (usual.cluster, radices), device), given);
-    let staged_load = unpaired.staged_load && (given.staged_load || !profile.joins_pairs);
-    let paired = Settings { paired: true, staged_load, ..unpaired };
-    let twins =
-        phase_facts(profile.kind(), &paired).find(|it| matches!(it.phase, Phase::Twins(_)))?;
-    (twins.radix <= LARGEST_TWIN_RADIX || twins.radix == profile.line_points()).then_some(paired)
+    let staged_load = plain.staged_load && (given.staged_load || !profile.traits.joins_pairs);
+    let in_registers = Settings { mirror_butterflies: true, staged_load, ..plain };
+    let step = phase_facts(profile.traits, &in_registers)
+        .find(|it| matches!(it.phase, Phase::MirrorButterflies(_)))?;
+    (step.radix <= LARGEST_MIRROR_RADIX || step.radix == profile.line_points())
+        .then_some(in_registers)
 }

@@ -50,8 +50,8 @@ impl Rules<'_> {
             placement: problem.placement,
             packed: problem.is_packed(),
             unit_stride: [&subproblem.load, &subproblem.store].iter().all(|end| {
-                let pairs = end.edge.format == Format::RealPairs;
-                end.edge.strides[subproblem.axes[0]] == 1 + u64::from(pairs)
+                let pairs = end.edge.view.format == Format::RealPairs;
+                end.edge.view.strides[subproblem.axes[0]] == 1 + u64::from(pairs)
             }),
         }
     }

@@ -69,7 +69,7 @@ pub(super) fn radix_choices(length: u64, allow_rader: bool, breadth: Breadth) ->
 
 /// The radices worth trying for the rows of a convolution of real pairs. Its turn holds two
 /// butterflies and their filter entries at once, so it is fastest with a small radix.
-fn paired_radix_choices(length: u64, breadth: Breadth) -> Vec<Vec<u32>> {
+fn mirror_turn_radix_choices(length: u64, breadth: Breadth) -> Vec<Vec<u32>> {
     let turn = PAIRED_TURN_RADICES
         .into_iter()
         .find(|radix| length > *radix && length.is_multiple_of(*radix));
@@ -101,8 +101,10 @@ pub(super) fn radix_combinations(
     };
     profile.axes[..axes].iter().fold(vec![Vec::new()], |combinations, &length| {
         let choices = match profile.axes.len() {
-            1 if profile.kind().turns_pairs => paired_radix_choices(length, breadth),
-            rank => radix_choices(length, profile.takes_rader(), narrower.filter(|_| rank < 3)),
+            1 if profile.traits.turns_pairs() => mirror_turn_radix_choices(length, breadth),
+            rank => {
+                radix_choices(length, profile.traits.takes_rader(), narrower.filter(|_| rank < 3))
+            }
         };
         combinations
             .iter()
@@ -123,7 +125,7 @@ pub(super) fn width_choices(profile: &Profile, breadth: Breadth) -> Vec<u32> {
         None => (if columns { LARGEST_TILE_POINTS } else { LARGEST_ROW_TILE_POINTS } / line_points)
             .clamp(1, 4096),
     };
-    let step = 1 + u64::from(profile.mirrors_lines);
+    let step = 1 + u64::from(profile.traits.mirrors_lines);
     let largest = largest.min(profile.lines.next_power_of_two()).max(step);
     let smallest = if profile.cross.is_some() { 8 } else { SMALLEST_TILE_POINTS / line_points }
         .min(largest / 2);
@@ -166,7 +168,7 @@ pub(super) fn thread_choices(
         .filter(|stage| stage.radix == largest_radix || (breadth.is_some() && stage.radix > 2))
     {
         let items = match stage.facts.phase {
-            Phase::Twins(_) => stage.items(points, width.into()).0,
+            Phase::MirrorButterflies(_) => stage.items(points, width.into()).0,
             _ => points.div_ceil(if largest_radix > 2 { stage.radix } else { 4 }),
         };
         let fewest_rounds = items.div_ceil(limit);
@@ -201,7 +203,7 @@ pub(super) fn usual_switches(
     device: &DeviceDescription,
 ) -> Settings {
     let direct = Settings { radices, cluster, ..Settings::default() };
-    let phases: Vec<_> = phase_facts(profile.kind(), &direct).collect();
+    let phases: Vec<_> = phase_facts(profile.traits, &direct).collect();
     let too_short = |columns: bool, phase: &PhaseFacts, run: u64| {
         !columns
             && profile.lines > 1
@@ -210,7 +212,7 @@ pub(super) fn usual_switches(
             && run * profile.precision.complex_bytes() < SHORTEST_DIRECT_RUN_BYTES
     };
     let (first, last, radices) = (&phases[0], &phases[phases.len() - 1], direct.radices);
-    let can_stage = |side| cluster <= 1 || !profile.kind().cluster_meets(side, profile.axes.len());
+    let can_stage = |side| cluster <= 1 || !profile.traits.cluster_meets(side, profile.axes.len());
     // A butterfly that loads for itself reads a number once for both of its points.
     let staged_load = !profile.load.unfolds
         && can_stage(Side::Load)
@@ -222,7 +224,7 @@ pub(super) fn usual_switches(
         !columns && (is_staged || run * profile.precision.complex_bytes() >= CACHE_LINE_BYTES)
     };
     let passes_through = !profile.cached
-        && !profile.joins_pairs
+        && !profile.traits.joins_pairs
         && profile.is_dense()
         && fills_lines(profile.load.columns, staged_load, first.load_run)
         && fills_lines(profile.store.columns, staged_store, last.store_run);
@@ -273,7 +275,7 @@ pub(super) fn with_given_switches(usual: Settings, given: &Settings) -> Settings
         radices: usual.radices,
         cluster: usual.cluster,
         twiddle_products: usual.twiddle_products || given.twiddle_products,
-        staged_load: (usual.staged_load && !given.paired) || given.staged_load,
+        staged_load: (usual.staged_load && !given.mirror_butterflies) || given.staged_load,
         staged_store: usual.staged_store || given.staged_store,
         padding: usual.padding || given.padding,
         streaming: usual.streaming || given.streaming,

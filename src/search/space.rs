@@ -1,10 +1,10 @@
 //! The legal recipes of one problem: the best of them, a listing, or one at random.
 
 use super::advice::{Advice, NoAdvice};
-use super::burden::{Burden, least_shunned};
 use super::climb::Climb;
 use super::effort::Effort;
 use super::finish::{Candidate, Finisher};
+use super::pass_counts::{PassCounts, with_fewest_lone_blocks};
 use super::picker::Picker;
 use super::polish::polish;
 use super::pruning::TreeLimits;
@@ -75,14 +75,14 @@ impl<'a> SearchSpace<'a> {
     pub fn complete(&self, Recipe(given): &Recipe) -> Result<Candidate> {
         let ruled = self.cheapest(given)?;
         let Some(advice) = self.advice.without_yielding_rules() else { return Ok(ruled) };
-        let burden = |candidate| Burden::of(candidate, self.problem, self.device);
-        if burden(&ruled) == Burden::LEAST {
+        let counts = |candidate| PassCounts::of(candidate, self.problem, self.device);
+        if counts(&ruled) == PassCounts::LEAST {
             return Ok(ruled);
         }
         // A rule can also do harm without being used, by spoiling the tree that would have won.
         let free = SearchSpace { advice: &*advice, ..*self }.cheapest(given).ok();
         let is_better =
-            free.as_ref().is_some_and(|it| !ruled.used_rules || burden(it) < burden(&ruled));
+            free.as_ref().is_some_and(|it| !ruled.used_rules || counts(it) < counts(&ruled));
         Ok(free.filter(|_| is_better).unwrap_or(ruled))
     }
 
@@ -120,7 +120,7 @@ impl<'a> SearchSpace<'a> {
             };
             let all_are_wasteful = legal.iter().all(|candidate| is_wasteful(candidate));
             legal.retain(|candidate| all_are_wasteful || !is_wasteful(candidate));
-            match least_shunned(&legal, self.problem, self.device) {
+            match with_fewest_lone_blocks(&legal, self.problem, self.device) {
                 Some(best) if given.scheme != Scheme::Any => return Ok(best.clone()),
                 Some(best) if !is_wasteful(best) => {
                     let polished = polish(&finisher, best.clone());

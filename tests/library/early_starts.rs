@@ -79,7 +79,9 @@ impl Chain<'_> {
                     let filters = plan.problem().filters().map(|_| filters);
                     for launch in 0..plan.schedule().launches.len() {
                         // SAFETY: every problem fits in these buffers.
-                        unsafe { plan.enqueue_part(Some(launch), &pointers, filters, stream) }?;
+                        unsafe {
+                            plan.enqueue_part(Some(launch), &pointers, filters.as_slice(), stream)
+                        }?;
                         after()?;
                     }
                 }

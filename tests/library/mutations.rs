@@ -44,7 +44,7 @@ fn runs_cleanly(device: &Device, launch: &Launch, kernel: &Kernel) -> bool {
             Parameter::Counters => keep(&vec![0; ARRAY_BYTES]),
             Parameter::OuterCount => launch.outer_count,
             Parameter::Scale | Parameter::Sign => 1.0_f32.to_bits().into(),
-            Parameter::FirstBlock | Parameter::Filters | Parameter::Callback { .. } => 0,
+            Parameter::FirstBlock | Parameter::Operand(_) | Parameter::Callback { .. } => 0,
         };
         let words: Vec<_> = kernel.parameters.iter().map(word).collect();
         // SAFETY: the interpreter checks every access.

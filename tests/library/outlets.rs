@@ -75,7 +75,7 @@ impl Bench {
             Parameter::Table(ref table) => {
                 Argument::Pointer(memory.upload(&table.bytes(kernel.precision)).unwrap())
             }
-            Parameter::Filters => Argument::Pointer(buffers[6].0),
+            Parameter::Operand(_) => Argument::Pointer(buffers[6].0),
             Parameter::Counters => {
                 let zeros = vec![0; launch.spec.counter_bytes(launch.outer_count) as usize];
                 Argument::Pointer(memory.upload(&zeros).unwrap())

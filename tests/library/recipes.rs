@@ -67,7 +67,7 @@ fn exercised(candidate: &Candidate) -> Vec<String> {
             passes.iter().any(|tuned| tuned.pass.mirrored_loops() > 0),
             passes.iter().any(|tuned| tuned.settings.exchange_in_parts),
             spread.is_some(),
-            spread.is_some_and(|pass| pass.store.split_pairs().is_some()),
+            spread.is_some_and(|pass| pass.store.real_step_axis().is_some()),
             spread.is_some_and(|pass| pass.convolution.is_some()),
         ];
         seen.extend(

@@ -110,7 +110,7 @@ pub struct Description {
     /// What the caller asked for in vain. A plan without it would compute something else.
     refused: Option<&'static str>,
     /// rocFFT's own, once the caller has asked for what only that has. It gets every later setting.
-    pub twin: Option<Arc<Object>>,
+    pub counterpart: Option<Arc<Object>>,
 }
 
 fn given<T>(
@@ -176,8 +176,8 @@ pub fn check_rank(rank: usize) -> Result<()> {
 impl Description {
     /// rocFFT's own description, for a setting that we lack.
     pub fn hand_over(&mut self, what: &'static str) -> Outcome<&Object> {
-        let twin = match self.twin.take() {
-            Some(twin) => twin,
+        let counterpart = match self.counterpart.take() {
+            Some(counterpart) => counterpart,
             None => {
                 // What was refused before cannot be replayed.
                 if let Some(earlier) = self.refused.replace(what) {
@@ -186,35 +186,47 @@ impl Description {
                 Arc::new(self.replay(take_over(unsupported(what))?)?)
             }
         };
-        Ok(self.twin.insert(twin))
+        Ok(self.counterpart.insert(counterpart))
     }
 
     pub fn is_refused(&self) -> bool {
-        self.refused.is_some() && self.twin.is_none()
+        self.refused.is_some() && self.counterpart.is_none()
     }
 
     /// A description of rocFFT's that says the same.
     pub fn replay(&self, library: &'static Library) -> Outcome<Object> {
-        let twin = Object::plain(library, DESCRIPTION)?;
-        self.replay_layout(&twin)?;
+        let counterpart = Object::plain(library, DESCRIPTION)?;
+        self.replay_layout(&counterpart)?;
         if let Some(scale) = self.scale {
             // SAFETY: this is the signature of rocFFT's header.
             unsafe {
-                library.call("rocfft_plan_description_set_scale_factor", (twin.handle, scale))
+                library
+                    .call("rocfft_plan_description_set_scale_factor", (counterpart.handle, scale))
             }?;
         }
-        Ok(twin)
+        Ok(counterpart)
     }
 
     /// Gives rocFFT the layout without its offsets.
-    pub fn replay_layout(&self, twin: &Object) -> Outcome {
+    pub fn replay_layout(&self, counterpart: &Object) -> Outcome {
         let (itype, irank, istrides, idist) = self.input.arguments();
         let (otype, orank, ostrides, odist) = self.output.arguments();
         let none = null::<u64>();
-        let layout =
-            (twin.handle, itype, otype, none, none, irank, istrides, idist, orank, ostrides, odist);
+        let layout = (
+            counterpart.handle,
+            itype,
+            otype,
+            none,
+            none,
+            irank,
+            istrides,
+            idist,
+            orank,
+            ostrides,
+            odist,
+        );
         // SAFETY: this is the signature of rocFFT's header, and the arrays are as long as it reads.
-        unsafe { twin.library.call("rocfft_plan_description_set_data_layout", layout) }
+        unsafe { counterpart.library.call("rocfft_plan_description_set_data_layout", layout) }
     }
 
     /// For each plane of the input and of the output, where offsets were given.

@@ -175,7 +175,7 @@ exports! {
         let description = DESCRIPTIONS.get(description)?;
         let mut description = lock(&description);
         (description.input, description.output) = sides;
-        description.twin.as_deref().map_or(Ok(()), |twin| description.replay_layout(twin))
+        description.counterpart.as_deref().map_or(Ok(()), |counterpart| description.replay_layout(counterpart))
     }
 
     fn rocfft_plan_description_set_comm(description: usize, kind: c_int, communicator: usize) |same_call| {
@@ -298,7 +298,7 @@ fn describe(
     let description = DESCRIPTIONS.get(description)?;
     let mut description = lock(&description);
     set(&mut description);
-    description.twin.as_deref().map_or(Ok(()), same_call)
+    description.counterpart.as_deref().map_or(Ok(()), same_call)
 }
 
 /// Makes a setting that only rocFFT has. Without `what`, the call only clears it.

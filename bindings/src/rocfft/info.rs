@@ -16,7 +16,7 @@ pub struct Info {
     /// Of those, which rocFFT was not given.
     refused: [bool; 2],
     /// rocFFT's own. It gets callbacks at once, and the rest before each execution.
-    twin: Option<Object>,
+    counterpart: Option<Object>,
     /// For rocFFT, when the caller's work buffer is too small.
     own_work: Option<WorkAreas>,
 }
@@ -32,9 +32,9 @@ impl Info {
 
     /// Makes a setting about callbacks, which only rocFFT has. Clearing one needs no rocFFT.
     pub fn forward(&mut self, is_wanted: bool, set: impl FnOnce(&Object) -> Outcome) -> Outcome {
-        match &self.twin {
-            Some(twin) => set(twin),
-            None if is_wanted => set(self.twin(take_over(unsupported(CALLBACKS))?)?),
+        match &self.counterpart {
+            Some(counterpart) => set(counterpart),
+            None if is_wanted => set(self.counterpart(take_over(unsupported(CALLBACKS))?)?),
             None => Ok(()),
         }
     }
@@ -51,9 +51,10 @@ impl Info {
         outcome
     }
 
-    fn twin(&mut self, library: &'static Library) -> Outcome<&Object> {
-        let twin = self.twin.take().map_or_else(|| Object::plain(library, INFO), Ok)?;
-        Ok(self.twin.insert(twin))
+    fn counterpart(&mut self, library: &'static Library) -> Outcome<&Object> {
+        let counterpart =
+            self.counterpart.take().map_or_else(|| Object::plain(library, INFO), Ok)?;
+        Ok(self.counterpart.insert(counterpart))
     }
 
     /// Calls `execute` with the handle of rocFFT's own info, ready for an execution of rocFFT's `plan`.
@@ -65,14 +66,15 @@ impl Info {
         execute: impl FnOnce(usize) -> Outcome,
     ) -> Outcome {
         let (library, stream) = (plan.library, self.stream);
-        let twin = self.twin(library)?.handle;
+        let counterpart = self.counterpart(library)?.handle;
         // SAFETY: these are the signatures of rocFFT's header, and the caller vouches for the stream.
         let execute_with = |work: Option<(u64, u64)>| unsafe {
-            library.call("rocfft_execution_info_set_stream", (twin, stream))?;
+            library.call("rocfft_execution_info_set_stream", (counterpart, stream))?;
             if let Some((address, bytes)) = work {
-                library.call("rocfft_execution_info_set_work_buffer", (twin, address, bytes))?;
+                library
+                    .call("rocfft_execution_info_set_work_buffer", (counterpart, address, bytes))?;
             }
-            execute(twin)
+            execute(counterpart)
         };
         let mut needed = 0u64;
         // rocFFT cannot be made to forget a buffer, so one of ours has to be kept large enough.

@@ -23,7 +23,7 @@ pub struct Ours {
     counter: Counter,
     /// Callbacks come only with an execution. rocFFT's plan for those is then made from this.
     request: (Transform, Description),
-    twin: OnceLock<VendorsPlan>,
+    counterpart: OnceLock<VendorsPlan>,
     /// For graphs that capture an execution which has no work buffer.
     graphs_work: Mutex<WorkAreas>,
 }
@@ -33,16 +33,16 @@ pub type Buffers = [*const usize; 2];
 
 impl Planned {
     pub fn new(transform: Transform, description: Description) -> Outcome<Self> {
-        if let Some(twin) = &description.twin {
-            return VendorsPlan::new(&transform, &description, twin).map(Self::Vendors);
+        if let Some(counterpart) = &description.counterpart {
+            return VendorsPlan::new(&transform, &description, counterpart).map(Self::Vendors);
         }
         match description.problem(&transform).and_then(|problem| ROCFFT.context()?.plan(&problem)) {
             Ok(plan) => {
                 announce(&plan);
                 let (counter, request) = (Counter::start(&plan), (transform, description));
                 let graphs_work = Mutex::new(WorkAreas::new(plan.device(), plan.work_bytes(), 1));
-                let twin = OnceLock::new();
-                Ok(Self::Ours(Box::new(Ours { plan, counter, request, twin, graphs_work })))
+                let counterpart = OnceLock::new();
+                Ok(Self::Ours(Box::new(Ours { plan, counter, request, counterpart, graphs_work })))
             }
             Err(failure) if description.is_refused() => Err(failure.into()),
             Err(failure) => VendorsPlan::replaying(take_over(failure)?, &transform, &description)
@@ -60,7 +60,7 @@ impl Planned {
         let vendors = match self {
             Self::Vendors(plan) => plan,
             Self::Ours(ours) if info.as_ref().is_some_and(|info| info.has_callback()) => {
-                ours.twin()?
+                ours.counterpart()?
             }
             Self::Ours(ours) => {
                 let (work, stream) = info.map_or((None, 0), |info| (info.work, info.stream));
@@ -72,7 +72,7 @@ impl Planned {
         };
         let is_sized_by_us = matches!(self, Self::Ours(_));
         // SAFETY: the caller vouches for the buffers.
-        let execute = |twin| unsafe { vendors.execute(buffers, twin) };
+        let execute = |counterpart| unsafe { vendors.execute(buffers, counterpart) };
         match &mut info {
             Some(info) => info.lend_to(&vendors.object, is_sized_by_us, execute),
             None => execute(0),
@@ -81,14 +81,14 @@ impl Planned {
 }
 
 impl Ours {
-    fn twin(&self) -> Outcome<&VendorsPlan> {
-        if let Some(twin) = self.twin.get() {
-            return Ok(twin);
+    fn counterpart(&self) -> Outcome<&VendorsPlan> {
+        if let Some(counterpart) = self.counterpart.get() {
+            return Ok(counterpart);
         }
         let (transform, description) = &self.request;
         let library = take_over(unsupported(CALLBACKS))?;
-        let twin = VendorsPlan::replaying(library, transform, description)?;
-        Ok(self.twin.get_or_init(|| twin))
+        let counterpart = VendorsPlan::replaying(library, transform, description)?;
+        Ok(self.counterpart.get_or_init(|| counterpart))
     }
 
     /// # Safety

@@ -23,8 +23,12 @@ impl VendorsPlan {
         Self::new(transform, description, &description.replay(library)?)
     }
 
-    /// `twin` is rocFFT's own description that says the same.
-    pub fn new(transform: &Transform, description: &Description, twin: &Object) -> Outcome<Self> {
+    /// `counterpart` is rocFFT's own description that says the same.
+    pub fn new(
+        transform: &Transform,
+        description: &Description,
+        counterpart: &Object,
+    ) -> Outcome<Self> {
         let mut offset_bytes = description.offset_bytes(transform)?;
         if transform.is_in_place() {
             // One buffer serves both sides, and a side without offsets takes the other's.
@@ -39,10 +43,18 @@ impl VendorsPlan {
         let offset_bytes = offset_bytes.map(|side| side.filter(moving).unwrap_or_default());
 
         let Transform { placement, transform_type, precision, ref lengths, batch } = *transform;
-        let (library, rank, lengths) = (twin.library, lengths.len(), lengths.as_ptr());
+        let (library, rank, lengths) = (counterpart.library, lengths.len(), lengths.as_ptr());
         let object = Object::new(library, "rocfft_plan_destroy", |plan| {
-            let arguments =
-                (plan, placement, transform_type, precision, rank, lengths, batch, twin.handle);
+            let arguments = (
+                plan,
+                placement,
+                transform_type,
+                precision,
+                rank,
+                lengths,
+                batch,
+                counterpart.handle,
+            );
             // SAFETY: this is the signature of rocFFT's header, and there is a length for each dimension.
             unsafe { library.call("rocfft_plan_create", arguments) }
         })?;

@@ -5,7 +5,7 @@ use super::Operand::{self, Constant};
 use super::Operation;
 use super::lower::Lowering;
 use crate::ir::{Operator, Type};
-use crate::pass::{HALF_NAN, Storage};
+use crate::number_types::{HALF_NAN, Storage};
 
 const HALF_BITS: u64 = 16;
 const UPPER_HALF: u64 = 0xffff_0000;

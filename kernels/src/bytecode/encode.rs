@@ -181,8 +181,8 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    fn opcode(&self, (operation, twin): Opcode) -> Result<u8, Unfit> {
-        let wanted = (on_bits(operation, self.kernel.precision), twin);
+    fn opcode(&self, (operation, partner): Opcode) -> Result<u8, Unfit> {
+        let wanted = (on_bits(operation, self.kernel.precision), partner);
         let place = OPCODES.iter().position(|opcode| *opcode == wanted);
         place
             .map(|place| place as u8)

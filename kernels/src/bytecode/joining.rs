@@ -5,8 +5,8 @@ use super::{OPCODES, Opcode, fused};
 use crate::assembly::{Assembly, Instruction, Operand, Operation};
 use crate::ir::{Operator, Type, Value};
 
-/// How far back a twin is sought: the other part of a complex number, and its products, lie between.
-const WINDOW: usize = 4;
+/// How far back a partner is sought: the other part of a complex number, and its products, lie between.
+const LOOK_BACK: usize = 4;
 const SUM: Operation = Operation::Binary(Operator::Add, Type::Real);
 
 const PRODUCT: Operation = Operation::Binary(Operator::Multiply, Type::Real);
@@ -15,12 +15,12 @@ const PRODUCT: Operation = Operation::Binary(Operator::Multiply, Type::Real);
 #[derive(Clone, Copy)]
 pub(super) struct Step {
     pub instruction: Instruction,
-    pub twin: Option<Operation>,
+    pub partner: Option<Operation>,
 }
 
 impl Step {
     pub fn opcode(&self) -> Opcode {
-        (self.instruction.operation, self.twin)
+        (self.instruction.operation, self.partner)
     }
 }
 
@@ -32,12 +32,12 @@ pub(super) fn join(assembly: &Assembly) -> Vec<Step> {
         if let Some((four, later)) = rest.split_first_chunk()
             && let Some(instruction) = complex_product(four, &readers)
         {
-            steps.push(Step { instruction, twin: None });
+            steps.push(Step { instruction, partner: None });
             rest = later;
             continue;
         }
-        if !joins_its_twin(&mut steps, instruction) {
-            steps.push(Step { instruction: *instruction, twin: None });
+        if !joins_its_partner(&mut steps, instruction) {
+            steps.push(Step { instruction: *instruction, partner: None });
         }
         rest = later;
     }
@@ -68,7 +68,7 @@ fn complex_product(four: &[Instruction; 4], readers: &[u32]) -> Option<Instructi
 }
 
 /// Puts the sum and the difference of a butterfly in one step, if the other is among the last few.
-fn joins_its_twin(steps: &mut [Step], instruction: &Instruction) -> bool {
+fn joins_its_partner(steps: &mut [Step], instruction: &Instruction) -> bool {
     use Operator::{Add, Subtract};
     let (Operation::Fused(_) | Operation::Binary(Add | Subtract, Type::Real)) =
         instruction.operation
@@ -78,12 +78,13 @@ fn joins_its_twin(steps: &mut [Step], instruction: &Instruction) -> bool {
     let is_near = |step: &&mut Step| {
         !matches!(step.instruction.operation, Operation::Label | Operation::Jump)
     };
-    for earlier in steps.iter_mut().rev().take(WINDOW).take_while(is_near) {
+    for earlier in steps.iter_mut().rev().take(LOOK_BACK).take_while(is_near) {
         let single = &earlier.instruction;
-        // Twins share this operand, in some place. Few other neighbours do, so it is a quick test.
+        // Partners share this operand, in some place. Few other neighbours do, so it is a quick test.
         if single.operands[..2].contains(&instruction.operands[0])
-            && earlier.twin.is_none()
-            && let Some(both) = twins(single, instruction).or_else(|| twins(instruction, single))
+            && earlier.partner.is_none()
+            && let Some(both) =
+                partners(single, instruction).or_else(|| partners(instruction, single))
         {
             *earlier = both;
             return true;
@@ -92,12 +93,14 @@ fn joins_its_twin(steps: &mut [Step], instruction: &Instruction) -> bool {
     false
 }
 
-fn twins(first: &Instruction, twin: &Instruction) -> Option<Step> {
-    let [a, b, c, d] = twin.operands;
-    let reads_the_same =
-        first.operands == [a, b, c, d] || (twin.operation == SUM && first.operands == [b, a, c, d]);
-    (reads_the_same && OPCODES.contains(&(first.operation, Some(twin.operation)))).then_some(Step {
-        instruction: Instruction { results: [first.results[0], twin.results[0]], ..*first },
-        twin: Some(twin.operation),
-    })
+fn partners(first: &Instruction, partner: &Instruction) -> Option<Step> {
+    let [a, b, c, d] = partner.operands;
+    let reads_the_same = first.operands == [a, b, c, d]
+        || (partner.operation == SUM && first.operands == [b, a, c, d]);
+    (reads_the_same && OPCODES.contains(&(first.operation, Some(partner.operation)))).then_some(
+        Step {
+            instruction: Instruction { results: [first.results[0], partner.results[0]], ..*first },
+            partner: Some(partner.operation),
+        },
+    )
 }

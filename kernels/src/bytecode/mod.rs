@@ -98,7 +98,7 @@ impl Encoded {
     }
 }
 
-/// An operation, and perhaps its *twin*: another on the same operands, which gives the second result.
+/// An operation, and perhaps its *partner*: another on the same operands, which gives the second result.
 pub(crate) type Opcode = (Operation, Option<Operation>);
 
 const fn fused(minus_product: bool, minus_addend: bool) -> Operation {

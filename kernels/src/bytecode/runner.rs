@@ -73,7 +73,11 @@ fn print(language: &dyn Language, has_clusters: bool) -> String {
 }
 
 /// Every read comes before any write, since a result may have the slot of an operand.
-fn handler(language: &dyn Language, text: &mut String, (operation, twin): Opcode) -> fmt::Result {
+fn handler(
+    language: &dyn Language,
+    text: &mut String,
+    (operation, partner): Opcode,
+) -> fmt::Result {
     if operation.takes_guard() {
         language.read(text, GUARD, Otherwise::True)?;
     }
@@ -82,7 +86,7 @@ fn handler(language: &dyn Language, text: &mut String, (operation, twin): Opcode
         let otherwise = if may_be_constant { Otherwise::Immediate } else { Otherwise::Never };
         language.read(text, variable, otherwise)?;
     }
-    for (first_result, operation) in [operation].into_iter().chain(twin).enumerate() {
+    for (first_result, operation) in [operation].into_iter().chain(partner).enumerate() {
         language.operate(text, operation, first_result)?;
         results(operation, first_result).try_for_each(|result| language.write(text, result))?;
     }

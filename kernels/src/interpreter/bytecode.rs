@@ -115,7 +115,7 @@ impl Block<'_> {
         instruction: Encoded,
         memories: &mut Memories,
     ) -> Result<Option<usize>, Fault> {
-        let (operation, twin) = OPCODES[usize::from(instruction.opcode)];
+        let (operation, partner) = OPCODES[usize::from(instruction.opcode)];
         let (pattern, immediate) = (operation.pattern(), instruction.immediate);
         for (at, of) in pattern.operands.into_iter().flatten().enumerate() {
             let (slot, width) = (instruction.operands[at], self.width(of));
@@ -142,10 +142,10 @@ impl Block<'_> {
             (_, Some(route)) => self.access((operation, route), immediate, memories)?,
             _ => {
                 self.evaluate(operation, 0, immediate);
-                twin.into_iter().for_each(|twin| self.evaluate(twin, 1, immediate));
+                partner.into_iter().for_each(|partner| self.evaluate(partner, 1, immediate));
             }
         }
-        let types = pattern.results.into_iter().flatten().chain(twin.and(pattern.results[0]));
+        let types = pattern.results.into_iter().flatten().chain(partner.and(pattern.results[0]));
         for (at, of) in types.enumerate() {
             let width = self.width(of);
             write_slots(&mut self.slots, instruction.results[at], width, &self.results[at]);

@@ -206,7 +206,7 @@ impl<'a> Flattener<'a> {
             Statement::Store { ref values, address, access, guard } => {
                 let part = self.transfer(values, address, access, guard)?;
                 let to_table = matches!(address.memory, Memory::Global(place)
-                    if matches!(self.kernel.parameters[place], Parameter::Table(_) | Parameter::Filters));
+                    if matches!(self.kernel.parameters[place], Parameter::Table(_) | Parameter::Operand(_)));
                 require(!to_table && access != Access::ReadOnly, "a store to read-only memory")?;
                 values.iter().try_for_each(|value| self.read_as(*value, part))
             }

@@ -107,7 +107,6 @@ pub(super) struct Helpers {
     pub streaming: bool,
     pub acquire: bool,
     pub wide_store: bool,
-    pub cluster: bool,
 }
 
 impl Dialect {
@@ -117,7 +116,6 @@ impl Dialect {
                 (helpers.coherent, CUDA_COHERENT),
                 (helpers.wide_store, CUDA_WIDE),
                 (helpers.acquire, CUDA_ACQUIRE),
-                (helpers.cluster, super::exchange::CUDA_FUNCTIONS),
             ],
             Self::Hip => &[
                 (helpers.streaming, HIP_STREAMING),

@@ -1,55 +1,72 @@
 //! The CUDA source by which the blocks of a cluster exchange points. HIP has no clusters.
 
 use super::Printer;
-use crate::ir::Exchange;
+use super::ptx::qualifier;
+use crate::assembly::{Operation, Route, expand};
+use crate::ir::{Exchange, Type};
+use crate::pass::Precision;
 use std::fmt::{self, Write};
 
-pub(super) const CUDA_FUNCTIONS: &str = r#"
-static __device__ __forceinline__ unsigned fftune_in_block(const void *at, unsigned block) {
-  unsigned own = (unsigned)__cvta_generic_to_shared(at), theirs;
-  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(theirs) : "r"(own), "r"(block));
-  return theirs;
+/// An operation's PTX as a statement of C, with these expressions for its results and operands.
+fn inline_ptx(
+    operation: Operation,
+    precision: Precision,
+    [results, operands]: [&[String]; 2],
+) -> String {
+    let (pattern, mut text) = (operation.pattern(), String::new());
+    expand(&mut text, &pattern.ptx.replace('%', "%%"), |text, key| match key {
+        b'r' | b's' => *text += &format!("%{}", key - b'r'),
+        b'a'..=b'd' => *text += &format!("%{}", results.len() + usize::from(key - b'a')),
+        b'@' => *text += &format!("[%{}]", results.len()),
+        b'G' => {}
+        _ => *text += qualifier(key, operation, precision),
+    });
+    let list = |expressions: &[String], types: &[Option<Type>], prefix| {
+        let real = if precision == Precision::F32 { 'f' } else { 'd' };
+        let bound = expressions.iter().zip(types).map(|(expression, of)| {
+            format!(
+                r#""{prefix}{}"({expression})"#,
+                if *of == Some(Type::Real) { real } else { 'r' }
+            )
+        });
+        bound.collect::<Vec<_>>().join(", ")
+    };
+    let [results, operands] =
+        [list(results, &pattern.results, "="), list(operands, &pattern.operands, "")];
+    format!(r#"asm volatile("{text}" : {results} : {operands} : "memory");"#)
 }
-static __device__ __forceinline__ void fftune_open(void *mailbox, unsigned bytes) {
-  asm volatile("mbarrier.init.shared.b64 [%0], 1; mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
-    "fence.mbarrier_init.release.cluster;" :: "r"((unsigned)__cvta_generic_to_shared(mailbox)), "r"(bytes) : "memory");
-}
-static __device__ __forceinline__ void fftune_send(REAL2 *at, REAL re, REAL im, void *mailbox, unsigned block) {
-  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.PTX [%0], {%1, %2}, [%3];"
-    :: "r"(fftune_in_block(at, block)), "REGISTER"(re), "REGISTER"(im), "r"(fftune_in_block(mailbox, block)) : "memory");
-}
-static __device__ __forceinline__ void fftune_receive(void *mailbox) {
-  for (unsigned is_full = 0; !is_full;)
-    asm volatile("{ .reg .pred full; mbarrier.try_wait.parity.shared.b64 full, [%1], 0; selp.u32 %0, 1, 0, full; }"
-      : "=r"(is_full) : "r"((unsigned)__cvta_generic_to_shared(mailbox)) : "memory");
-}
-static __device__ __forceinline__ void fftune_fetch(const REAL2 *at, REAL &re, REAL &im, unsigned block) {
-  asm volatile("ld.shared::cluster.v2.PTX {%0, %1}, [%2];"
-    : "=REGISTER"(re), "=REGISTER"(im) : "r"(fftune_in_block(at, block)) : "memory");
-}
-"#;
 
 impl Printer<'_> {
     pub(super) fn exchange(&mut self, step: Exchange) -> fmt::Result {
-        self.helpers.cluster = true;
-        let mailbox = format!("(char *)fftune_shared + {}", self.kernel.mailbox());
-        let barrier = |text: &mut String, half| {
-            write!(text, r#"asm volatile("barrier.cluster.{half}.aligned;" ::: "memory");"#)
+        let precision = self.kernel.precision;
+        let shared = |pointer: String| format!("(unsigned)__cvta_generic_to_shared({pointer})");
+        let mailbox = shared(format!("(char *)fftune_shared + {}", self.kernel.mailbox()));
+        let in_block = |name: &str, address: String, block: u32| {
+            let arguments: [&[_]; 2] = [&[name.into()], &[address, format!("{block}u")]];
+            format!("unsigned {name}; {}", inline_ptx(Operation::InBlock, precision, arguments))
         };
-        match step {
-            Exchange::Open { bytes } => write!(self.text, "fftune_open({mailbox}, {bytes});"),
-            Exchange::Arrive { releases: true } => barrier(&mut self.text, "arrive"),
-            Exchange::Arrive { releases: false } => barrier(&mut self.text, "arrive.relaxed"),
-            Exchange::Wait => barrier(&mut self.text, "wait"),
-            Exchange::Receive => write!(self.text, "fftune_receive({mailbox});"),
+        let (before, operation, results, operands) = match step {
+            Exchange::Open { bytes } => {
+                (String::new(), Operation::OpenMailbox, vec![], vec![mailbox, format!("{bytes}u")])
+            }
+            Exchange::Arrive { releases } => {
+                (String::new(), Operation::ClusterArrive { releases }, vec![], vec![])
+            }
+            Exchange::Wait => (String::new(), Operation::ClusterWait, vec![], vec![]),
+            Exchange::Receive => (String::new(), Operation::Receive, vec![], vec![mailbox]),
             Exchange::Send { values: [re, im], address, block } => {
-                let at = self.pointer(address);
-                write!(self.text, "fftune_send({at}, {re}, {im}, {mailbox}, {block});")
+                let to = in_block("to", shared(self.pointer(address).to_string()), block);
+                let operands = vec!["to".into(), re.to_string(), im.to_string(), "box".into()];
+                (to + &in_block("box", mailbox, block), Operation::Send, vec![], operands)
             }
             Exchange::Fetch { values: [re, im], address, block } => {
-                let (at, real) = (self.pointer(address), self.real);
-                write!(self.text, "{real} {re}, {im}; fftune_fetch({at}, {re}, {im}, {block});")
+                write!(self.text, "{} {re}, {im}; ", self.real)?;
+                let from = in_block("from", shared(self.pointer(address).to_string()), block);
+                let results = vec![re.to_string(), im.to_string()];
+                (from, Operation::LoadComplex(Route::Cluster), results, vec!["from".into()])
             }
-        }
+        };
+        let statement = inline_ptx(operation, precision, [&results, &operands]);
+        write!(self.text, "{{ {before}{statement} }}")
     }
 }

@@ -115,8 +115,8 @@ impl Printer<'_> {
                     "void *"
                 }
                 // Nor here: the kernel ahead may still be writing them.
-                Parameter::Filters if self.kernel.starts_early() => "const void *",
-                Parameter::Table(_) | Parameter::Filters => "const void *__restrict__",
+                Parameter::Operand(_) if self.kernel.starts_early() => "const void *",
+                Parameter::Table(_) | Parameter::Operand(_) => "const void *__restrict__",
                 Parameter::OuterCount | Parameter::FirstBlock => "unsigned long long",
                 Parameter::Scale | Parameter::Sign => self.real,
             };

@@ -35,10 +35,10 @@ impl Mapping {
     fn new(shape: &Shape, phase: Phase, lanes: Vec<usize>, banks: u64) -> Self {
         let mut sizes: Vec<_> =
             lanes.iter().map(|digit| shape.digits[*digit].size as u32).collect();
-        // Only the first half of a row, or of mirrored lines, gets threads for its twins.
+        // Only the first half of a row, or of mirrored lines, gets threads for its images.
         let halved = if shape.lines.mirror.is_some() { Group::Line } else { Group::Axis(0) };
         let slowest = lanes.iter().rposition(|digit| shape.digits[*digit].group == halved);
-        if let (Phase::Twins(_), Some(slowest)) = (phase, slowest) {
+        if let (Phase::MirrorButterflies(_), Some(slowest)) = (phase, slowest) {
             sizes[slowest] = sizes[slowest].div_ceil(2);
         }
         let (items, banks) = (sizes.iter().product::<u32>(), banks as u32);
@@ -80,13 +80,13 @@ impl Mapping {
 fn lane_orders(shape: &Shape, at: usize) -> Vec<Vec<usize>> {
     let phase = shape.phases[at];
     let [by_load, by_store] = [Side::Load, Side::Store].map(|side| shape.memory_order(side));
-    let orders = if at == 0 || matches!(phase, Phase::Rebound(_)) {
+    let orders = if at == 0 || matches!(phase, Phase::BetweenChirps(_)) {
         vec![by_load]
     } else if at + 1 == shape.phases.len() {
         vec![by_store]
-    } else if let (Phase::Turn(_) | Phase::PairedTurn(_) | Phase::Product, None, Some(spectra)) =
+    } else if let (Phase::Turn(_) | Phase::MirrorTurn(_) | Phase::Product, None, Some(spectra)) =
         (phase, shape.rader_parent(phase), shape.pass.spectra())
-        && !shape.pass.is_between_chirps()
+        && !shape.traits.is_between_chirps
     {
         vec![shape.filter_order(spectra)]
     } else {

@@ -3,8 +3,9 @@
 //! All loops are flattened into one run of lines, which is cut into tiles. So the width need not
 //! divide any loop, and only the very last tile is ragged.
 
+use super::point::Point;
 use crate::build::{Builder, Guard, Index};
-use crate::pass::{Edge, Pass};
+use crate::pass::{Pass, View};
 use crate::spec::{Settings, Unfit};
 
 /// What a block was given to do.
@@ -19,14 +20,6 @@ pub(crate) struct Assignment {
     pub outer_count: Index,
 }
 
-/// A point of the pass, which a thread may or may not have.
-#[derive(Clone)]
-pub(super) struct Point {
-    pub coordinates: Vec<Index>,
-    pub outer: Index,
-    pub exists: Guard,
-}
-
 pub(super) struct Lines<'a> {
     pass: &'a Pass,
     width: u64,
@@ -37,32 +30,16 @@ pub(super) struct Lines<'a> {
     item_loops: std::ops::Range<usize>,
     /// A transpose's second tiled dimension.
     pub cross: Option<usize>,
-    pub mirror: Option<Mirror>,
+    pub mirror: Option<MirroredLines>,
 }
 
 /// A long real transform combines line `p` with line `period - p`, so a tile holds both:
 /// some lines in its first half, and their mirror images in the second.
 #[derive(Clone, Copy)]
-pub(super) struct Mirror {
+pub(super) struct MirroredLines {
     /// Leading loops that make up the period.
     loops: usize,
     pub period: u64,
-}
-
-impl Pass {
-    /// The dimension that a transpose stores fastest, if that is not the one that it loads fastest.
-    pub fn cross_dimension(&self) -> Option<usize> {
-        let fastest =
-            (0..self.lengths.len()).min_by_key(|&dimension| self.store.strides[dimension])?;
-        (self.rank == 0 && fastest > 0).then_some(fastest)
-    }
-
-    /// How many leading loops hold mirrored lines that a tile combines.
-    pub fn mirrored_loops(&self) -> usize {
-        self.paired_axis().map_or(0, |axis| {
-            axis.position[self.rank..].iter().filter(|weight| **weight > 0).count()
-        })
-    }
 }
 
 impl<'a> Lines<'a> {
@@ -76,7 +53,7 @@ impl<'a> Lines<'a> {
         let loops =
             (pass.rank..item_loops.start).filter(|dimension| Some(*dimension) != cross).collect();
         let mirrored = pass.mirrored_loops();
-        let mirror = (mirrored > 0).then(|| Mirror {
+        let mirror = (mirrored > 0).then(|| MirroredLines {
             loops: mirrored,
             period: pass.lengths[pass.rank..][..mirrored].iter().product(),
         });
@@ -107,16 +84,17 @@ impl<'a> Lines<'a> {
         self.cross.map_or(1, |cross| self.pass.lengths[cross].div_ceil(self.height()))
     }
 
-    /// Lines, or mirrored pairs of them, in a tile.
+    /// The lines in a tile, not counting mirror images.
     pub fn run(&self) -> u64 {
         if self.mirror.is_some() { self.width / 2 } else { self.width }
     }
 
-    /// The sizes of the flattened loops. Pairs are rounded up to whole tiles, to keep them aligned.
+    /// The sizes of the flattened loops. Mirrored lines are rounded up to whole tiles, to keep them aligned.
     fn sizes(&self) -> Vec<u64> {
-        let pairs = self.mirror.map(|mirror| (mirror.period / 2 + 1).next_multiple_of(self.run()));
+        let mirrored =
+            self.mirror.map(|mirror| (mirror.period / 2 + 1).next_multiple_of(self.run()));
         let plain = &self.loops[self.mirror.map_or(0, |mirror| mirror.loops)..];
-        pairs
+        mirrored
             .into_iter()
             .chain(plain.iter().map(|dimension| self.pass.lengths[*dimension]))
             .collect()
@@ -127,8 +105,8 @@ impl<'a> Lines<'a> {
             * self.cross_tiles()
     }
 
-    pub fn line_stride(&self, edge: &Edge) -> u64 {
-        self.loops.first().map_or(edge.outer_stride, |dimension| edge.strides[*dimension])
+    pub fn line_stride(&self, view: &View) -> u64 {
+        self.loops.first().map_or(view.outer_stride, |dimension| view.strides[*dimension])
     }
 
     /// The dimension along which a tile's lines run, unless that is the outer index.
@@ -139,7 +117,7 @@ impl<'a> Lines<'a> {
     /// Whether a point of line `line` exists, and is no copy: a line that is its own mirror image
     /// is in both halves of its tile.
     pub fn unless_repeated(&self, builder: &mut Builder, line: &Index, point: &Point) -> Guard {
-        let Some((mirror, axis)) = self.mirror.zip(self.pass.paired_axis()) else {
+        let Some((mirror, axis)) = self.mirror.zip(self.pass.mirrored_axis()) else {
             return point.exists;
         };
         let doubled = &Index::dot(&axis.position, &point.coordinates) * 2;
@@ -185,13 +163,13 @@ impl<'a> Lines<'a> {
             digits[1] = builder.remainder(&(shift + &digits[1]), sizes[1]);
         }
         if let Some(mirror) = self.mirror {
-            let pair = digits.remove(0);
-            let real_pair = builder.less(&pair, &(mirror.period / 2 + 1).into());
-            exists = builder.and(exists, real_pair);
-            let pair = builder.at_most(&pair, mirror.period / 2);
+            let lower = digits.remove(0);
+            let is_a_line = builder.less(&lower, &(mirror.period / 2 + 1).into());
+            exists = builder.and(exists, is_a_line);
+            let lower = builder.at_most(&lower, mirror.period / 2);
             let (first_half, image) =
-                (builder.equal(&mirrored, 0), builder.negate_modulo(&pair, mirror.period));
-            let position = builder.select_index(first_half, &pair, &image);
+                (builder.equal(&mirrored, 0), builder.negate_modulo(&lower, mirror.period));
+            let position = builder.select_index(first_half, &lower, &image);
             let (leading, _) = builder.digits(
                 &position,
                 self.pass.lengths[self.pass.rank..][..mirror.loops].iter().copied(),

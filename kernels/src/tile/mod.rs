@@ -1,24 +1,28 @@
 //! The one kernel: load a tile, run its stages, store it.
 
-mod array;
 mod banks;
 mod edge;
 mod exchange;
+mod filter;
 mod lines;
-mod mirrors;
-mod paired_rows;
-mod pairs;
+mod map;
+mod mirror;
+mod mirror_butterflies;
+mod mixing;
+mod operand;
 pub mod phases;
-mod product;
-mod reflected;
+mod point;
+mod reflection;
 mod roots;
 mod rotation;
+mod row_pairs;
 mod shape;
+mod split;
 mod spread;
 mod stage;
 pub mod touches;
 pub mod traffic;
-mod twins;
+mod view;
 
 pub(crate) use edge::Port;
 pub(crate) use lines::Assignment;
@@ -32,10 +36,11 @@ use crate::pass::{Precision, Side};
 use crate::spec::Limits;
 use crate::table::Table;
 use banks::SharedLayout;
-use edge::Fetched;
-use lines::Point;
+use mirror::Fetched;
 use phases::{Group, Phase};
+use point::Point;
 use rotation::RowRotation;
+use shape::Exchange;
 
 /// Bytes that a thread asks of global memory before it uses any: enough to hide the latency.
 const GLOBAL_BYTES_IN_FLIGHT: u64 = 256;
@@ -121,32 +126,23 @@ impl<'a> Tile<'a> {
             store,
         };
         let mut held = Vec::new();
-        for (at, phase) in self.shape.phases.iter().enumerate() {
-            let spread = self.shape.spread_in(*phase);
-            if let Some(spread) = spread {
-                if at == 0 { work.scatter(builder, spread) } else { work.gather(builder, spread) }
-            } else if self.shape.settings.exchange_in_parts {
-                held = work.phase_in_registers(builder, at, held);
-            } else if *phase == Phase::SplitPairs {
-                work.split_pairs(builder);
-            } else if let Phase::Twins(_) = phase {
-                work.twin_phase(builder, at);
-            } else if let Phase::MixMirrors { axis, side } = *phase {
-                work.mix_mirrors(builder, axis, side);
-            } else if let (Phase::PairedTurn(_), Some(spectra)) = (phase, self.shape.pass.spectra())
-            {
-                work.paired_turn(builder, *phase, spectra);
-            } else {
-                work.phase(builder, at);
+        for at in 0..self.shape.phases.len() {
+            match (self.shape.exchange_before(at), self.shape.exchange_before(at + 1)) {
+                (_, Exchange::Sent(spread)) => work.scatter(builder, spread),
+                (Exchange::Fetched(spread), _) => work.gather(builder, spread),
+                (Exchange::InParts, _) | (_, Exchange::InParts) => {
+                    held = work.phase_in_registers(builder, at, held)
+                }
+                (
+                    Exchange::None | Exchange::Shared | Exchange::Sent(_),
+                    Exchange::None | Exchange::Shared | Exchange::Fetched(_),
+                ) => work.local_phase(builder, at),
             }
             if at == 0 && self.shape.settings.prefetch {
                 work.prefetch(builder, self.tiles_in_flight());
             }
-            // Phases that span a cluster do their own waiting.
-            let next = self.shape.phases.get(at + 1);
-            let is_local =
-                next.is_some_and(|next| spread.or(self.shape.spread_in(*next)).is_none());
-            if is_local && !self.shape.settings.exchange_in_parts {
+            // The other exchanges do their own waiting.
+            if let Exchange::Shared = self.shape.exchange_before(at + 1) {
                 builder.push(Statement::Barrier);
             }
         }
@@ -244,7 +240,23 @@ impl Work<'_> {
         Item { digits, active: *active }
     }
 
-    fn phase(&self, builder: &mut Builder, at: usize) {
+    /// A phase that finds its points in this block's shared memory, and leaves them there.
+    fn local_phase(&self, builder: &mut Builder, at: usize) {
+        match self.shape.phases[at] {
+            Phase::SplitPairs => self.split_pairs(builder),
+            Phase::MirrorButterflies(_) => self.mirror_butterflies(builder, at),
+            Phase::MixMirrors { axis, side } => self.mix_mirrors(builder, axis, side),
+            phase @ Phase::MirrorTurn(_) => self.mirror_turn(builder, phase),
+            Phase::Copy
+            | Phase::Product
+            | Phase::Forward(_)
+            | Phase::Turn(_)
+            | Phase::BetweenChirps(_)
+            | Phase::Back(_) => self.plain_phase(builder, at),
+        }
+    }
+
+    fn plain_phase(&self, builder: &mut Builder, at: usize) {
         let phase = self.shape.phases[at];
         let radix = self.shape.radix(phase);
         let batch = match at {
@@ -370,17 +382,15 @@ impl Work<'_> {
         let (phase, lines_fastest) = (self.shape.phases[at], self.are_lines_fastest(at));
         let values = self.input_values(builder, at, inputs);
         let mut values = self.stage(builder, at, item, values);
-        let operations = &self.shape.pass.store.operations;
         if self.is_last(at) {
             let points = self.points(builder, self.assignment, Side::Store, phase, item);
-            self.store.store(builder, operations, &points, &mut values, lines_fastest);
+            self.store.store(builder, &points, &mut values, lines_fastest);
             return Vec::new();
         }
-        if let Some((split_at @ 1.., _)) =
-            self.shape.pass.store.split_pairs().filter(|_| self.is_last(at + 1))
-        {
+        let splits_next = self.shape.traits.splits_pairs && self.is_last(at + 1);
+        if splits_next && !self.store.edge.at_tile.is_empty() {
             let points = self.points(builder, self.assignment, Side::Store, phase, item);
-            edge::apply(builder, &operations[..split_at], &points, &mut values, lines_fastest);
+            self.store.map_at_tile(builder, &points, &mut values, lines_fastest);
         }
         values
     }
@@ -410,7 +420,7 @@ impl Work<'_> {
     ) -> Vec<Point> {
         let item = &self.in_whole_tile(builder, phase, item);
         let mut first = self.line(builder, assignment, item);
-        if side == Side::Store && self.shape.pass.turns_pairs() {
+        if side == Side::Store && self.shape.traits.turns_pairs() {
             let line = self.group_value(item, Group::Line, side);
             first.exists = self.shape.lines.unless_repeated(builder, &line, &first);
         }

@@ -6,7 +6,7 @@
 //!
 //! The generator writes code for these phases, and the cost model prices them.
 
-use crate::pass::{Precision, Side};
+use crate::pass::{Precision, Side, Traits};
 use crate::radices;
 use crate::spec::{MAX_DIRECT_RADIX, Settings};
 
@@ -56,14 +56,14 @@ pub enum Phase {
     /// Butterflies along a digit, then twiddles.
     Forward(usize),
     /// The same and the real step beside it, with each butterfly beside its mirror image.
-    Twins(usize),
+    MirrorButterflies(usize),
     /// The middle of a convolution: butterflies, the product, and butterflies again.
     Turn(usize),
     /// The same for real pairs, with each butterfly beside its mirror image.
-    PairedTurn(usize),
+    MirrorTurn(usize),
     /// Where Bluestein's algorithm there meets the one back: `Back`, the product with the caller's
     /// filter, and `Forward`.
-    Rebound(usize),
+    BetweenChirps(usize),
     /// Only that product, where the stage beside it is Rader's or turns already.
     Product,
     /// The transpose of `Forward`, which brings a convolution back to natural order.
@@ -78,10 +78,10 @@ impl Phase {
     pub fn digit(self) -> Option<usize> {
         match self {
             Self::Forward(digit)
-            | Self::Twins(digit)
+            | Self::MirrorButterflies(digit)
             | Self::Turn(digit)
-            | Self::PairedTurn(digit)
-            | Self::Rebound(digit)
+            | Self::MirrorTurn(digit)
+            | Self::BetweenChirps(digit)
             | Self::Back(digit) => Some(digit),
             Self::Copy | Self::Product | Self::MixMirrors { .. } | Self::SplitPairs => None,
         }
@@ -101,23 +101,6 @@ impl Phase {
     }
 }
 
-/// What decides the phases of a pass, besides its settings.
-#[derive(Clone, Copy, Debug)]
-pub struct PassKind {
-    pub is_convolution: bool,
-    /// Whether it is a convolution of real pairs.
-    pub turns_pairs: bool,
-    /// Whether it is two of Bluestein's convolutions, with the caller's filter between them.
-    pub rebounds: bool,
-    /// Whether it has the step before a c2r transform.
-    pub joins_pairs: bool,
-    /// Whether it has the step after an r2c transform.
-    pub splits_pairs: bool,
-    /// Of a cosine transform along several axes: whether mirrored points mix before the stages, or after.
-    pub mixing_side: Option<Side>,
-    pub transposes: bool,
-}
-
 /// What matters of a phase for its speed.
 #[derive(Clone, Copy, Debug)]
 pub struct PhaseFacts {
@@ -133,9 +116,9 @@ pub struct PhaseFacts {
     pub row_butterflies: u64,
 }
 
-/// How many of the `count` butterflies along a row get a thread, which takes their twins too.
-/// The first and the middle one are their own twins. In a line of one row they share a thread.
-pub fn twin_threads(count: u64, rank: usize) -> u64 {
+/// How many of the `count` butterflies along a row get a thread, which takes their images too.
+/// The first and the middle one are their own images. In a line of one row they share a thread.
+pub fn mirror_threads(count: u64, rank: usize) -> u64 {
     if rank == 1 { count.div_ceil(2) } else { count / 2 + 1 }
 }
 
@@ -172,16 +155,23 @@ fn push_coprime_factors(digits: &mut Vec<Digit>, parent: usize, factors: &[Vec<u
 
 /// Makes the phases of a transform those of a convolution: the last turns, and the others follow
 /// again, transposed and backwards. Rader's phases are their own transpose, but cannot turn.
-fn turn_back(kind: PassKind, digits: &[Digit], phases: &mut Vec<Phase>) {
+fn turn_back(traits: Traits, digits: &[Digit], phases: &mut Vec<Phase>) {
     let middle = match phases.pop_if(|last| last.rader_parent(digits).is_none()) {
-        Some(Phase::Forward(digit)) if kind.turns_pairs => Phase::PairedTurn(digit),
+        Some(Phase::Forward(digit)) if traits.turns_pairs() => Phase::MirrorTurn(digit),
         Some(Phase::Forward(digit)) => Phase::Turn(digit),
         _ => Phase::Product,
     };
     let transposed = |phase: &Phase| match *phase {
         Phase::Forward(digit) => Phase::Back(digit),
         Phase::Back(digit) => Phase::Forward(digit),
-        other => other,
+        Phase::Copy
+        | Phase::Product
+        | Phase::Turn(_)
+        | Phase::MirrorTurn(_)
+        | Phase::MirrorButterflies(_)
+        | Phase::BetweenChirps(_)
+        | Phase::MixMirrors { .. }
+        | Phase::SplitPairs => *phase,
     };
     let way_back: Vec<_> = phases.iter().rev().map(transposed).collect();
     phases.push(middle);
@@ -189,10 +179,10 @@ fn turn_back(kind: PassKind, digits: &[Digit], phases: &mut Vec<Phase>) {
 }
 
 /// Makes the phases of one convolution those of two, which meet in its last.
-fn rebound(phases: &mut Vec<Phase>) {
+fn repeat_between_chirps(phases: &mut Vec<Phase>) {
     let mut second = phases.clone();
     match phases.pop_if(|last| matches!(last, Phase::Back(_))) {
-        Some(Phase::Back(digit)) => second[0] = Phase::Rebound(digit),
+        Some(Phase::Back(digit)) => second[0] = Phase::BetweenChirps(digit),
         _ => phases.push(Phase::Product),
     }
     phases.extend(second);
@@ -201,12 +191,12 @@ fn rebound(phases: &mut Vec<Phase>) {
 /// Starts and ends on the slowest axis where it can, which leaves whole rows to the threads that
 /// load and store. Joining real pairs is cheaper along the rows, so it starts there. A
 /// convolution of real pairs has to turn on the rows.
-fn stage_order(kind: PassKind, radices: &[Vec<u32>]) -> Vec<usize> {
+fn stage_order(traits: Traits, radices: &[Vec<u32>]) -> Vec<usize> {
     let mut order: Vec<_> = (0..radices.iter().map(Vec::len).sum()).collect();
-    if kind.turns_pairs {
+    if traits.turns_pairs() {
         order.rotate_left(radices[0].len());
     } else if let Some(slowest) =
-        radices.last().filter(|_| !kind.joins_pairs || radices[0].len() == 1)
+        radices.last().filter(|_| !traits.joins_pairs || radices[0].len() == 1)
     {
         let its_first_digit = order.len() - slowest.len();
         order[..=its_first_digit].rotate_right(1);
@@ -215,13 +205,13 @@ fn stage_order(kind: PassKind, radices: &[Vec<u32>]) -> Vec<usize> {
 }
 
 /// The digits of the transformed axes, and the phases in order. The radices must have been checked.
-pub(super) fn lay_out(kind: PassKind, settings: &Settings) -> (Vec<Digit>, Vec<Phase>) {
+pub(super) fn lay_out(traits: Traits, settings: &Settings) -> (Vec<Digit>, Vec<Phase>) {
     let (mut digits, mut phases) =
         (Vec::with_capacity(USUAL_PHASES), Vec::with_capacity(USUAL_PHASES));
     for (axis, radices) in settings.radices.iter().enumerate() {
         push_group(&mut digits, Group::Axis(axis), radices);
     }
-    for digit in stage_order(kind, &settings.radices) {
+    for digit in stage_order(traits, &settings.radices) {
         match radices::rader(digits[digit].size as u32) {
             None => phases.push(Phase::Forward(digit)),
             Some(factors) => {
@@ -234,13 +224,13 @@ pub(super) fn lay_out(kind: PassKind, settings: &Settings) -> (Vec<Digit>, Vec<P
             }
         }
     }
-    if kind.is_convolution {
-        turn_back(kind, &digits, &mut phases);
+    if traits.is_convolution {
+        turn_back(traits, &digits, &mut phases);
     }
-    if kind.rebounds {
-        rebound(&mut phases);
+    if traits.is_between_chirps {
+        repeat_between_chirps(&mut phases);
     }
-    if let Some(side) = kind.mixing_side {
+    if let Some(side) = traits.mixing_side {
         let at = if side == Side::Load { 0 } else { phases.len() };
         phases.splice(
             at..at,
@@ -250,34 +240,34 @@ pub(super) fn lay_out(kind: PassKind, settings: &Settings) -> (Vec<Digit>, Vec<P
     // Only shared memory can cheaply permute points, or bring them to their mirror images.
     let permutes = |phase: Option<&Phase>| {
         phase.is_some_and(|it| {
-            matches!(it, Phase::PairedTurn(_) | Phase::MixMirrors { .. })
+            matches!(it, Phase::MirrorTurn(_) | Phase::MixMirrors { .. })
                 || it.rader_parent(&digits).is_some()
         })
     };
-    let copies_out = kind.transposes || settings.staged_store || permutes(phases.last());
+    let copies_out = traits.transposes || settings.staged_store || permutes(phases.last());
     if phases.is_empty() || settings.staged_load || permutes(phases.first()) {
         phases.insert(0, Phase::Copy);
     }
-    let beside_real_step = if kind.splits_pairs { phases.len() - 1 } else { 0 };
+    let beside_real_step = if traits.splits_pairs { phases.len() - 1 } else { 0 };
     if let Phase::Forward(digit) = phases[beside_real_step]
-        && settings.paired
+        && settings.mirror_butterflies
         && matches!(digits[digit].group, Group::Axis(_))
-        && !(kind.splits_pairs && settings.staged_store)
+        && !(traits.splits_pairs && settings.staged_store)
     {
-        phases[beside_real_step] = Phase::Twins(digit);
-        if kind.splits_pairs {
+        phases[beside_real_step] = Phase::MirrorButterflies(digit);
+        if traits.splits_pairs {
             return (digits, phases);
         }
     }
     phases.extend(
-        kind.splits_pairs.then_some(Phase::SplitPairs).or(copies_out.then_some(Phase::Copy)),
+        traits.splits_pairs.then_some(Phase::SplitPairs).or(copies_out.then_some(Phase::Copy)),
     );
     (digits, phases)
 }
 
 /// The phases that the generator would write. Threads and width make no difference.
-pub fn phase_facts(kind: PassKind, settings: &Settings) -> impl Iterator<Item = PhaseFacts> {
-    let (digits, phases) = lay_out(kind, settings);
+pub fn phase_facts(traits: Traits, settings: &Settings) -> impl Iterator<Item = PhaseFacts> {
+    let (digits, phases) = lay_out(traits, settings);
     let points_of =
         |axes: &[Vec<u32>]| axes.iter().flatten().map(|radix| u64::from(*radix)).product::<u64>();
     let row_points = settings.radices.get(..1).map_or(1, points_of);
@@ -286,7 +276,7 @@ pub fn phase_facts(kind: PassKind, settings: &Settings) -> impl Iterator<Item = 
         // Threads run over every digit but the phase's own, so a run ends where that one counts up.
         let run = |side| match digit {
             Some(digit @ Digit { group: Group::Axis(axis), .. }) => {
-                points_of(&settings.radices[..axis]) * digit.weight(side, kind.is_convolution)
+                points_of(&settings.radices[..axis]) * digit.weight(side, traits.is_convolution)
             }
             _ => points_of(&settings.radices),
         };
@@ -294,10 +284,10 @@ pub fn phase_facts(kind: PassKind, settings: &Settings) -> impl Iterator<Item = 
             Some(digit) if digit.group == Group::Axis(0) => row_points / digit.size,
             _ => row_points,
         };
-        // Threads that take mirrored pairs run over half of a row.
-        let takes_pairs = matches!(phase, Phase::Twins(_))
+        // Threads that take mirror images too run over half of a row.
+        let takes_images = matches!(phase, Phase::MirrorButterflies(_))
             || (phase == Phase::SplitPairs && !settings.staged_store);
-        let run = |side| if takes_pairs { row_butterflies.div_ceil(2) } else { run(side) };
+        let run = |side| if takes_images { row_butterflies.div_ceil(2) } else { run(side) };
         PhaseFacts {
             phase,
             radix: phase.radix(&digits),
@@ -314,8 +304,8 @@ impl PhaseFacts {
     /// Whether an exchange in parts can go through this phase.
     pub fn stays_in_registers(&self, tile_points: u64, threads: u32) -> bool {
         let held = tile_points.div_ceil(self.radix * u64::from(threads)) * self.radix;
-        use Phase::{MixMirrors, PairedTurn, SplitPairs, Twins};
-        !matches!(self.phase, SplitPairs | Twins(_) | PairedTurn(_) | MixMirrors { .. })
+        use Phase::{MirrorButterflies, MirrorTurn, MixMirrors, SplitPairs};
+        !matches!(self.phase, SplitPairs | MirrorButterflies(_) | MirrorTurn(_) | MixMirrors { .. })
             && !self.is_in_rader
             && held <= MAX_HELD_VALUES
     }

@@ -2,13 +2,11 @@
 
 use super::lines::Lines;
 use super::phases::{
-    Digit, Group, MAX_HELD_VALUES, PassKind, Phase, lay_out, phase_facts, push_group,
-    shared_bytes_a_point,
+    Digit, Group, MAX_HELD_VALUES, Phase, lay_out, phase_facts, push_group, shared_bytes_a_point,
 };
 use super::spread::Spread;
-use crate::filter::Spectra;
 use crate::ir::MAILBOX_BYTES;
-use crate::pass::{Pass, Side};
+use crate::pass::{Pass, Side, Spectra, Traits};
 use crate::radices;
 use crate::spec::{Limits, MAX_DIRECT_RADIX, Settings, Unfit};
 
@@ -21,6 +19,7 @@ pub const TICKET_BYTES: u32 = 16;
 /// A pass and its settings, checked against each other and the device.
 pub struct Shape<'a> {
     pub(super) pass: &'a Pass,
+    pub(super) traits: Traits,
     pub(super) settings: &'a Settings,
     pub(super) lines: Lines<'a>,
     /// Of a digit that is spread over a cluster, the size is what one block holds.
@@ -28,6 +27,21 @@ pub struct Shape<'a> {
     pub(super) phases: Vec<Phase>,
     pub(super) spread: Option<Spread>,
     is_pipelined: bool,
+}
+
+/// How the points get from one phase to the next.
+#[derive(Clone, Copy)]
+pub(super) enum Exchange {
+    /// They do not: this is before the first phase, or after the last.
+    None,
+    /// Through shared memory, with a barrier.
+    Shared,
+    /// Likewise, but the real parts and then the imaginary ones. Threads hold all of their points.
+    InParts,
+    /// The earlier phase sends them to the blocks of a cluster.
+    Sent(Spread),
+    /// The later phase fetches them from there.
+    Fetched(Spread),
 }
 
 /// What can be said of complete settings from the transformed lengths alone.
@@ -48,12 +62,13 @@ pub(crate) fn check_settings(
 impl Settings {
     /// Checks what is set, and lets the rest be left open. Only settings that pass may be priced.
     pub fn check_for(&self, pass: &Pass, limits: Limits) -> Result<(), Unfit> {
-        let takes_rader = pass.convolution.is_none()
-            || (pass.spectra().is_some() && !pass.turns_pairs() && !pass.is_between_chirps());
-        if !takes_rader && self.radices.iter().flatten().any(|radix| *radix > MAX_DIRECT_RADIX) {
+        let traits = pass.traits();
+        if !traits.takes_rader()
+            && self.radices.iter().flatten().any(|radix| *radix > MAX_DIRECT_RADIX)
+        {
             return Err(Unfit(format!("this convolution has no radix over {MAX_DIRECT_RADIX}")));
         }
-        if self.paired && !pass.has_twins() {
+        if self.mirror_butterflies && !traits.has_mirror_butterflies {
             return Err(Unfit(
                 "`paired` needs a real step whose mirror images are all in the tile".into(),
             ));
@@ -109,16 +124,9 @@ impl<'a> Shape<'a> {
         check_settings(settings, &pass.lengths[..pass.rank], limits)?;
         settings.check_for(pass, limits)?;
         let lines = Lines::new(pass, settings, item_loops)?;
-        let kind = PassKind {
-            is_convolution: pass.convolution.is_some(),
-            mixing_side: pass.mixing_side(),
-            turns_pairs: pass.turns_pairs(),
-            rebounds: pass.is_between_chirps(),
-            joins_pairs: pass.load.joins_pairs(),
-            splits_pairs: pass.store.split_pairs().is_some(),
-            transposes: lines.height() > 1,
-        };
-        let (mut digits, phases) = lay_out(kind, settings);
+        // A tile of one row has nothing to transpose.
+        let traits = Traits { transposes: lines.height() > 1, ..pass.traits() };
+        let (mut digits, phases) = lay_out(traits, settings);
         let is_spread = settings.cluster_blocks() > 1;
         if is_spread && (item_loops.is_some() || lines.mirror.is_some()) {
             return Err(Unfit(
@@ -126,7 +134,7 @@ impl<'a> Shape<'a> {
             ));
         }
         let spread =
-            is_spread.then(|| Spread::new(kind, settings, (&digits, &phases))).transpose()?;
+            is_spread.then(|| Spread::new(traits, settings, (&digits, &phases))).transpose()?;
         if let Some(spread) = spread {
             digits[spread.digit].size = spread.places();
         }
@@ -134,6 +142,7 @@ impl<'a> Shape<'a> {
         push_group(&mut digits, Group::Cross, &[lines.height() as u32]);
         let shape = Self {
             pass,
+            traits,
             settings,
             lines,
             digits,
@@ -141,25 +150,27 @@ impl<'a> Shape<'a> {
             spread,
             is_pipelined: item_loops.is_some(),
         };
-        shape.check_resources(kind, limits)?;
+        shape.check_resources(limits)?;
         Ok(shape)
     }
 
-    fn check_resources(&self, kind: PassKind, limits: Limits) -> Result<(), Unfit> {
+    fn check_resources(&self, limits: Limits) -> Result<(), Unfit> {
         let (needed, limit) = (self.unpadded_bytes(), self.most_shared_bytes(limits));
         if self.points() > MAX_TILE_POINTS || needed > limit {
             return Err(Unfit(format!(
                 "the tile needs {needed} bytes of shared memory, over the limit of {limit}"
             )));
         }
-        let Settings { exchange_in_parts, threads, paired, .. } = *self.settings;
-        if paired && !self.phases.iter().any(|phase| matches!(phase, Phase::Twins(_))) {
+        let Settings { exchange_in_parts, threads, mirror_butterflies, .. } = *self.settings;
+        if mirror_butterflies
+            && !self.phases.iter().any(|phase| matches!(phase, Phase::MirrorButterflies(_)))
+        {
             return Err(Unfit(
                 "`paired` needs a plain stage beside the real step, and no staging there".into(),
             ));
         }
         if exchange_in_parts
-            && !phase_facts(kind, self.settings)
+            && !phase_facts(self.traits, self.settings)
                 .all(|it| it.stays_in_registers(self.points(), threads))
         {
             return Err(Unfit(format!(
@@ -177,6 +188,18 @@ impl<'a> Shape<'a> {
     /// The spread, if the blocks of a cluster meet in this phase.
     pub(super) fn spread_in(&self, phase: Phase) -> Option<Spread> {
         self.spread.filter(|spread| phase.digit() == Some(spread.digit))
+    }
+
+    /// The exchange that leads to phase `at`.
+    pub(super) fn exchange_before(&self, at: usize) -> Exchange {
+        let Some(&[earlier, later]) = at.checked_sub(1).and_then(|it| self.phases.get(it..=at))
+        else {
+            return Exchange::None;
+        };
+        let within_block =
+            if self.settings.exchange_in_parts { Exchange::InParts } else { Exchange::Shared };
+        let across = self.spread_in(earlier).map(Exchange::Sent);
+        across.or(self.spread_in(later).map(Exchange::Fetched)).unwrap_or(within_block)
     }
 
     pub(super) fn rader_parent(&self, phase: Phase) -> Option<usize> {
@@ -218,11 +241,11 @@ impl<'a> Shape<'a> {
 
     /// The tile's digits by their stride in one side's global memory, smallest first.
     pub(super) fn memory_order(&self, side: Side) -> Vec<usize> {
-        let edge = self.pass.edge(side);
+        let view = &self.pass.edge(side).view;
         self.digits_by(|digit| match digit.group {
-            Group::Axis(axis) => Some(edge.strides[axis].saturating_mul(self.weight(digit, side))),
-            Group::Line => Some(self.lines.line_stride(edge)),
-            Group::Cross => self.lines.cross.map(|dimension| edge.strides[dimension]),
+            Group::Axis(axis) => Some(view.strides[axis].saturating_mul(self.weight(digit, side))),
+            Group::Line => Some(self.lines.line_stride(view)),
+            Group::Cross => self.lines.cross.map(|dimension| view.strides[dimension]),
             Group::Rader(_) => None,
         })
     }
@@ -230,7 +253,7 @@ impl<'a> Shape<'a> {
     /// The step within a filter along each transformed axis, and last along the tile's lines.
     /// Lines that read the same entries count as far apart.
     pub(super) fn filter_strides(&self, spectra: &Spectra) -> Vec<u64> {
-        let strides = spectra.strides();
+        let strides = &spectra.entries.strides;
         let across = self.lines.first_loop().map(|at| strides[at]).filter(|stride| *stride > 0);
         [&strides[..self.pass.rank], &[across.unwrap_or(u64::MAX)]].concat()
     }

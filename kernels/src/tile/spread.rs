@@ -5,9 +5,9 @@
 //! butterflies. Every other phase stays within a block.
 
 use super::Work;
-use super::phases::{Digit, Group, PassKind, Phase, lay_out};
+use super::phases::{Digit, Group, Phase, lay_out};
 use crate::build::{Builder, Guard, Index};
-use crate::pass::Side;
+use crate::pass::{Side, Traits};
 use crate::spec::{Settings, Unfit};
 
 /// Which block of a cluster holds each value of one digit, and in which of its *places*.
@@ -22,10 +22,10 @@ pub struct Spread {
     is_mirrored: bool,
 }
 
-impl PassKind {
-    /// Whether some settings can spread a pass of this kind.
+impl Traits {
+    /// Whether some settings can spread a pass of this traits.
     pub fn suits_clusters(self) -> bool {
-        !self.turns_pairs && !self.rebounds
+        !self.turns_pairs() && !self.is_between_chirps
     }
 
     /// Whether the blocks of a cluster meet in the phase that moves this side's points. Sending is
@@ -48,21 +48,21 @@ impl PassKind {
 
 impl Spread {
     /// For checked radices and a cluster of several blocks. `None` if they do not go together.
-    pub fn of(kind: PassKind, settings: &Settings) -> Option<Self> {
-        let (digits, phases) = lay_out(kind, settings);
-        Self::new(kind, settings, (&digits, &phases)).ok()
+    pub fn of(traits: Traits, settings: &Settings) -> Option<Self> {
+        let (digits, phases) = lay_out(traits, settings);
+        Self::new(traits, settings, (&digits, &phases)).ok()
     }
 
     pub(super) fn new(
-        kind: PassKind,
+        traits: Traits,
         settings: &Settings,
         (digits, phases): (&[Digit], &[Phase]),
     ) -> Result<Self, Unfit> {
         let needs = |what: &str| Err(Unfit(format!("a cluster needs {what}")));
-        if !kind.suits_clusters() {
+        if !traits.suits_clusters() {
             return needs("a transform, or one convolution of complex numbers");
         }
-        if settings.paired {
+        if settings.mirror_butterflies {
             return needs("its real step to go without `paired`");
         }
         if settings.exchange_in_parts {
@@ -70,7 +70,7 @@ impl Spread {
         }
         let [first, .., last] = *phases else { return needs("two stages or more") };
         let rank = settings.radices.len();
-        let (meeting, which, staging) = match kind.cluster_meets(Side::Load, rank) {
+        let (meeting, which, staging) = match traits.cluster_meets(Side::Load, rank) {
             true => (first, "first", "stage-in"),
             false => (last, "last", "stage-out"),
         };
@@ -79,16 +79,16 @@ impl Spread {
         else {
             return needs(&format!("a {which} stage that is not Rader's, and no {staging}"));
         };
-        if kind.is_convolution && last != Phase::Back(digit) {
+        if traits.is_convolution && last != Phase::Back(digit) {
             return needs("a convolution of two stages or more, and no stage-out");
         }
         let blocks = settings.cluster_blocks();
-        let least = kind.least_spread_radix(blocks);
+        let least = traits.least_spread_radix(blocks);
         if !radix.is_multiple_of(least.into()) {
             return needs(&format!("a multiple of {least} for its {which} stage, not {radix}"));
         }
         // For c2r it is only a gain: a block then loads the same rows as points and as images.
-        let has_images = least > blocks || !kind.cluster_meets(Side::Load, rank);
+        let has_images = least > blocks || !traits.cluster_meets(Side::Load, rank);
         let is_mirrored = has_images && radix.is_multiple_of((2 * blocks).into());
         Ok(Self { digit, axis, radix, blocks: blocks.into(), is_mirrored })
     }
@@ -111,7 +111,7 @@ impl Spread {
     /// The block that holds a value, and its place there.
     pub(super) fn home(self, value: u64) -> (u32, u64) {
         let is_image = self.is_mirrored && 2 * value >= self.radix;
-        // 0 and the middle value are their own images, and are paired with each other.
+        // 0 and the middle value are their own images, and share a block.
         let original = if is_image { (self.radix - value) % (self.radix / 2) } else { value };
         ((original / self.run()) as u32, original % self.run() + u64::from(is_image) * self.run())
     }

@@ -6,8 +6,8 @@ use super::{Item, Work};
 use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::butterfly::butterfly;
 use crate::chirp::ChirpFilter;
-use crate::filter::Filter;
 use crate::ir::Element;
+use crate::pass::Filter;
 use crate::table::{Permutation, Table};
 
 impl Work<'_> {
@@ -24,18 +24,18 @@ impl Work<'_> {
                 self.given_product(builder, Phase::Product, item, &mut values);
                 values
             }
-            Phase::Rebound(digit) => {
+            Phase::BetweenChirps(digit) => {
                 self.twiddle(builder, digit, item, &mut values);
                 values = butterfly(builder, &values);
-                self.given_product(builder, Phase::Rebound(digit), item, &mut values);
+                self.given_product(builder, Phase::BetweenChirps(digit), item, &mut values);
                 values = butterfly(builder, &values);
                 self.twiddle(builder, digit, item, &mut values);
                 values
             }
-            Phase::SplitPairs | Phase::PairedTurn(_) | Phase::MixMirrors { .. } => {
+            Phase::SplitPairs | Phase::MirrorTurn(_) | Phase::MixMirrors { .. } => {
                 unreachable!("these deal out their own items")
             }
-            Phase::Forward(digit) | Phase::Twins(digit) => {
+            Phase::Forward(digit) | Phase::MirrorButterflies(digit) => {
                 values = butterfly(builder, &values);
                 self.twiddle(builder, digit, item, &mut values);
                 values

@@ -41,8 +41,8 @@ impl Traffic {
         let tile_run = self.run.min(if self.columns { columns.max(1) } else { tile_points });
         let phase_run = if side == Side::Load { phase.load_run } else { phase.store_run };
         // Along a row, the threads skip what the butterfly's other points take, and then go on.
-        let is_real_step = matches!(phase.phase, Phase::Twins(_) | Phase::SplitPairs);
-        // Paired rows take an access each, which skips the other's.
+        let is_real_step = matches!(phase.phase, Phase::MirrorButterflies(_) | Phase::SplitPairs);
+        // The two rows of a pair take an access each, which skips the other's.
         let phase_run = if self.spaced { phase_run.min(phase.row_butterflies) } else { phase_run };
         let step_points = phase.radix << u8::from(is_real_step || self.spaced);
         let skips = !self.columns && step_points > 1 && phase_run < tile_run;

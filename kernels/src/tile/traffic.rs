@@ -1,7 +1,6 @@
 //! How the loads or the stores of a tile meet global memory.
 
-use crate::filter::{Filter, Form};
-use crate::pass::{Edge, Format, MirrorAxis, Operation, Pass, Precision, Storage};
+use crate::pass::{Axis, Bound, Edge, Form, Format, Map, Pass, Precision, Source, Storage};
 
 /// The least that memory moves at a time.
 pub const SECTOR_BYTES: u64 = 32;
@@ -45,30 +44,25 @@ impl Traffic {
 
 /// How many of a dimension's points memory holds, counting a pair of reals as one.
 fn held_length(pass: &Pass, edge: &Edge, dimension: usize) -> u64 {
-    let windows = edge.windows.iter().filter(|window| window.spans(dimension));
-    let held = windows.map(|window| window.extent.div_ceil(window.axis.position[dimension]));
+    let crops = edge.view.crops.iter().filter(|crop| crop.axis.spans(dimension));
+    let held = crops.map(|crop| crop.extent.div_ceil(crop.axis.position[dimension]));
     held.fold(hermitian_length(pass, edge, dimension).unwrap_or(pass.lengths[dimension]), u64::min)
 }
 
 /// The length in memory of a dimension that is a whole axis, if an edge's real step changes that.
 fn hermitian_length(pass: &Pass, edge: &Edge, dimension: usize) -> Option<u64> {
-    let row = edge.operations.iter().find_map(|operation| match operation {
-        Operation::JoinPairs { axes } => Some((&axes[0], axes[0].length + 1)),
-        Operation::SplitPairs { axis } => Some((axis, axis.length + 1)),
-        Operation::JoinRows { axes, .. } => Some((&axes[0], axes[0].length / 2 + 1)),
-        Operation::SplitRows { axis, .. } => Some((axis, axis.length / 2 + 1)),
-        _ => None,
-    });
-    let rows = edge.paired_rows().filter(|rows| rows.are_transformed);
+    let has_rows = edge.row_pairs().is_some();
+    let row = edge.real_step_axis().map(|axis| (axis, (axis.length >> u8::from(has_rows)) + 1));
+    let rows = edge.row_pairs().filter(|rows| rows.are_transformed);
     let is_whole =
-        |axis: &MirrorAxis| axis.position[dimension] == 1 && axis.position.iter().sum::<u64>() == 1;
+        |axis: &Axis| axis.position[dimension] == 1 && axis.position.iter().sum::<u64>() == 1;
     let mut axes = row.into_iter().chain(rows.map(|rows| (&rows.axis, rows.axis.length)));
     axes.find(|(axis, _)| dimension < pass.rank && is_whole(axis)).map(|(_, length)| length)
 }
 
 /// Whether an edge is closer together across lines than along them.
 pub fn is_columns(pass: &Pass, edge: &Edge) -> bool {
-    let (axes, loops) = edge.strides.split_at(pass.rank);
+    let (axes, loops) = edge.view.strides.split_at(pass.rank);
     let along = axes
         .iter()
         .zip(&pass.lengths)
@@ -78,62 +72,55 @@ pub fn is_columns(pass: &Pass, edge: &Edge) -> bool {
     along.is_none_or(|along| loops.iter().any(|stride| stride < along))
 }
 
-fn unfolds(edge: &Edge) -> bool {
-    edge.operations.iter().any(|it| matches!(it, Operation::Unfold { .. }))
-}
-
-/// The share of a pass's points, as complex numbers, that an edge's operations and format leave.
+/// The share of a pass's points, as complex numbers, that an edge's bounds, mirror and format leave.
 fn crossing_share(pass: &Pass, edge: &Edge) -> f64 {
-    let share = |operation: &Operation| match operation {
-        Operation::Bound { limit, position } => {
-            let reaches = position.iter().zip(&pass.lengths).map(|(weight, it)| weight * (it - 1));
-            *limit as f64 / (reaches.sum::<u64>() + 1) as f64
-        }
-        _ => 1.0,
+    let share = |Bound { limit, position }: &Bound| {
+        let reaches = position.iter().zip(&pass.lengths).map(|(weight, it)| weight * (it - 1));
+        *limit as f64 / (reaches.sum::<u64>() + 1) as f64
     };
-    let halvings = i32::from(unfolds(edge)) + i32::from(edge.format == Format::Real);
-    edge.operations.iter().map(share).fold(1.0, f64::min) * 0.5f64.powi(halvings)
+    let halvings = i32::from(edge.unfolds()) + i32::from(edge.view.format == Format::Real);
+    edge.bounds().map(share).fold(1.0, f64::min) * 0.5f64.powi(halvings)
 }
 
 /// For a pass whose loops are in their final order.
 pub fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
-    let unit = if edge.format == Format::RealPairs { 2 } else { 1 };
-    let batch_is_inner = pass.lines() == 1 && edge.outer_stride == unit;
+    let unit = if edge.view.format == Format::RealPairs { 2 } else { 1 };
+    let batch_is_inner = pass.lines() == 1 && edge.view.outer_stride == unit;
     let columns = is_columns(pass, edge) || batch_is_inner;
     let held = |dimension| held_length(pass, edge, dimension);
     let mut run = 1;
     while let Some(next) =
-        (0..pass.lengths.len()).find(|at| edge.strides[*at] == run * unit && held(*at) > 1)
+        (0..pass.lengths.len()).find(|at| edge.view.strides[*at] == run * unit && held(*at) > 1)
     {
         if (next < pass.rank) == columns {
             break;
         }
         run *= held(next);
         // The second reals of pairs fill the gaps between the rows of the first.
-        run <<= u8::from(pass.rank > 1 && edge.format == Format::SpacedPairs { gap: run });
+        run <<= u8::from(pass.rank > 1 && edge.view.format == Format::SpacedPairs { gap: run });
     }
     // A tile's lines run along the first loop, so columns along any other are scattered.
-    if columns && pass.rank > 0 && pass.lines() > 1 && edge.strides[pass.rank] != unit {
+    if columns && pass.rank > 0 && pass.lines() > 1 && edge.view.strides[pass.rank] != unit {
         run = 1;
     }
-    let stride_bytes = edge.stride_bytes(pass.precision);
-    let aligned = edge
-        .strides
-        .iter()
-        .all(|stride| *stride < run * unit || (stride * stride_bytes).is_multiple_of(SECTOR_BYTES));
+    let stride_bytes = edge.view.stride_bytes(pass.precision);
+    let aligned =
+        edge.view.strides.iter().all(|stride| {
+            *stride < run * unit || (stride * stride_bytes).is_multiple_of(SECTOR_BYTES)
+        });
     let has_odd_rows = !columns && hermitian_length(pass, edge, 0).is_some();
     Traffic {
         columns,
-        run: if edge.outer_stride == run * unit { u64::MAX } else { run },
+        run: if edge.view.outer_stride == run * unit { u64::MAX } else { run },
         aligned: aligned && !has_odd_rows,
-        planar: edge.format == Format::Planar,
-        spaced: matches!(edge.format, Format::SpacedPairs { .. }),
-        storage: edge.storage,
-        shifted: edge.windows.iter().any(|window| window.origin > 0),
-        reflected: edge.reflected().is_some(),
-        unfolds: unfolds(edge),
+        planar: edge.view.format == Format::Planar,
+        spaced: matches!(edge.view.format, Format::SpacedPairs { .. }),
+        storage: edge.view.storage,
+        shifted: edge.view.crops.iter().any(|crop| crop.origin > 0),
+        reflected: edge.view.is_reflected(),
+        unfolds: edge.unfolds(),
         sixteenths: (16.0 * crossing_share(pass, edge)).round().max(1.0) as u64,
-        held_sixteenths: (16.0 * edge.held_share()).ceil() as u64,
+        held_sixteenths: (16.0 * edge.view.held_share()).ceil() as u64,
     }
 }
 
@@ -144,26 +131,20 @@ pub struct FilterTraffic {
     pub is_real: bool,
     /// Neighbours in a filter belong to neighbouring lines.
     pub columns: bool,
-    /// Whether the pass reaches the frequencies by Bluestein's algorithm.
-    pub between_chirps: bool,
     /// Of all the filters together.
     pub bytes: u64,
 }
 
 /// For a pass whose loops are in their final order. `None` if it reads no such filter.
 pub fn filter_traffic(pass: &Pass) -> Option<FilterTraffic> {
-    let mut operations = pass.load.operations.iter().chain(&pass.store.operations);
-    let on_an_edge = operations.find_map(|operation| match operation {
-        Operation::Filter(Filter::Given(spectra)) => Some(spectra),
-        _ => None,
-    });
-    let spectra = pass.spectra().or(on_an_edge)?;
-    let entry_bytes = pass.precision.real_bytes() << u8::from(!spectra.is_real);
-    Some(FilterTraffic {
-        form: spectra.form,
-        is_real: spectra.is_real,
-        columns: pass.rank > 0 && spectra.strides()[pass.rank..].contains(&1),
-        between_chirps: pass.is_between_chirps(),
-        bytes: spectra.count * spectra.entries * entry_bytes,
+    let given = pass.spectra().map(|spectra| &spectra.entries);
+    given.into_iter().chain(pass.maps().filter_map(Map::operand)).find_map(|operand| {
+        let Source::Caller { elements, .. } = operand.source else { return None };
+        Some(FilterTraffic {
+            form: pass.spectra().map_or(Form::Whole, |spectra| spectra.form),
+            is_real: operand.is_real,
+            columns: pass.rank > 0 && operand.strides[pass.rank..].contains(&1),
+            bytes: elements * (pass.precision.real_bytes() << u8::from(!operand.is_real)),
+        })
     })
 }

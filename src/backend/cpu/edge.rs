@@ -1,35 +1,56 @@
-//! Moves a tile between memory and the cache, with the operations that ride on the move.
+//! Moves a tile between memory and the cache, with the work that rides on the move.
 
-use super::array::Array;
-use super::factors::Factor;
-use super::mirror::Mirror;
-use super::tile::{Tile, exists};
-use super::windows::{Site, Windows};
+use super::crops::{Crops, Site};
+use super::map::Factor;
+use super::mirror::{Mirror, Positions, mix_mirrors};
+use super::tile::{Shape, Tile, exists};
+use super::view::Array;
 use crate::backend::PassArguments;
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::{Edge, Format, Operation, Storage, Weights};
+use fftune_kernels::pass::{Axis, Bound, Edge, Format, Map, Maps, Pass, Side, Storage, Weights};
 use num_complex::Complex;
 
-/// The operations on one side of a mirror step.
+/// The work on one side of a mirror step.
 struct Stage<T> {
     factors: Vec<Factor<T>>,
-    bounds: Vec<(u64, Weights)>,
+    bounds: Vec<Bound>,
 }
 
 impl<T: HostReal> Stage<T> {
-    fn new(operations: &[Operation]) -> Self {
-        let bounds = operations.iter().filter_map(|operation| match operation {
-            Operation::Bound { limit, position } => Some((*limit, position.clone())),
-            _ => None,
-        });
-        Self {
-            factors: operations.iter().filter_map(Factor::new).collect(),
-            bounds: bounds.collect(),
+    fn new(Maps { bounds, maps }: Maps) -> Self {
+        Self { factors: maps.iter().map(Factor::new).collect(), bounds }
+    }
+
+    /// For the point in a slot, moved to other positions along some axes. `None` if it is out of bounds.
+    fn map_image(
+        &self,
+        (shape, slot): (&Shape, usize),
+        (axes, [from, to]): (&[Axis], [Positions; 2]),
+        arguments: &PassArguments,
+        value: impl FnOnce() -> Complex<T>,
+    ) -> Option<Complex<T>> {
+        let mut tile = Tile { shape: shape.of_slot(slot), ..Tile::default() };
+        for (at, axis) in axes.iter().enumerate() {
+            let coordinate = &mut tile.shape.origins[axis.finest_dimension()];
+            *coordinate = coordinate.wrapping_add(to[at].wrapping_sub(from[at]));
         }
+        tile.reset();
+        self.bound(&mut tile);
+        exists(&tile.missing, 0).then(|| {
+            tile.points[0] = value();
+            self.multiply(&mut tile, arguments);
+            tile.points[0]
+        })
+    }
+
+    /// Whether it needs no positions.
+    fn only_conjugates(&self) -> bool {
+        let conjugates = |it: &Factor<T>| matches!(it, Factor::Conjugate | Factor::Direction);
+        self.bounds.is_empty() && self.factors.iter().all(conjugates)
     }
 
     fn bound(&self, tile: &mut Tile<T>) {
-        self.bounds.iter().for_each(|(limit, position)| tile.bound(*limit, position));
+        self.bounds.iter().for_each(|Bound { limit, position }| tile.bound(*limit, position));
     }
 
     fn multiply(&self, tile: &mut Tile<T>, arguments: &PassArguments) {
@@ -40,31 +61,34 @@ impl<T: HostReal> Stage<T> {
 pub(super) struct HostEdge<T> {
     format: Format,
     storage: Storage,
-    windows: Windows,
+    crops: Crops,
     /// With the outer stride last.
     pub strides: Weights,
-    /// The operations before the mirror step; none if there is no such step.
-    early: Stage<T>,
+    at_memory: Stage<T>,
     pub mirror: Option<Mirror<T>>,
-    late: Stage<T>,
+    at_tile: Stage<T>,
+    /// As [`Pass::mixing_side`], for this side.
+    mixes_mirrors: bool,
+    /// Whether a store folds, and its work at memory depends on where a point then goes.
+    maps_images: bool,
 }
 
 impl<T: HostReal> HostEdge<T> {
-    pub fn new(edge: &Edge) -> Self {
-        let mut operations = edge.operations.iter().enumerate();
-        let mirror = operations.find_map(|(at, operation)| Some((at, Mirror::new(operation)?)));
-        let (early, late) = edge.operations.split_at(mirror.as_ref().map_or(0, |found| found.0));
+    pub fn new(pass: &Pass, side: Side) -> Self {
+        let Edge { view, at_memory, mirror, at_tile } = pass.edge(side);
+        let mirror = mirror.as_ref().map(|mirror| Mirror::new(mirror, side, &view.strides));
+        let is_symmetric =
+            at_memory.bounds.is_empty() && at_memory.maps.iter().all(Map::is_symmetric);
         Self {
-            format: edge.format,
-            storage: edge.storage,
-            windows: Windows::new(
-                &edge.windows,
-                mirror.as_ref().map_or(&[], |found| &found.1.axes),
-            ),
-            strides: edge.strides.iter().copied().chain([edge.outer_stride]).collect(),
-            early: Stage::new(early),
-            mirror: mirror.map(|found| found.1),
-            late: Stage::new(late),
+            maps_images: mirror.as_ref().is_some_and(Mirror::folds) && !is_symmetric,
+            format: view.format,
+            storage: view.storage,
+            crops: Crops::new(view, mirror.as_ref().map_or(&[], |mirror| &mirror.axes)),
+            strides: view.strides.iter().copied().chain([view.outer_stride]).collect(),
+            at_memory: Stage::new(at_memory.for_side(side)),
+            mirror,
+            at_tile: Stage::new(at_tile.for_side(side)),
+            mixes_mirrors: pass.mixing_side == Some(side),
         }
     }
 
@@ -72,7 +96,7 @@ impl<T: HostReal> HostEdge<T> {
     fn holds_pairs(&self) -> bool {
         matches!(self.format, Format::Interleaved | Format::RealPairs)
             && self.storage == Storage::Full
-            && self.windows.is_empty()
+            && self.crops.is_empty()
     }
 
     /// Whether each row of the tile is a slice of complex numbers in memory.
@@ -85,9 +109,8 @@ impl<T: HostReal> HostEdge<T> {
     /// The tile must lie within the pass, whose elements must be live.
     pub unsafe fn load(&self, tile: &mut Tile<T>, arguments: &PassArguments) {
         tile.reset();
-        self.early.bound(tile);
-        self.late.bound(tile);
-        self.windows.survey(tile);
+        self.at_tile.bound(tile);
+        self.crops.survey(tile);
         let array = Array::<T>::new(self.format, self.storage, arguments.load);
         // SAFETY: only called for points that exist, and for their mirror images.
         let read = |site: Site| site.loaded(unsafe { array.read(site.addresses) });
@@ -97,7 +120,7 @@ impl<T: HostReal> HostEdge<T> {
         };
         let (has_whole_rows, length) = (self.has_whole_rows(tile), tile.shape.extents[0]);
         let (points, missing) = (tile.points.as_mut_slice(), tile.missing.as_slice());
-        let surveyed = tile.window_positions.as_slice();
+        let surveyed = tile.crop_positions.as_slice();
         match &self.mirror {
             None if has_whole_rows => {
                 tile.shape.walk_first(1, [&self.strides], |slot, [address]| {
@@ -111,17 +134,20 @@ impl<T: HostReal> HostEdge<T> {
             }
             None => tile.shape.walk([&self.strides], |slot, [address]| {
                 points[slot] = if exists(missing, slot) {
-                    read(self.windows.locate(surveyed, slot, address))
+                    read(self.crops.locate(surveyed, slot, address))
                 } else {
                     Complex::default()
                 };
             }),
             Some(mirror) => {
-                let conjugations = self.early.factors.iter().filter(|it| it.conjugates(arguments));
+                let conjugations =
+                    self.at_memory.factors.iter().filter(|it| it.conjugates(arguments));
                 let conjugates = conjugations.count() % 2 == 1;
                 let axis = |at: usize| mirror.axes.get(at).map_or(&[][..], |axis| &axis.position);
                 let weights = [&self.strides, axis(0), axis(1), axis(2)];
+                let (shape, is_plain) = (&tile.shape, self.at_memory.only_conjugates());
                 let by_rows = has_whole_rows
+                    && is_plain
                     && self.format == Format::Interleaved
                     && mirror.joins_rows(&tile.shape);
                 let count = if by_rows { 1 } else { length };
@@ -129,13 +155,17 @@ impl<T: HostReal> HostEdge<T> {
                     let address_of =
                         |other| address.wrapping_add(mirror.distance(positions, other));
                     let read = |other| {
-                        let point = read(self.windows.locate_image(
-                            surveyed,
-                            slot,
-                            address_of(other),
-                            [positions, other],
-                        ));
-                        if conjugates { point.conj() } else { point }
+                        let moves = [positions, other];
+                        let point = || {
+                            read(self.crops.locate_image(surveyed, slot, address_of(other), moves))
+                        };
+                        match (is_plain, conjugates) {
+                            (true, true) => point().conj(),
+                            (true, false) => point(),
+                            (false, _) => (self.at_memory)
+                                .map_image((shape, slot), (&mirror.axes, moves), arguments, point)
+                                .unwrap_or_default(),
+                        }
                     };
                     if by_rows {
                         let starts = [address, address_of(mirror.opposite(positions))];
@@ -149,7 +179,10 @@ impl<T: HostReal> HostEdge<T> {
                 });
             }
         }
-        self.late.multiply(tile, arguments);
+        self.at_tile.multiply(tile, arguments);
+        if self.mixes_mirrors {
+            mix_mirrors(&tile.shape, &mut tile.points, Side::Load);
+        }
         tile.missing.clear();
     }
 
@@ -163,23 +196,23 @@ impl<T: HostReal> HostEdge<T> {
         period: u64,
         arguments: &PassArguments,
     ) {
-        let tile = match &self.mirror {
+        if self.mixes_mirrors {
+            mix_mirrors(&tile.shape, &mut tile.points, Side::Store);
+        }
+        self.at_tile.bound(tile);
+        self.at_tile.multiply(tile, arguments);
+        let tile = match self.mirror.as_ref().filter(|mirror| !mirror.folds()) {
             None => tile,
             Some(mirror) => {
-                self.early.bound(tile);
-                self.early.multiply(tile, arguments);
-                let mixes = self.early.factors.iter().any(|it| matches!(it, Factor::MixMirrors(_)));
-                if mirror.folds() {
-                    tile
-                } else {
-                    mirror.split_tile(period, mixes, tile, spare);
-                    spare
-                }
+                mirror.split_tile(period, self.mixes_mirrors, tile, spare);
+                spare
             }
         };
-        self.late.bound(tile);
-        self.late.multiply(tile, arguments);
-        self.windows.survey(tile);
+        if !self.maps_images {
+            self.at_memory.bound(tile);
+            self.at_memory.multiply(tile, arguments);
+        }
+        self.crops.survey(tile);
         let array = Array::<T>::new(self.format, self.storage, arguments.store);
         let (points, missing) = (tile.points.as_slice(), tile.missing.as_slice());
         let (shape, weights) = (&tile.shape, [&self.strides[..]]);
@@ -190,14 +223,21 @@ impl<T: HostReal> HostEdge<T> {
                     if let Some(held) = exists(missing, slot).then(|| fold.folded(own)).flatten() {
                         let [from, to] = [own, held].map(|position| [position, 0, 0]);
                         let address = address.wrapping_add(fold.distance(from, to));
-                        let site = self.windows.locate_image(
-                            &tile.window_positions,
+                        let site = self.crops.locate_image(
+                            &tile.crop_positions,
                             slot,
                             address,
                             [from, to],
                         );
                         let point = if held == own { points[slot] } else { points[slot].conj() };
-                        array.write(site.addresses, site.stored(point));
+                        let moves = (&fold.axes[..], [from, to]);
+                        let point = match self.maps_images {
+                            true => {
+                                self.at_memory.map_image((shape, slot), moves, arguments, || point)
+                            }
+                            false => Some(point),
+                        };
+                        point.inspect(|point| array.write(site.addresses, site.stored(*point)));
                     }
                 });
             } else if self.has_whole_rows(tile) {
@@ -210,7 +250,7 @@ impl<T: HostReal> HostEdge<T> {
             } else {
                 shape.walk(weights, |slot, [address]| {
                     if exists(missing, slot) {
-                        let site = self.windows.locate(&tile.window_positions, slot, address);
+                        let site = self.crops.locate(&tile.crop_positions, slot, address);
                         array.write(site.addresses, site.stored(points[slot]));
                     }
                 });

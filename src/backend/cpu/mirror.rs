@@ -1,11 +1,11 @@
 //! The steps of real transforms, which combine each point with its mirror image.
 
-use super::factors::{Roots, rounded};
-use super::row_pairs::RowPairs;
+use super::map::{Roots, rounded};
+use super::row_pairs::HostRows;
 use super::tile::{LINE_RANK, Shape, Tile, exists};
 use fftune_kernels::leaf::HostReal;
 use fftune_kernels::numbers::unit_root;
-use fftune_kernels::pass::{MirrorAxis, Operation, Side};
+use fftune_kernels::pass::{self, Axis, Side};
 use num_complex::Complex;
 
 /// The longest axis that gets a table with a root for each position.
@@ -19,8 +19,8 @@ enum Step {
     Join(Roots),
     Split(Roots),
     /// With the place of the rows' axis among the step's.
-    JoinRows(RowPairs, usize),
-    SplitRows(RowPairs),
+    JoinRows(HostRows, usize),
+    SplitRows(HostRows),
     Fold {
         period: u64,
     },
@@ -31,7 +31,9 @@ pub(super) struct Mirror<T> {
     step: Step,
     /// The root for each position, where pairs are joined or split along single rows; else empty.
     row_roots: Vec<Complex<T>>,
-    pub axes: Vec<MirrorAxis>,
+    pub axes: Vec<Axis>,
+    /// In memory, along each of those.
+    strides: Vec<u64>,
 }
 
 pub(super) fn negated(position: u64, length: u64) -> u64 {
@@ -72,7 +74,7 @@ fn combine<T: HostReal>(
     }
 }
 
-/// An [`Operation::MixMirrors`].
+/// As [`pass::Pass::mixing_side`] says.
 pub(super) fn mix_mirrors<T: HostReal>(shape: &Shape, points: &mut [Complex<T>], side: Side) {
     for axis in (1..LINE_RANK).filter(|axis| shape.dimensions[*axis].is_some()) {
         let (length, stride) =
@@ -101,32 +103,24 @@ pub(super) fn mix_mirrors<T: HostReal>(shape: &Shape, points: &mut [Complex<T>],
 }
 
 impl<T: HostReal> Mirror<T> {
-    pub fn new(operation: &Operation) -> Option<Self> {
-        let roots = |axis: &MirrorAxis| Roots::new(2 * axis.length);
-        let (step, axes) = match operation {
-            Operation::Unfold { axes } => (Step::Unfold, axes.clone()),
-            Operation::JoinPairs { axes } => (Step::Join(roots(&axes[0])), axes.clone()),
-            Operation::SplitPairs { axis } => (Step::Split(roots(axis)), vec![axis.clone()]),
-            Operation::JoinRows { axes, rows } => {
-                let mut axes = axes.clone();
+    pub fn new(mirror: &pass::Mirror, side: Side, strides: &[u64]) -> Self {
+        let mut axes = mirror.axes().to_vec();
+        let roots = Roots::new(2 * axes[0].length);
+        let step = match (mirror, side) {
+            (pass::Mirror::Unfold { .. }, Side::Load) => Step::Unfold,
+            (pass::Mirror::Unfold { .. }, Side::Store) => Step::Fold { period: 1 },
+            (pass::Mirror::Fold { period, .. }, _) => Step::Fold { period: *period },
+            (pass::Mirror::Pairs { .. }, Side::Load) => Step::Join(roots),
+            (pass::Mirror::Pairs { .. } | pass::Mirror::Split { .. }, _) => Step::Split(roots),
+            (pass::Mirror::Rows { rows, .. }, Side::Store) => Step::SplitRows(HostRows::new(rows)),
+            (pass::Mirror::Rows { rows, .. }, Side::Load) => {
                 axes.extend((!rows.are_transformed).then(|| rows.axis.clone()));
-                (
-                    Step::JoinRows(
-                        RowPairs::new(rows),
-                        axes.iter().position(|it| *it == rows.axis)?,
-                    ),
-                    axes,
-                )
+                let across =
+                    axes.iter().position(|it| *it == rows.axis).expect("it is one of them");
+                Step::JoinRows(HostRows::new(rows), across)
             }
-            Operation::SplitRows { axis, rows } => {
-                (Step::SplitRows(RowPairs::new(rows)), vec![axis.clone()])
-            }
-            Operation::Fold { axis, period } => {
-                (Step::Fold { period: *period }, vec![axis.clone()])
-            }
-            _ => return None,
         };
-        let MirrorAxis { length, ref position, .. } = axes[0];
+        let Axis { length, ref position, .. } = axes[0];
         // The step for a length of 2 has no dimension at all.
         let is_one_row =
             position.first() == Some(&1) && position[1..].iter().all(|weight| *weight == 0);
@@ -136,7 +130,12 @@ impl<T: HostReal> Mirror<T> {
             }
             _ => Vec::new(),
         };
-        Some(Self { step, row_roots, axes })
+        Self {
+            step,
+            row_roots,
+            strides: axes.iter().map(|axis| axis.step(strides)).collect(),
+            axes,
+        }
     }
 
     /// Whether [`Self::join_row`] can do rows of this shape.
@@ -162,9 +161,9 @@ impl<T: HostReal> Mirror<T> {
     /// From the address of the point at some positions to that of the point at others.
     #[inline]
     pub fn distance(&self, from: Positions, to: Positions) -> u64 {
-        let steps = self.axes.iter().zip(from).zip(to);
-        steps.fold(0, |sum, ((axis, from), to)| {
-            sum.wrapping_add(to.wrapping_sub(from).wrapping_mul(axis.stride))
+        let steps = self.strides.iter().zip(from).zip(to);
+        steps.fold(0, |sum, ((stride, from), to)| {
+            sum.wrapping_add(to.wrapping_sub(from).wrapping_mul(*stride))
         })
     }
 
@@ -227,9 +226,9 @@ impl<T: HostReal> Mirror<T> {
         }
     }
 
-    /// A `SplitPairs` on a store, along an axis that is dealt out to `period` lines. Each line of
+    /// A split of pairs on a store, along an axis that is dealt out to `period` lines. Each line of
     /// `from` is its own partner, or is next to it with the lower one first. So is each row,
-    /// if `rows_are_real`. Also does a `SplitRows`.
+    /// if `rows_are_real`. Also splits rows.
     pub fn split_tile(&self, period: u64, rows_are_real: bool, from: &Tile<T>, to: &mut Tile<T>) {
         let axis = &self.axes[0];
         let roots = match &self.step {

@@ -1,17 +1,18 @@
 //! The back end that runs passes on the host, with RustFFT for the transforms and rayon across tiles.
 
-mod array;
+mod crops;
 mod edge;
-mod factors;
+mod filter;
+mod map;
 mod mirror;
-mod product;
+mod operand;
 mod row_pairs;
 mod rows;
 #[cfg(test)]
 mod tests;
 mod tile;
 mod tiled;
-mod windows;
+mod view;
 mod workers;
 
 pub use workers::note_first_process;
@@ -19,9 +20,9 @@ pub use workers::note_first_process;
 use super::{Backend, DevicePointer, HostPass, RawStream, check_room_to_transform};
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
-use fftune_kernels::filter::Filter;
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::{Operation, Precision};
+use fftune_kernels::pass::Filter;
+use fftune_kernels::pass::{Map, Precision, Source};
 use fftune_kernels::spec::TunedPass;
 use std::alloc::{self, Layout};
 use std::ptr;
@@ -101,19 +102,16 @@ impl Backend for Cpu {
 
     fn load_pass(&self, tuned: &TunedPass) -> Result<Box<dyn HostPass>> {
         let pass = &tuned.pass;
-        if pass.load.callback.is_some() || pass.store.callback.is_some() {
+        if pass.load.view.callback.is_some() || pass.store.view.callback.is_some() {
             let reason = "callbacks are device source, which the cpu back end cannot run";
             return Err(Error::Unsupported(reason.into()));
         }
         check_room_to_transform(pass.line_points().saturating_mul(pass.precision.complex_bytes()))?;
-        let operations = pass.load.operations.iter().chain(&pass.store.operations);
-        let multiplied = operations.filter_map(|operation| match operation {
-            Operation::Filter(spectrum) => Some(spectrum),
-            _ => None,
-        });
-        for filter in multiplied.chain(&pass.convolution) {
-            if let Filter::Chirp { chirp, .. } | Filter::BetweenChirps { chirp, .. } = filter {
-                check_room_to_transform(chirp.padded * Precision::F64.complex_bytes())?;
+        let products = pass.convolution.iter().flat_map(Filter::products);
+        let operands = pass.maps().filter_map(Map::operand).cloned();
+        for operand in operands.chain(products.filter_map(|filter| filter.as_operand())) {
+            if let Source::Table(table) = operand.source {
+                check_room_to_transform(table.byte_length(Precision::F64))?;
             }
         }
         // Long tables are computed in parallel.

@@ -1,21 +1,21 @@
 //! The real step for two rows of odd length that share one complex transform.
 
-use super::factors::Roots;
+use super::map::Roots;
 use super::mirror::{Positions, join, negated, times_i};
 use super::tile::Tile;
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::{MirrorAxis, PairedRows};
+use fftune_kernels::pass::{Axis, RowPairs};
 use num_complex::Complex;
 
-/// A `JoinRows` or a `SplitRows`.
-pub(super) struct RowPairs {
-    rows: PairedRows,
+/// A [`Mirror::Rows`](fftune_kernels::pass::Mirror).
+pub(super) struct HostRows {
+    rows: RowPairs,
     /// If the pass transforms across the rows.
     roots: Option<Roots>,
 }
 
-impl RowPairs {
-    pub fn new(rows: &PairedRows) -> Self {
+impl HostRows {
+    pub fn new(rows: &RowPairs) -> Self {
         let roots = rows.are_transformed.then(|| Roots::new(rows.axis.length));
         Self { rows: rows.clone(), roots }
     }
@@ -25,7 +25,7 @@ impl RowPairs {
     #[inline]
     pub fn join<T: HostReal>(
         &self,
-        (axes, across): (&[MirrorAxis], usize),
+        (axes, across): (&[Axis], usize),
         first: Positions,
         read: impl Fn(Positions) -> Complex<T>,
     ) -> Complex<T> {
@@ -55,7 +55,8 @@ impl RowPairs {
 
     /// Makes two lines of each in `from`, whose rows start with a transform of `length` points.
     pub fn split<T: HostReal>(&self, length: usize, from: &Tile<T>, to: &mut Tile<T>) {
-        let (dimension, [row_slots, height, depth]) = (self.rows.dimension(), from.shape.extents);
+        let (dimension, [row_slots, height, depth]) =
+            (self.rows.axis.finest_dimension(), from.shape.extents);
         to.shape.clone_from(&from.shape);
         to.shape.extents[0] = length / 2 + 1;
         to.shape.origins.clear();

@@ -4,7 +4,7 @@ use super::workers::{Workers, aligned};
 use crate::backend::{HostPass, PassArguments};
 use crate::error::Result;
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::{Edge, Format, Operation, Storage};
+use fftune_kernels::pass::{Edge, Format, Map, Storage, merge_dimensions};
 use fftune_kernels::spec::TunedPass;
 use num_complex::Complex;
 use rustfft::{Fft, FftDirection};
@@ -40,16 +40,21 @@ pub(super) struct Rows<T: HostReal> {
 /// Whether the edge conjugates in a forward launch and in an inverse one, and how often it scales.
 fn summary(edge: &Edge, length: u64) -> Option<([bool; 2], i32)> {
     let (mut conjugates, mut scalings) = ([false; 2], 0);
-    for operation in &edge.operations {
-        match operation {
-            Operation::Conjugate => conjugates = conjugates.map(|before| !before),
-            Operation::Direction => conjugates[1] ^= true,
-            Operation::Scale => scalings += 1,
+    for map in edge.maps() {
+        match map {
+            Map::Conjugate => conjugates = conjugates.map(|before| !before),
+            Map::Direction => conjugates[1] ^= true,
+            Map::Scale => scalings += 1,
+            // The general path takes any map.
             _ => return None,
         }
     }
-    let contiguous = edge.format == Format::Interleaved && (edge.strides[0] == 1 || length == 1);
-    let is_whole = edge.storage == Storage::Full && edge.windows.is_empty();
+    let view = &edge.view;
+    let contiguous = view.format == Format::Interleaved && (view.strides[0] == 1 || length == 1);
+    let is_whole = view.storage == Storage::Full
+        && view.crops.is_empty()
+        && edge.mirror.is_none()
+        && edge.bounds().next().is_none();
     (contiguous && is_whole).then_some((conjugates, scalings))
 }
 
@@ -71,20 +76,12 @@ impl<T: HostReal> Rows<T> {
         let forward = plan(load.0[0]);
         let inverse = if load.0[0] == load.0[1] { forward.clone() } else { plan(load.0[1]) };
 
-        let inner = (1..pass.lengths.len()).filter(|at| pass.lengths[*at] > 1).map(|at| Loop {
-            length: pass.lengths[at],
-            strides: [pass.load.strides[at], pass.store.strides[at]],
-        });
-        let outer = Loop { length: 1, strides: [pass.load.outer_stride, pass.store.outer_stride] };
-        let mut loops: Vec<Loop> = Vec::new();
-        for next in inner.chain([outer]) {
-            match loops.last_mut() {
-                Some(last) if last.strides.map(|stride| stride * last.length) == next.strides => {
-                    last.length *= next.length;
-                }
-                _ => loops.push(next),
-            }
-        }
+        let mut lengths = [&pass.lengths[1..], &[1]].concat();
+        let mut strides = [&pass.load.view, &pass.store.view]
+            .map(|view| [&view.strides[1..], &[view.outer_stride]].concat());
+        merge_dimensions(&mut lengths, 0..pass.lengths.len(), |it| strides.iter_mut().for_each(it));
+        let a_loop = |(at, length)| Loop { length, strides: strides.each_ref().map(|it| it[at]) };
+        let loops = lengths.into_iter().enumerate().map(a_loop).collect();
         Some(Self {
             length,
             transforms: [forward, inverse],

@@ -1,41 +1,91 @@
-//! Hand-built passes with every operation, against the definition of the transform.
+//! Hand-built passes, against the definition of the transform.
 
 use super::Cpu;
-use crate::backend::{Backend, PassArguments};
+use crate::backend::interpreter::Interpreter;
+use crate::backend::{Backend, PassArguments, Queue};
+use crate::description::DeviceDescription;
 use crate::error::Error;
-use fftune_kernels::filter::Filter;
+use fftune_kernels::ir::Parameter;
 use fftune_kernels::numbers::unit_root;
-use fftune_kernels::pass::Operation::{self, *};
-use fftune_kernels::pass::{Edge, Format, MirrorAxis, Pass, Precision};
-use fftune_kernels::spec::{Settings, TunedPass};
+use fftune_kernels::pass::Map::{self, *};
+use fftune_kernels::pass::{Axis, Bound, Edge, Format, Mirror, Pass, Precision, Side, View};
+use fftune_kernels::spec::{KernelSpec, Settings, TunedPass};
 use num_complex::Complex64;
 
-fn edge(format: Format, strides: &[u64], outer_stride: u64, operations: &[Operation]) -> Edge {
-    Edge { operations: operations.into(), ..Edge::plain(format, strides.into(), outer_stride) }
+fn edge(format: Format, strides: &[u64], outer_stride: u64, maps: &[Map]) -> Edge {
+    let mut edge = Edge::from(View::plain(format, strides.into(), outer_stride));
+    edge.at_tile.maps = maps.into();
+    edge
 }
 
-fn complex(strides: &[u64], outer_stride: u64, operations: &[Operation]) -> Edge {
-    edge(Format::Interleaved, strides, outer_stride, operations)
+fn complex(strides: &[u64], outer_stride: u64, maps: &[Map]) -> Edge {
+    edge(Format::Interleaved, strides, outer_stride, maps)
+}
+
+fn mirrored(mut edge: Edge, mirror: Mirror) -> Edge {
+    edge.add_mirror(mirror);
+    edge
 }
 
 fn pass(lengths: &[u64], rank: usize, load: Edge, store: Edge) -> TunedPass {
+    let radices = lengths[..rank].iter().map(|length| vec![*length as u32]).collect();
     let (precision, lengths) = (Precision::F64, lengths.into());
-    let pass = Pass { precision, lengths, rank, load, store, convolution: None };
-    TunedPass { pass, settings: Settings { width: 3, ..Settings::default() } }
+    let pass = Pass { precision, lengths, rank, load, store, convolution: None, mixing_side: None };
+    TunedPass { pass, settings: Settings { radices, width: 4, threads: 4, ..Settings::default() } }
 }
 
-fn axis(length: u64, position: &[u64], stride: u64) -> MirrorAxis {
-    MirrorAxis { length, position: position.into(), stride }
+fn axis(length: u64, position: &[u64]) -> Axis {
+    Axis { length, position: position.into() }
 }
 
 /// An inverse launch at scale 2, into `points` that start as NaN.
 fn run(tuned: &TunedPass, outer_count: u64, input: &[Complex64], points: usize) -> Vec<Complex64> {
     let mut output = vec![Complex64::new(f64::NAN, f64::NAN); points];
     let (load, store) = ([input.as_ptr() as u64, 0], [output.as_mut_ptr() as u64, 0]);
-    let arguments =
-        PassArguments { filters: 0, load, store, outer_count, scale: 2.0, inverse: true };
+    let arguments = PassArguments {
+        operands: Default::default(),
+        load,
+        store,
+        outer_count,
+        scale: 2.0,
+        inverse: true,
+    };
     // SAFETY: each test gives arrays that cover its pass.
     unsafe { Cpu::new().load_pass(tuned).unwrap().run(&arguments).unwrap() };
+    output
+}
+
+/// The same from the pass's generated kernel, for one outer index and with no scale or direction.
+fn run_kernel(tuned: &TunedPass, input: &[Complex64], points: usize) -> Vec<Complex64> {
+    let backend = Interpreter::new(DeviceDescription::named("tiny").unwrap());
+    let limits = backend.description().limits();
+    let spec = KernelSpec { passes: vec![tuned.clone()], pipeline: None, limits };
+    let upload = |bytes: &[u8]| {
+        let pointer = backend.allocate(bytes.len() as u64).unwrap();
+        // SAFETY: it was just allocated.
+        unsafe { backend.upload(pointer, bytes) }.map(|()| pointer).unwrap()
+    };
+    let mut output = vec![Complex64::new(f64::NAN, f64::NAN); points];
+    let [load, store] = [input, &output].map(|array| upload(bytemuck::cast_slice(array)));
+    let argument = |parameter: &Parameter| match parameter {
+        Parameter::Data { side, .. } => {
+            if *side == Side::Load {
+                load
+            } else {
+                store
+            }
+        }
+        Parameter::Table(table) => upload(&table.bytes(Precision::F64)),
+        other => u64::from(*other == Parameter::OuterCount),
+    };
+    let (kernel, queue) =
+        (spec.generate().unwrap(), Queue { stream: 0, allows_early_starts: false });
+    let arguments: Vec<_> = kernel.parameters.iter().map(argument).collect();
+    // SAFETY: the interpreter checks every access.
+    unsafe {
+        backend.load_kernel(&kernel).unwrap().launch(spec.blocks(1), &arguments, queue).unwrap();
+        backend.download(bytemuck::cast_slice_mut(&mut output), store).unwrap();
+    }
     output
 }
 
@@ -74,7 +124,7 @@ fn inverse_rows_and_planes_are_scaled() {
     let conjugated: Vec<_> = input.iter().map(Complex64::conj).collect();
     for (rank, height) in [(1, 1), (2, 5)] {
         let (load, store) =
-            (complex(&[1, 12], 60, &[Direction]), complex(&[1, 12], 60, &[Direction, Scale]));
+            (complex(&[1, 12], 60, &[Direction]), complex(&[1, 12], 60, &[Scale, Direction]));
         let expected: Vec<_> =
             dft(&conjugated, [12, height], 12).iter().map(|it| 2.0 * it.conj()).collect();
         assert_close(&run(&pass(&[12, 5], rank, load, store), 300, &input, input.len()), &expected);
@@ -101,12 +151,12 @@ fn pairs_are_split_across_lines_or_in_a_pass_of_their_own() {
         let expected = dft(&as_reals(&input), [2 * half as usize, 1], half as usize + 1);
 
         let rows = |store| pass(&[second, first], 1, complex(&[1, second], half, &[]), store);
-        let split = SplitPairs { axis: axis(half, &[first, 1], 0) };
-        let fused = rows(complex(&[first, 1], half + 1, &[split]));
+        let split = Mirror::Pairs { axes: vec![axis(half, &[first, 1])] };
+        let fused = rows(mirrored(complex(&[first, 1], half + 1, &[]), split));
         assert_close(&run(&fused, 2, &middle, expected.len()), &expected);
 
         let whole = run(&rows(complex(&[first, 1], half, &[])), 2, &middle, middle.len());
-        let load = complex(&[1], half, &[SplitPairs { axis: axis(half, &[1], 1) }]);
+        let load = mirrored(complex(&[1], half, &[]), Mirror::Split { axis: axis(half, &[1]) });
         let apart = pass(&[half + 1], 0, load, complex(&[1], half + 1, &[]));
         assert_close(&run(&apart, 2, &whole, expected.len()), &expected);
     }
@@ -116,7 +166,8 @@ fn pairs_are_split_across_lines_or_in_a_pass_of_their_own() {
 fn real_planes_come_back_by_either_mirror_step() {
     let input = noise(3 * 4);
     let pairs = || edge(Format::RealPairs, &[2, 6], 0, &[]);
-    let store = complex(&[1, 4], 0, &[SplitPairs { axis: axis(3, &[1, 0], 0) }]);
+    let axes = |length| vec![axis(length, &[1, 0]), axis(4, &[0, 1])];
+    let store = mirrored(complex(&[1, 4], 0, &[]), Mirror::Pairs { axes: axes(3) });
     let mut spectrum = run(&pass(&[3, 4], 2, pairs(), store), 1, &input, 16);
     assert_close(&spectrum, &dft(&as_reals(&input), [6, 4], 4));
 
@@ -125,33 +176,49 @@ fn real_planes_come_back_by_either_mirror_step() {
     spectrum[4].re += 1.0;
     spectrum[12].re -= 1.0;
     let expected: Vec<_> = input.iter().map(|pair| pair * 24.0).collect();
-    let axes = |length| vec![axis(length, &[1, 0], 1), axis(4, &[0, 1], 4)];
-    let join = complex(&[1, 4], 0, &[Conjugate, JoinPairs { axes: axes(3) }]);
+    let join = mirrored(complex(&[1, 4], 0, &[Conjugate]), Mirror::Pairs { axes: axes(3) });
     assert_close(&run(&pass(&[3, 4], 2, join, pairs()), 1, &spectrum, 12), &expected);
-    let unfold = complex(&[1, 4], 0, &[Conjugate, Unfold { axes: axes(6) }]);
+    let unfold = mirrored(complex(&[1, 4], 0, &[Conjugate]), Mirror::Unfold { axes: axes(6) });
     let reals = edge(Format::Real, &[1, 6], 0, &[]);
     assert_close(&run(&pass(&[6, 4], 2, unfold, reals), 1, &spectrum, 12), &expected);
 }
 
+/// No scheme puts such work beside a mirror step, but any may.
 #[test]
-fn a_padded_convolution_transforms_a_prime_length() {
-    let input = noise(2 * 7);
-    let (bound, chirp) =
-        (Bound { limit: 7, position: vec![1] }, Chirp { length: 7, position: vec![1] });
-    let load = complex(&[1], 7, &[bound.clone(), chirp.clone()]);
-    let mut bluestein = pass(&[16], 1, load, complex(&[1], 7, &[bound, Conjugate, chirp]));
-    let chirp = fftune_kernels::chirp::ChirpFilter::new(7, 16);
-    bluestein.pass.convolution = Some(Filter::Chirp { chirp, position: vec![1] });
-    assert_close(&run(&bluestein, 2, &input, 14), &dft(&input, [7, 1], 7));
+fn work_at_memory_reaches_mirror_images_on_the_host_and_in_kernels() {
+    let twiddle = Twiddle { order: 17, first: vec![1], second: vec![1] };
+    let mut hermitian = complex(&[1], 0, &[twiddle]);
+    hermitian.at_tile.bounds.push(Bound { limit: 4, position: vec![1] });
+    let twiddled = |points: &[Complex64]| -> Vec<_> {
+        let factor = |at: u128| if at < 4 { unit_root(at * at, 17) } else { Complex64::ZERO };
+        points.iter().zip(0..).map(|(point, at)| point * factor(at)).collect()
+    };
+    let (input, bare) = (noise(9), complex(&[1], 0, &[]));
+    let steps = [
+        (4, Mirror::Pairs { axes: vec![axis(4, &[1])] }),
+        (8, Mirror::Unfold { axes: vec![axis(8, &[1])] }),
+        (9, Mirror::Fold { axis: axis(9, &[1]), period: 9 }),
+    ];
+    for (length, mirror) in steps {
+        let [with_work, without] =
+            [&hermitian, &bare].map(|it| mirrored(it.clone(), mirror.clone()));
+        let line = |load: &Edge, store: &Edge| pass(&[length], 1, load.clone(), store.clone());
+        let (loading, points) = (line(&with_work, &bare), length as usize);
+        let expected = run(&line(&without, &bare), 1, &twiddled(&input), points);
+        assert_close(&run(&loading, 1, &input, points), &expected);
+        assert_close(&run_kernel(&loading, &input, points), &expected);
 
-    bluestein.pass.store.outer_stride = 8;
-    bluestein.pass.store.operations.push(SplitPairs { axis: axis(7, &[1], 0) });
-    assert_close(&run(&bluestein, 2, &input, 16), &dft(&as_reals(&input), [14, 1], 8));
+        // The spectrum of real data, so that a point and its image store the same.
+        let (storing, reals) = (line(&bare, &with_work), as_reals(&input));
+        let expected = twiddled(&run(&line(&bare, &without), 1, &reals, 5)[..4]);
+        assert_close(&run(&storing, 1, &reals, 4), &expected);
+        assert_close(&run_kernel(&storing, &reals, 4), &expected);
+    }
 }
 
 #[test]
 fn callbacks_are_refused() {
     let mut tuned = pass(&[4], 1, complex(&[1], 4, &[]), complex(&[1], 4, &[]));
-    tuned.pass.store.callback = Some("".into());
+    tuned.pass.store.view.callback = Some("".into());
     assert!(matches!(Cpu::new().load_pass(&tuned), Err(Error::Unsupported(_))));
 }

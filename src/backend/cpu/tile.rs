@@ -35,6 +35,17 @@ impl Shape {
         self.lines() * self.pitch()
     }
 
+    /// The shape of one slot's point alone.
+    pub fn of_slot(&self, slot: usize) -> Self {
+        let (line, mut rest) = (slot / self.pitch(), slot % self.pitch());
+        let mut origins = self.origins[line * self.coordinates..][..self.coordinates].to_vec();
+        for (dimension, extent) in self.dimensions.iter().zip(self.extents) {
+            dimension.inspect(|at| origins[*at] += (rest % extent) as u64);
+            rest /= extent;
+        }
+        Self { extents: [1; LINE_RANK], origins, ..*self }
+    }
+
     /// From one point of a row to the next.
     pub fn step(&self, weights: &[u64]) -> u64 {
         self.dimensions[0].map_or(0, |at| weights[at])
@@ -42,8 +53,10 @@ impl Shape {
 
     /// The position of each line's first point. Missing weights are zero.
     pub fn starts(&self, weights: &[u64]) -> impl Iterator<Item = u64> {
-        let position =
-            move |origin: &[u64]| origin.iter().zip(weights).map(|(at, weight)| at * weight).sum();
+        // The coordinates of a mirror image may be negative.
+        let term =
+            |sum: u64, (at, weight): (&u64, &u64)| sum.wrapping_add(at.wrapping_mul(*weight));
+        let position = move |origin: &[u64]| origin.iter().zip(weights).fold(0, term);
         self.origins.chunks_exact(self.coordinates).map(position)
     }
 
@@ -132,8 +145,8 @@ pub(super) struct Tile<T> {
     pub points: Vec<Complex<T>>,
     /// By slot; empty when all points exist.
     pub missing: Vec<bool>,
-    /// For each slot, its position along each window of the edge at hand.
-    pub window_positions: Vec<u64>,
+    /// For each slot, its position along each crop of the edge at hand.
+    pub crop_positions: Vec<u64>,
 }
 
 impl<T: Clone + Default> Tile<T> {

@@ -1,13 +1,13 @@
 //! Any pass: loads a tile of lines into the cache, transforms it there, and stores it.
 
 use super::edge::HostEdge;
-use super::factors::Factor;
+use super::filter::Product;
 use super::tile::{LINE_RANK, Shape, Tile};
 use super::workers::{Workers, aligned};
 use crate::backend::{HostPass, PassArguments};
 use crate::error::{Error, Result};
-use fftune_kernels::filter::Filter;
 use fftune_kernels::leaf::HostReal;
+use fftune_kernels::pass::{Filter, Side};
 use fftune_kernels::spec::TunedPass;
 use num_complex::Complex;
 use rustfft::{Fft, FftDirection};
@@ -33,7 +33,7 @@ pub(super) struct Tiled<T: HostReal> {
     /// The pieces that make up that loop; else 1.
     pieces: u64,
     /// The loops over which a split of pairs deals out its axis, with their weights.
-    paired_loops: Vec<(usize, u64)>,
+    mirrored_loops: Vec<(usize, u64)>,
     /// The lines in those loops.
     period: u64,
     /// The other loops, in the order that fills a tile.
@@ -43,7 +43,7 @@ pub(super) struct Tiled<T: HostReal> {
     load: HostEdge<T>,
     transforms: Vec<Arc<dyn Fft<T>>>,
     /// Those of a convolution, each of which another transform follows.
-    products: Vec<Factor<T>>,
+    products: Vec<Product<T>>,
     store: HostEdge<T>,
     workers: Workers<Scratch<T>>,
 }
@@ -55,12 +55,12 @@ impl<T: HostReal> Tiled<T> {
                 "a pass over more than {LINE_RANK} dimensions"
             )));
         }
-        let (load, store) = (HostEdge::new(&pass.load), HostEdge::new(&pass.store));
+        let (load, store) = (HostEdge::new(pass, Side::Load), HostEdge::new(pass, Side::Store));
         let lengths = pass.lengths.clone();
-        let pair_weight = |at: usize| pass.paired_axis().map_or(0, |axis| axis.position[at]);
-        let (paired, mut loops): (Vec<_>, Vec<_>) = (pass.rank..lengths.len())
+        let mirror_weight = |at: usize| pass.mirrored_axis().map_or(0, |axis| axis.position[at]);
+        let (mirrored, mut loops): (Vec<_>, Vec<_>) = (pass.rank..lengths.len())
             .filter(|at| lengths[*at] > 1)
-            .partition(|at| pair_weight(*at) > 0);
+            .partition(|at| mirror_weight(*at) > 0);
         loops.sort_by_key(|at| load.strides[*at].min(store.strides[*at]));
 
         let mut shape =
@@ -81,14 +81,14 @@ impl<T: HostReal> Tiled<T> {
             pieces = lengths[along].div_ceil(side);
         }
         Ok(Self {
-            period: paired.iter().map(|at| lengths[*at]).product(),
-            paired_loops: paired.into_iter().map(|at| (at, pair_weight(at))).collect(),
+            period: mirrored.iter().map(|at| lengths[*at]).product(),
+            mirrored_loops: mirrored.into_iter().map(|at| (at, mirror_weight(at))).collect(),
             width: width.max(MIN_TILE_POINTS.div_ceil(shape.line_points() as u64)),
             transforms: (lengths[..pass.rank].iter())
                 .map(|length| T::plan(*length as usize, FftDirection::Forward))
                 .collect(),
             products: (pass.convolution.iter().flat_map(Filter::products))
-                .map(|filter| Factor::spectrum(&filter))
+                .map(|filter| Product::new(&filter))
                 .collect(),
             workers: Workers::default(),
             lengths,
@@ -101,7 +101,7 @@ impl<T: HostReal> Tiled<T> {
     }
 
     /// Units for each combination of the other loops.
-    fn pairs(&self) -> u64 {
+    fn mirrored_units(&self) -> u64 {
         self.period / 2 + 1
     }
 
@@ -116,7 +116,7 @@ impl<T: HostReal> Tiled<T> {
         }
         let first = index / self.pieces * self.width;
         for unit in first..units.min(first + self.width) {
-            let lower = unit % self.pairs();
+            let lower = unit % self.mirrored_units();
             let upper = Some(self.period - lower).filter(|upper| lower != 0 && *upper != lower);
             for line in [lower].into_iter().chain(upper) {
                 let start = shape.origins.len();
@@ -125,10 +125,10 @@ impl<T: HostReal> Tiled<T> {
                 if let Some(along) = dimensions[0] {
                     origin[along] = piece_start;
                 }
-                for &(at, weight) in &self.paired_loops {
+                for &(at, weight) in &self.mirrored_loops {
                     origin[at] = line / weight % self.lengths[at];
                 }
-                let mut rest = unit / self.pairs();
+                let mut rest = unit / self.mirrored_units();
                 for &at in &self.loops {
                     (origin[at], rest) = (rest % self.lengths[at], rest / self.lengths[at]);
                 }
@@ -189,7 +189,7 @@ fn transform_columns<T: HostReal>(
 impl<T: HostReal> HostPass for Tiled<T> {
     unsafe fn run(&self, arguments: &PassArguments) -> Result<()> {
         let others: u64 = self.loops.iter().map(|at| self.lengths[*at]).product();
-        let units = self.pairs() * others * arguments.outer_count;
+        let units = self.mirrored_units() * others * arguments.outer_count;
         let points = self.lengths.iter().product::<u64>() * arguments.outer_count;
         self.workers.run(self.pieces * units.div_ceil(self.width), points, &|tiles, scratch| {
             for index in tiles {
@@ -197,15 +197,8 @@ impl<T: HostReal> HostPass for Tiled<T> {
                 // SAFETY: the caller vouches for the memory, and the tile lies within the pass.
                 unsafe { self.load.load(&mut scratch.tiles[0], arguments) };
                 self.transform(scratch);
-                for spectrum in &self.products {
-                    match spectrum {
-                        Factor::Given(product) if product.is_paired() => {
-                            product.turn_pairs(&mut scratch.tiles, self.period, arguments)
-                        }
-                        _ => [spectrum, &Factor::Conjugate]
-                            .iter()
-                            .for_each(|factor| factor.apply(&mut scratch.tiles[0], arguments)),
-                    }
+                for product in &self.products {
+                    product.turn(&mut scratch.tiles, self.period, arguments);
                     self.transform(scratch);
                 }
                 // SAFETY: as above, and no other tile has these lines.

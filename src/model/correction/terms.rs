@@ -34,13 +34,13 @@ pub(crate) const TERMS: &[Term] = &[
     ("f64", |pass| flag(pass.profile.precision == Precision::F64)),
     ("more-axes", |pass| pass.profile.axes.len().saturating_sub(1) as f32),
     ("no-axes", |pass| flag(pass.profile.axes.is_empty())),
-    ("convolution", |pass| flag(pass.profile.convolution)),
-    ("twiddles", |pass| pass.profile.twiddles as f32),
-    ("chirps", |pass| pass.profile.chirps as f32),
-    ("joins-pairs", |pass| flag(pass.profile.joins_pairs)),
-    ("splits-pairs", |pass| flag(pass.profile.splits_pairs)),
-    ("pairs-rows", |pass| flag(pass.profile.pairs_rows)),
-    ("mirrors-lines", |pass| flag(pass.profile.mirrors_lines)),
+    ("convolution", |pass| flag(pass.profile.traits.is_convolution)),
+    ("twiddles", |pass| pass.profile.traits.twiddles as f32),
+    ("chirps", |pass| pass.profile.traits.chirps as f32),
+    ("joins-pairs", |pass| flag(pass.profile.traits.joins_pairs)),
+    ("splits-pairs", |pass| flag(pass.profile.traits.splits_pairs)),
+    ("pairs-rows", |pass| flag(pass.profile.traits.pairs_rows)),
+    ("mirrors-lines", |pass| flag(pass.profile.traits.mirrors_lines)),
     ("cached", |pass| flag(pass.profile.cached && pass.profile.piping.is_none())),
     ("small", |pass| (0.5 / pass.caches(pass.total_bytes())).min(1.0)),
     ("over-copy", |pass| {
@@ -55,7 +55,7 @@ pub(crate) const TERMS: &[Term] = &[
         )
     }),
     ("filter", |pass| flag(pass.profile.filter.is_some())),
-    ("paired-turn", |pass| flag(pass.profile.kind().turns_pairs)),
+    ("paired-turn", |pass| flag(pass.profile.traits.turns_pairs())),
     // What the model takes to set its pace.
     ("memory-bound", |pass| pass.of_pace(pass.timing.memory_us)),
     ("cache-bound", |pass| pass.of_pace(pass.timing.cache_us)),
@@ -157,7 +157,7 @@ pub(crate) const TERMS: &[Term] = &[
         flag(pass.settings.staged_load && pass.settings.staged_store)
             * (8.0 * places / registers as f32).min(4.0)
     }),
-    ("paired", |pass| flag(pass.settings.paired)),
+    ("paired", |pass| flag(pass.settings.mirror_butterflies)),
     ("stream", |pass| flag(pass.settings.streaming)),
     ("stream-in-parts", |pass| {
         let Timing { load, store, .. } = pass.timing;
@@ -277,7 +277,7 @@ impl PricedPass<'_> {
     }
 
     fn columns_side_by_side(&self) -> u64 {
-        (u64::from(self.settings.width) >> u8::from(self.profile.mirrors_lines)).max(1)
+        (u64::from(self.settings.width) >> u8::from(self.profile.traits.mirrors_lines)).max(1)
     }
 
     /// How far a tile's columns are from filling whole cache lines.

@@ -205,7 +205,9 @@ fn describe_argument(
             }
             json!({"is": "table", "table": tables.iter().position(|known| known == table)})
         }
-        Parameter::Filters => json!({"is": "filters", "byte_offset": portion.filter_bytes}),
+        Parameter::Operand(slot) => {
+            json!({"is": "filters", "byte_offset": portion.operand_bytes[*slot]})
+        }
         Parameter::Counters => json!({"is": "counters", "zeroed_work_bytes": launch.counters}),
         Parameter::Callback { .. } => json!({"is": "callback_data"}),
         Parameter::OuterCount => json!({"is": "outer_count", "value": launch.outer_count}),

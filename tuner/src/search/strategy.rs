@@ -28,7 +28,7 @@ const HOPELESS_ESTIMATE: f64 = 2.5;
 /// These are tried whatever the model thinks of them.
 const FEWEST_TREES: usize = 4;
 /// How much worse a tree is ranked for each better one with the same kinds of launch.
-const TWIN_PENALTY: f64 = 1.06;
+const LIKENESS_PENALTY: f64 = 1.06;
 
 /// How many trees get new settings, early and late in a cycle: in a rapid search, and in any other.
 const RAPID_LEADERS: (f64, f64) = (3.0, 1.0);
@@ -103,7 +103,7 @@ pub struct Strategy<'a> {
     fastest: HashMap<KernelKey, (f64, Tuning)>,
 }
 
-/// Orders by cost, but lets a tree of a new sort overtake the near twins of a better one.
+/// Orders by cost, but lets a tree of a new sort overtake the near copies of a better one.
 fn diversify<T>(mut items: Vec<T>, of: impl Fn(&T) -> (&Candidate, f64)) -> Vec<T> {
     items.sort_by(|a, b| of(a).1.total_cmp(&of(b).1));
     let mut alike = HashMap::new();
@@ -111,7 +111,7 @@ fn diversify<T>(mut items: Vec<T>, of: impl Fn(&T) -> (&Candidate, f64)) -> Vec<
         let (candidate, cost) = of(item);
         let names: Vec<_> =
             candidate.schedule.launches.iter().map(|launch| launch.names.clone()).collect();
-        cost * *alike.entry(names).and_modify(|penalty| *penalty *= TWIN_PENALTY).or_insert(1.0)
+        cost * *alike.entry(names).and_modify(|penalty| *penalty *= LIKENESS_PENALTY).or_insert(1.0)
     };
     let mut ranked: Vec<_> = items.into_iter().map(|item| (rank(&item), item)).collect();
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -4,12 +4,12 @@
 //! axis and one for each filter. Such products span all filters.
 
 use super::array::StridedArray;
+use super::crop::Crop;
 use super::reference::{
     Axis, LineMap, Reference, Uncropped, Values, along_lines, dense_input, line_transform,
     separable_input, squared_norm,
 };
 use super::signal::Noise;
-use super::window::Window;
 use fftune::{Filters, Kind, Precision, Problem, Storage, Transform};
 use fftune_kernels::numbers::unit_root;
 use num_complex::Complex64;
@@ -161,7 +161,7 @@ fn line_map(problem: &Problem, filters: Option<&SeparableFilters>, axis: usize) 
 
 impl Reference {
     pub(super) fn axiswise_separable(problem: &Problem) -> Self {
-        let (filters, [from, to]) = (SeparableFilters::of(problem), Window::of(problem));
+        let (filters, [from, to]) = (SeparableFilters::of(problem), Crop::of(problem));
         let (tables, items) = separable_input(problem);
         let whole = |(axis, stored): (usize, &Vec<_>)| {
             line_map(problem, filters.as_ref(), axis)(from[axis].pad(stored, 1))
@@ -171,8 +171,7 @@ impl Reference {
             let of_items: f64 = (0..problem.batch()).map(|item| items.at(item).norm_sqr()).sum();
             of_items * tables.iter().map(|table| squared_norm(table)).product::<f64>()
         };
-        let kept =
-            results.iter().zip(&to).map(|(whole, window)| Axis::Table(window.crop(whole, 1)));
+        let kept = results.iter().zip(&to).map(|(whole, crop)| Axis::Table(crop.cut(whole, 1)));
         let gains = filters.as_ref().map(SeparableFilters::item_gains);
         Self {
             output: Values::Separable { axes: kept.collect(), items, gains },
@@ -195,23 +194,18 @@ impl Reference {
         input: &StridedArray,
         output: &StridedArray,
     ) -> Self {
-        let (filters, [from, to]) = (SeparableFilters::of(problem), Window::of(problem));
+        let (filters, [from, to]) = (SeparableFilters::of(problem), Crop::of(problem));
         let given = dense_input(problem, input);
-        let (mut data, mut inner) = (Window::pad_all(&from, given.clone()), 1);
-        for (axis, window) in from.iter().enumerate() {
-            along_lines(
-                &mut data,
-                inner,
-                window.length,
-                &line_map(problem, filters.as_ref(), axis),
-            );
-            inner *= window.length;
+        let (mut data, mut inner) = (Crop::pad_all(&from, given.clone()), 1);
+        for (axis, crop) in from.iter().enumerate() {
+            along_lines(&mut data, inner, crop.length, &line_map(problem, filters.as_ref(), axis));
+            inner *= crop.length;
         }
         let uncropped = match &filters {
             Some(filters) => Some(filters.yardstick(problem, squared_norm(&given))),
             None => Uncropped::of(&to, || squared_norm(&data)),
         };
-        let mut expected = Window::crop_all(&to, data);
+        let mut expected = Crop::cut_all(&to, data);
         if let Some(gains) = filters.as_ref().map(SeparableFilters::item_gains) {
             for (row, points) in (0..).zip(expected.chunks_mut(output.lengths[0] as usize)) {
                 let gain = gains.at(output.loop_coordinates(row));

@@ -2,13 +2,13 @@
 
 mod array;
 mod axiswise;
+mod crop;
 mod on_device;
 mod on_host;
 mod reference;
 mod signal;
 #[cfg(test)]
 mod tests;
-mod window;
 
 use array::StridedArray;
 use fftune::internal::methods::{DeviceInternals, PlanInternals};
@@ -183,7 +183,7 @@ impl Checker {
         let filters = self.filters.as_ref().map(Buffer::pointer);
         // SAFETY: the buffers have the sizes that the plan's problem asks for.
         self.check_run(plan.work_bytes(), |pointers, stream| unsafe {
-            plan.enqueue_part(None, pointers, filters, stream)
+            plan.enqueue_part(None, pointers, filters.as_slice(), stream)
         })
     }
 

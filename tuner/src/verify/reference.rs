@@ -2,8 +2,8 @@
 
 use super::array::StridedArray;
 use super::axiswise::ItemGains;
+use super::crop::Crop;
 use super::signal::{Cascade, Noise, compensated_dft, roots};
-use super::window::Window;
 use fftune::{Direction, Error, Kind, Problem, Result, Storage};
 use fftune_kernels::leaf::HostReal;
 use num_complex::Complex64;
@@ -78,8 +78,8 @@ pub struct Uncropped {
 }
 
 impl Uncropped {
-    pub fn of(windows: &[Window], squared_norm: impl FnOnce() -> f64) -> Option<Self> {
-        let growth: f64 = windows.iter().map(|it| it.length as f64 / it.extent as f64).product();
+    pub fn of(crops: &[Crop], squared_norm: impl FnOnce() -> f64) -> Option<Self> {
+        let growth: f64 = crops.iter().map(|it| it.length as f64 / it.extent as f64).product();
         (growth > 1.0).then(|| Self { squared_norm: squared_norm(), growth })
     }
 }
@@ -99,7 +99,7 @@ fn amplitude(problem: &Problem) -> f64 {
 impl Reference {
     pub fn new(problem: &Problem, input: &StridedArray, output: &StridedArray) -> Result<Self> {
         let points = problem.points().saturating_mul(problem.batch());
-        let is_plain = Window::of(problem).iter().flatten().all(Window::is_plain)
+        let is_plain = Crop::of(problem).iter().flatten().all(Crop::is_plain)
             && [input.storage, output.storage] == [Storage::Full; 2];
         let too_many = |what: &str| {
             Err(Error::Unsupported(format!("checking over {DENSE_POINTS} points {what}")))
@@ -166,7 +166,7 @@ impl Reference {
     /// Separable too, but from a table of stored inputs for each axis, and so for any problem.
     fn tabulated(problem: &Problem) -> Self {
         let (kind, (tables, items)) = (problem.kind(), separable_input(problem));
-        let [from, to] = Window::of(problem);
+        let [from, to] = Crop::of(problem);
         let (mut inputs, mut outputs, mut squared) = (Vec::new(), Vec::new(), 1.0);
         for (axis, (&length, stored)) in problem.lengths().iter().zip(tables).enumerate() {
             let mut line = from[axis].pad(&stored, 1);
@@ -180,7 +180,7 @@ impl Reference {
             let whole: Vec<_> = whole.map(|point| oriented(problem, point)).collect();
             squared *= squared_norm(&whole);
             inputs.push(Axis::Table(stored));
-            outputs.push(Axis::Table(to[axis].crop(&whole, 1)));
+            outputs.push(Axis::Table(to[axis].cut(&whole, 1)));
         }
         let uncropped = Uncropped::of(&to, || {
             let in_real_parts = if kind == Kind::C2r { 0.5 } else { 1.0 };
@@ -196,9 +196,9 @@ impl Reference {
     fn dense(problem: &Problem, input: &StridedArray, output: &StridedArray) -> Self {
         let given = dense_input(problem, input);
         let orient = |point: Complex64| oriented(problem, point);
-        let [from, to] = Window::of(problem);
+        let [from, to] = Crop::of(problem);
 
-        let mut data = Window::pad_all(&from, given.iter().copied().map(orient).collect());
+        let mut data = Crop::pad_all(&from, given.iter().copied().map(orient).collect());
         let mut stride = from[0].length;
         for &length in &problem.lengths()[1..] {
             along_lines(&mut data, stride, length as usize, &line_transform(length));
@@ -214,7 +214,7 @@ impl Reference {
         };
         let whole: Vec<_> = data.par_chunks(from[0].length).flat_map_iter(row).collect();
         let uncropped = Uncropped::of(&to, || squared_norm(&whole));
-        let [input, output] = [given, Window::crop_all(&to, whole)].map(Values::Dense);
+        let [input, output] = [given, Crop::cut_all(&to, whole)].map(Values::Dense);
         Self { input, output, gain: 1.0, uncropped, filters: None }
     }
 }

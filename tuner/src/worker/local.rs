@@ -139,7 +139,12 @@ impl Local {
         let start = Instant::now();
         // SAFETY: the workbench's buffers were made for this problem and plan, in the same context.
         unsafe {
-            plan.enqueue_part(None, &workbench.pointers(), workbench.filters(), workbench.stream())?
+            plan.enqueue_part(
+                None,
+                &workbench.pointers(),
+                workbench.filters().as_slice(),
+                workbench.stream(),
+            )?
         };
         workbench.stream().synchronize()?;
         Ok(1e3 * (planning + start.elapsed()).as_secs_f64())
@@ -219,7 +224,7 @@ fn runnable<'a>(
     let filters = workbench.filters();
     // SAFETY: the workbench's buffers were made for this problem, and its work buffer for this plan.
     workbench.runnable(changing, move |pointers, stream| unsafe {
-        plan.enqueue_part(launch, pointers, filters, stream)
+        plan.enqueue_part(launch, pointers, filters.as_slice(), stream)
     })
 }
 

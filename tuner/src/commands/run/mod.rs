@@ -102,7 +102,14 @@ fn transform(plan: &Plan, input: &Array, filters: Option<&Array>) -> Result<Vec<
     let filters = filters.map(|array| device.upload(&array.bytes)).transpose()?;
     // SAFETY: the sizes of the input and the filters were checked, the other buffers were sized for
     // the plan, and all outlive the wait for the stream.
-    unsafe { plan.enqueue_part(None, &pointers, filters.as_ref().map(Buffer::pointer), &stream)? };
+    unsafe {
+        plan.enqueue_part(
+            None,
+            &pointers,
+            filters.as_ref().map(Buffer::pointer).as_slice(),
+            &stream,
+        )?
+    };
     stream.synchronize()?;
 
     let first = outputs[0].to_vec()?;

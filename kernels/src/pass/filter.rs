@@ -1,35 +1,28 @@
 //! What a convolution multiplies its spectrum by.
 
+use super::{Axis, Operand, Rewrite, Weights};
 use crate::chirp::ChirpFilter;
-use crate::pass::{MirrorAxis, Weights};
+use crate::table::Table;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Filter {
     /// Bluestein's: entry `position` of [`ChirpFilter::spectrum`].
     Chirp { chirp: ChirpFilter, position: Weights },
-    /// The caller's, which each launch points to.
+    /// The caller's.
     Given(Spectra),
     /// The caller's, between Bluestein's algorithm there and back, whose inner chirps cancel. It
     /// stands for [three products](Filter::products), each with its conjugation and its transform.
     BetweenChirps { chirp: ChirpFilter, position: Weights, spectra: Spectra },
 }
 
-/// The caller's filters: `count` packed arrays, one after another, each in natural order.
+/// The caller's filters, and how the points of a transform find their entries.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Spectra {
-    /// Where a point's frequency is on each transformed axis, and that axis's stride in a filter.
-    /// Past the end of the last axis, where Bluestein's padding lies, every entry is zero.
-    pub axes: Vec<MirrorAxis>,
+    /// Where a point's frequency is on each transformed axis. Past the end of the last axis, where
+    /// Bluestein's padding lies, every entry is zero.
+    pub axes: Vec<Axis>,
     pub form: Form,
-    pub is_real: bool,
-    pub conjugates: bool,
-    /// Of one filter.
-    pub entries: u64,
-    pub count: u64,
-    /// A point's item of the batch is this position, plus `outer_item` for each outer index.
-    /// Item `b` takes filter `b % count`.
-    pub item: Weights,
-    pub outer_item: u64,
+    pub entries: Operand,
 }
 
 /// How the points of a transform relate to the entries of its filter.
@@ -37,16 +30,15 @@ pub struct Spectra {
 pub enum Form {
     /// Each point has an entry.
     Whole,
-    /// The points are real data, and the filter holds only half of their spectrum. Past the middle
-    /// of the first axis, a point takes the conjugate of the entry with every axis negated.
+    /// The points are real data, and the filter is read as by [`Mirror::Unfold`](super::Mirror).
     Unfolded,
     /// Likewise along a single axis, where only the real part of the result is wanted. The entries
-    /// are taken as by [`Operation::OneSided`](crate::pass::Operation), and are zero past the middle.
+    /// are taken as by [`Map::OneSided`](super::Map), and are zero past the middle.
     OneSided,
     /// The points are pairs of reals, and the first axis is that of the pairs. The product is a
-    /// `SplitPairs`, the filter, a conjugation and a `JoinPairs`, so the second transform gives
+    /// split, the filter, a conjugation and a join, so the second transform gives
     /// the pairs of the result.
-    Paired,
+    Pairs,
 }
 
 impl Filter {
@@ -55,10 +47,6 @@ impl Filter {
             Self::Given(spectra) | Self::BetweenChirps { spectra, .. } => Some(spectra),
             Self::Chirp { .. } => None,
         }
-    }
-
-    pub fn is_between_chirps(&self) -> bool {
-        matches!(self, Self::BetweenChirps { .. })
     }
 
     /// The single filters that this stands for, in order.
@@ -71,8 +59,20 @@ impl Filter {
         vec![there, Self::Given(spectra.clone()), back]
     }
 
-    /// Rewrites every list of weights.
-    pub fn map_weights(&mut self, mut rewrite: impl FnMut(&mut Weights)) {
+    /// Its entries in natural order, if it is one product that has an entry for each point.
+    pub fn as_operand(&self) -> Option<Operand> {
+        match self {
+            Self::Chirp { chirp, position } => {
+                let permutation = vec![(chirp.padded, 1)];
+                let table = Table::ChirpSpectrum { chirp: *chirp, permutation };
+                Some(Operand::table(table, position.clone()))
+            }
+            Self::Given(spectra) => (spectra.form == Form::Whole).then(|| spectra.entries.clone()),
+            Self::BetweenChirps { .. } => None,
+        }
+    }
+
+    pub fn map_weights(&mut self, rewrite: Rewrite) {
         match self {
             Self::Chirp { position, .. } => rewrite(position),
             Self::Given(spectra) => spectra.map_weights(rewrite),
@@ -85,21 +85,14 @@ impl Filter {
 }
 
 impl Spectra {
-    /// Rewrites every list of weights.
-    pub fn map_weights(&mut self, mut rewrite: impl FnMut(&mut Weights)) {
+    pub fn map_weights(&mut self, rewrite: Rewrite) {
         self.axes.iter_mut().for_each(|axis| rewrite(&mut axis.position));
-        rewrite(&mut self.item);
+        self.entries.map_weights(rewrite);
     }
 
     /// The last axis, and the frequency on it from which all entries are zero.
-    pub fn end(&self) -> (&MirrorAxis, u64) {
+    pub fn end(&self) -> (&Axis, u64) {
         let last = &self.axes[self.axes.len() - 1];
         (last, if self.form == Form::OneSided { last.length / 2 + 1 } else { last.length })
-    }
-
-    /// How far a step along each dimension of the pass moves within a filter.
-    pub fn strides(&self) -> Weights {
-        let stride = |at: usize| self.axes.iter().map(|axis| axis.position[at] * axis.stride).sum();
-        (0..self.item.len()).map(stride).collect()
     }
 }

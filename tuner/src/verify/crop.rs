@@ -5,22 +5,22 @@ use num_complex::Complex64;
 
 /// One axis of one side.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub struct Crop {
     pub length: usize,
     pub extent: usize,
     origin: usize,
 }
 
-impl Window {
+impl Crop {
     /// For each axis of the input, and of the output.
     pub fn of(problem: &Problem) -> [Vec<Self>; 2] {
         let side = |layout: &Layout, extents: Vec<u64>, is_hermitian: bool| {
-            let window = |(axis, (&length, extent)): (usize, (&u64, u64))| Self {
+            let crop = |(axis, (&length, extent)): (usize, (&u64, u64))| Self {
                 length: if is_hermitian && axis == 0 { length / 2 + 1 } else { length } as usize,
                 extent: extent as usize,
                 origin: layout.origin(axis) as usize,
             };
-            problem.lengths().iter().zip(extents).enumerate().map(window).collect()
+            problem.lengths().iter().zip(extents).enumerate().map(crop).collect()
         };
         [
             side(problem.input(), problem.input_lengths(), problem.transform() == Transform::C2r),
@@ -47,28 +47,28 @@ impl Window {
         whole
     }
 
-    /// [`Window::pad`] along every axis.
-    pub fn pad_all(windows: &[Self], mut data: Vec<Complex64>) -> Vec<Complex64> {
+    /// [`Crop::pad`] along every axis.
+    pub fn pad_all(crops: &[Self], mut data: Vec<Complex64>) -> Vec<Complex64> {
         let mut inner = 1;
-        for window in windows {
-            data = if window.is_plain() { data } else { window.pad(&data, inner) };
-            inner *= window.length;
+        for crop in crops {
+            data = if crop.is_plain() { data } else { crop.pad(&data, inner) };
+            inner *= crop.length;
         }
         data
     }
 
-    /// [`Window::crop`] along every axis.
-    pub fn crop_all(windows: &[Self], mut data: Vec<Complex64>) -> Vec<Complex64> {
+    /// [`Crop::cut`] along every axis.
+    pub fn cut_all(crops: &[Self], mut data: Vec<Complex64>) -> Vec<Complex64> {
         let mut inner = 1;
-        for window in windows {
-            data = if window.is_plain() { data } else { window.crop(&data, inner) };
-            inner *= window.extent;
+        for crop in crops {
+            data = if crop.is_plain() { data } else { crop.cut(&data, inner) };
+            inner *= crop.extent;
         }
         data
     }
 
-    /// The reverse of [`Window::pad`].
-    pub fn crop(&self, whole: &[Complex64], inner: usize) -> Vec<Complex64> {
+    /// The reverse of [`Crop::pad`].
+    pub fn cut(&self, whole: &[Complex64], inner: usize) -> Vec<Complex64> {
         let rows = whole.chunks(inner * self.length).flat_map(|slab| {
             (0..self.extent).flat_map(move |index| &slab[self.point(index) * inner..][..inner])
         });

@@ -7,7 +7,7 @@ use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::ir::Element;
 use crate::pass::Side;
 
-/// [`Operation::MixMirrors`](crate::pass::Operation::MixMirrors), for point `k` and point `-k`.
+/// [`Pass::mixing_side`](crate::pass::Pass) says what this is, for point `k` and point `-k`.
 fn mixed(
     builder: &mut Builder,
     side: Side,
@@ -37,13 +37,13 @@ impl Work<'_> {
         others.retain(|digit| shape.digits[*digit].group != Group::Axis(axis));
         let sizes: Vec<_> = others.iter().map(|digit| shape.digits[*digit].size).collect();
         let strides: Vec<_> = others.iter().map(|digit| self.layout.strides[*digit]).collect();
-        let pairs = length / 2 + 1;
-        let items = sizes.iter().product::<u64>() * self.held_below(axis, pairs);
+        let lower_half = length / 2 + 1;
+        let items = sizes.iter().product::<u64>() * self.held_below(axis, lower_half);
         self.in_batches(builder, items, SHARED_POINTS_IN_FLIGHT / 2, |builder, rounds| {
             let read = |(item, active): &(Index, Guard)| {
                 let (digits, k) = builder.digits(item, sizes.iter().copied());
-                let k = builder.at_most(&k, self.held_below(axis, pairs) - 1);
-                let (k, active) = &self.find_held(builder, (axis, pairs), &k, *active);
+                let k = builder.at_most(&k, self.held_below(axis, lower_half) - 1);
+                let (k, active) = &self.find_held(builder, (axis, lower_half), &k, *active);
                 let [at_zero, at_middle] = [0, length].map(|place| builder.equal(&(k * 2), place));
                 let slots = [k.clone(), builder.negate_modulo(k, length)].map(|position| {
                     let along = self.axis_slot(builder, axis, &position, side);
@@ -60,10 +60,10 @@ impl Work<'_> {
             {
                 builder.when(active, |builder| {
                     let root = root(builder, 4 * length, &k, Guard::Always);
-                    let ([own, image], is_pair) =
+                    let ([own, image], has_image) =
                         (mixed(builder, side, values, root), builder.not(is_own_image));
                     builder.store(shared, &slots[0], own, Guard::Always);
-                    builder.store(shared, &slots[1], image, is_pair);
+                    builder.store(shared, &slots[1], image, has_image);
                 });
             }
         });

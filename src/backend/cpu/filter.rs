@@ -1,57 +1,41 @@
 //! The product with the caller's filters.
 
-use super::factors::{Roots, one_sided};
+use super::map::{Roots, one_sided};
 use super::mirror::{Positions, join, negated, partner, split};
+use super::operand::Entries;
 use super::tile::{LINE_RANK, Shape, Tile};
 use crate::backend::PassArguments;
-use fftune_kernels::filter::{Form, Spectra};
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::Weights;
+use fftune_kernels::pass::{Axis, Filter, Form, Spectra};
 use num_complex::Complex;
 
-pub(super) struct Product {
+pub(super) struct Product<T> {
     spectra: Spectra,
-    strides: Weights,
-    /// With the outer index last.
-    item: Weights,
+    entries: Entries<T>,
+    /// Along each axis.
+    strides: Vec<u64>,
     /// For the real steps around a product of pairs.
     roots: Option<Roots>,
 }
 
-impl Product {
-    pub fn new(spectra: &Spectra) -> Self {
+impl<T: HostReal> Product<T> {
+    /// For one of [`Filter::products`].
+    pub fn new(filter: &Filter) -> Self {
+        let spectra = filter.given().cloned().unwrap_or_else(|| {
+            let entries = filter.as_operand().expect("it is one product");
+            let axis = Axis { length: u64::MAX, position: entries.strides.clone() };
+            Spectra { axes: vec![axis], form: Form::Whole, entries }
+        });
         Self {
-            strides: spectra.strides(),
-            item: [&spectra.item[..], &[spectra.outer_item]].concat(),
-            roots: (spectra.form == Form::Paired).then(|| Roots::new(2 * spectra.axes[0].length)),
-            spectra: spectra.clone(),
+            entries: Entries::new(&spectra.entries),
+            strides: spectra.axes.iter().map(|axis| axis.step(&spectra.entries.strides)).collect(),
+            roots: (spectra.form == Form::Pairs).then(|| Roots::new(2 * spectra.axes[0].length)),
+            spectra,
         }
-    }
-
-    pub fn is_paired(&self) -> bool {
-        self.roots.is_some()
-    }
-
-    /// Zero past the end of a filter, where a tile can have slots that stand for no point.
-    #[inline]
-    fn entry<T: HostReal>(&self, arguments: &PassArguments, item: u64, index: u64) -> Complex<T> {
-        let Spectra { count, entries, is_real, conjugates, .. } = self.spectra;
-        if index >= entries {
-            return Complex::default();
-        }
-        let at = (item % count * entries + index) as usize;
-        // SAFETY: whoever runs the pass vouches for `count * entries` of these.
-        let entry = unsafe {
-            match is_real {
-                true => (arguments.filters as *const T).add(at).read().into(),
-                false => (arguments.filters as *const Complex<T>).add(at).read(),
-            }
-        };
-        if conjugates { entry.conj() } else { entry }
     }
 
     fn index(&self, frequencies: Positions) -> u64 {
-        self.spectra.axes.iter().zip(frequencies).map(|(axis, at)| at * axis.stride).sum()
+        self.strides.iter().zip(frequencies).map(|(stride, at)| at * stride).sum()
     }
 
     fn negated(&self, mut frequencies: Positions) -> Positions {
@@ -64,21 +48,25 @@ impl Product {
     /// Visits each point with its slot, its item and its frequencies, for forms with few axes.
     fn walk(&self, shape: &Shape, mut visit: impl FnMut(usize, u64, Positions)) {
         let axis = |at: usize| self.spectra.axes.get(at).map_or(&[][..], |axis| &axis.position);
-        let weights: [_; LINE_RANK + 1] = [axis(0), axis(1), axis(2), &self.item];
+        let weights: [_; LINE_RANK + 1] = [axis(0), axis(1), axis(2), self.entries.weights()[1]];
         shape.walk(weights, |slot, [frequencies @ .., item]| visit(slot, item, frequencies));
     }
 
-    pub fn multiply<T: HostReal>(
-        &self,
-        shape: &Shape,
-        points: &mut [Complex<T>],
-        arguments: &PassArguments,
-    ) {
-        let (last, end) = self.spectra.end();
+    /// The product and the conjugation after it, along an axis that is dealt out to `period` lines.
+    pub fn turn(&self, tiles: &mut [Tile<T>; 2], period: u64, arguments: &PassArguments) {
+        if let Some(roots) = &self.roots {
+            return self.turn_pairs(roots, tiles, period, arguments);
+        }
+        self.multiply(&tiles[0].shape, &mut tiles[0].points, arguments);
+        tiles[0].points.iter_mut().for_each(|point| point.im = -point.im);
+    }
+
+    fn multiply(&self, shape: &Shape, points: &mut [Complex<T>], arguments: &PassArguments) {
+        let ((last, end), [strides, item]) = (self.spectra.end(), self.entries.weights());
         if self.spectra.form != Form::Unfolded {
-            let weights = [&self.strides[..], &self.item, &last.position];
+            let weights = [strides, item, &last.position];
             return shape.walk(weights, |slot, [index, item, frequency]| {
-                let entry = self.entry(arguments, item, index);
+                let entry = self.entries.get(arguments, item, index);
                 let factor = match self.spectra.form {
                     _ if frequency >= end => Complex::default(),
                     Form::OneSided => one_sided(entry, frequency, last.length),
@@ -88,7 +76,7 @@ impl Product {
             });
         }
         self.walk(shape, |slot, item, frequencies| {
-            let entry = |frequencies| self.entry(arguments, item, self.index(frequencies));
+            let entry = |frequencies| self.entries.get(arguments, item, self.index(frequencies));
             let factor = match frequencies[0] <= self.spectra.axes[0].length / 2 {
                 _ if frequencies[self.spectra.axes.len() - 1] >= end => Complex::default(),
                 true => entry(frequencies),
@@ -98,14 +86,13 @@ impl Product {
         });
     }
 
-    /// The whole of [`Form::Paired`], along an axis that is dealt out to `period` lines.
-    pub fn turn_pairs<T: HostReal>(
+    fn turn_pairs(
         &self,
+        roots: &Roots,
         [tile, spare]: &mut [Tile<T>; 2],
         period: u64,
         arguments: &PassArguments,
     ) {
-        let Some(roots) = &self.roots else { return };
         let (half, shape) = (self.spectra.axes[0].length, &tile.shape);
         let ([length, height, _], pitch) = (shape.extents, shape.pitch());
         spare.points.resize(tile.points.len(), Complex::default());
@@ -118,7 +105,7 @@ impl Product {
             // In the first and the last column only the Hermitian part counts, as in any c2r input.
             let factor = |along: u64, [rest, opposite]: [Positions; 2]| {
                 let entry = |[_, y, z]: Positions| {
-                    self.entry::<T>(arguments, item, self.index([along, y, z]))
+                    self.entries.get(arguments, item, self.index([along, y, z]))
                 };
                 if k > 0 {
                     entry(rest)

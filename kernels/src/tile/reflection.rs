@@ -3,7 +3,7 @@
 use super::roots::root;
 use crate::build::{Builder, Complex, Guard, Index};
 use crate::numbers::unit_root;
-use crate::reflection::{Run, Twiddle};
+use crate::pass::{Run, Twiddle};
 
 /// The runs that a position may be in, each with the threads for which it is. The points of a
 /// butterfly lie far apart, so as a rule their ranges leave one run and no test.

@@ -1,13 +1,11 @@
-//! The operations that change the values of a tile where they lie.
+//! Work on single points, which changes the values of a tile where they lie.
 
-use super::mirror::mix_mirrors;
-use super::product::Product;
+use super::operand::Entries;
 use super::tile::Tile;
 use crate::backend::PassArguments;
-use fftune_kernels::filter::Filter;
 use fftune_kernels::leaf::HostReal;
 use fftune_kernels::numbers::unit_root;
-use fftune_kernels::pass::{Operation, Side, Weights};
+use fftune_kernels::pass::{Axis, Map, Weights};
 use num_complex::{Complex, Complex64};
 
 /// Orders up to this power of two have all their roots in one table.
@@ -17,7 +15,7 @@ pub(super) fn rounded<T: HostReal>(value: Complex64) -> Complex<T> {
     Complex::new(T::rounded(value.re), T::rounded(value.im))
 }
 
-/// [`Operation::OneSided`], for one value.
+/// [`Map::OneSided`], for one value.
 pub(super) fn one_sided<T: HostReal>(value: Complex<T>, position: u64, length: u64) -> Complex<T> {
     if position == 0 || 2 * position == length { value.re.into() } else { value + value }
 }
@@ -59,48 +57,23 @@ pub(super) enum Factor<T> {
     Direction,
     Scale,
     RealAt { position: Weights, places: Vec<u64> },
-    OneSided { length: u64, position: Weights },
+    OneSided(Axis),
     Root { roots: Roots, first: Weights, second: Weights },
-    Table { entries: Vec<Complex<T>>, position: Weights },
-    Given(Product),
-    MixMirrors(Side),
+    Times(Entries<T>),
 }
 
 impl<T: HostReal> Factor<T> {
-    /// `None` for the operations that decide which points are read or written.
-    pub fn new(operation: &Operation) -> Option<Self> {
-        let root = |order, first: &Weights, second: &Weights| Self::Root {
-            roots: Roots::new(order),
-            first: first.clone(),
-            second: second.clone(),
-        };
-        Some(match operation {
-            Operation::Conjugate => Self::Conjugate,
-            Operation::Direction => Self::Direction,
-            Operation::Scale => Self::Scale,
-            Operation::MixMirrors(side) => Self::MixMirrors(*side),
-            Operation::RealAt { position, places } => {
-                Self::RealAt { position: position.clone(), places: places.clone() }
+    pub fn new(map: &Map) -> Self {
+        match map.clone() {
+            Map::Conjugate => Self::Conjugate,
+            Map::Direction => Self::Direction,
+            Map::Scale => Self::Scale,
+            Map::RealAt { position, places } => Self::RealAt { position, places },
+            Map::OneSided(axis) => Self::OneSided(axis),
+            Map::Twiddle { order, first, second } => {
+                Self::Root { roots: Roots::new(order), first, second }
             }
-            Operation::OneSided { length, position } => {
-                Self::OneSided { length: *length, position: position.clone() }
-            }
-            Operation::Twiddle { order, first, second } => root(*order, first, second),
-            Operation::Chirp { length, position } => root(2 * length, position, position),
-            Operation::Filter(spectrum) => Self::spectrum(spectrum),
-            _ => return None,
-        })
-    }
-
-    /// For one of [`Filter::products`].
-    pub fn spectrum(filter: &Filter) -> Self {
-        match filter {
-            Filter::Chirp { chirp, position } => {
-                let entries = chirp.spectrum().into_iter().map(rounded).collect();
-                Self::Table { entries, position: position.clone() }
-            }
-            Filter::Given(spectra) => Self::Given(Product::new(spectra)),
-            Filter::BetweenChirps { .. } => unreachable!("it is three products"),
+            Map::Times(operand) => Self::Times(Entries::new(&operand)),
         }
     }
 
@@ -116,15 +89,12 @@ impl<T: HostReal> Factor<T> {
                     points[slot] = points[slot] * roots.power(first, second);
                 });
             }
-            Self::Table { entries, position } => shape.walk([position], |slot, [position]| {
-                points[slot] =
-                    points[slot] * entries.get(position as usize).copied().unwrap_or_default();
+            Self::Times(entries) => shape.walk(entries.weights(), |slot, [index, item]| {
+                points[slot] = points[slot] * entries.get(arguments, item, index);
             }),
-            Self::OneSided { length, position } => shape.walk([position], |slot, [position]| {
-                points[slot] = one_sided(points[slot], position, *length)
+            Self::OneSided(axis) => shape.walk([&axis.position], |slot, [position]| {
+                points[slot] = one_sided(points[slot], position, axis.length)
             }),
-            Self::MixMirrors(side) => mix_mirrors(shape, points, *side),
-            Self::Given(product) => product.multiply(shape, points, arguments),
             Self::RealAt { position, places } => {
                 shape.visit_places(position, places, |slot| points[slot].im = T::zero())
             }
@@ -132,10 +102,10 @@ impl<T: HostReal> Factor<T> {
                 let scale = T::rounded(arguments.scale);
                 points.iter_mut().for_each(|point| *point = point.scale(scale));
             }
-            _ if self.conjugates(arguments) => {
+            Self::Conjugate | Self::Direction if self.conjugates(arguments) => {
                 points.iter_mut().for_each(|point| point.im = -point.im)
             }
-            _ => {}
+            Self::Scale | Self::Conjugate | Self::Direction => {}
         }
     }
 }

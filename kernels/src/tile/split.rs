@@ -1,63 +1,46 @@
-//! The last phase of a real transform: each thread combines a point with its mirror image.
+//! The last phase of a real transform: each thread splits a point and its mirror image, the two *ends* of a real step.
 
-use super::edge::combine_pair;
-use super::lines::Point;
-use super::paired_rows::separate_rows;
+use super::mirror::combine_ends;
 use super::phases::Group;
+use super::point::Point;
 use super::roots::root;
+use super::row_pairs::split_rows;
 use super::{SHARED_POINTS_IN_FLIGHT, Work};
 use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::ir::Element;
-use crate::pass::{MirrorAxis, Pass, Side};
+use crate::pass::{Axis, Side};
 
 /// A point and its mirror image, with the values that the transform left for them.
-struct Pair {
+struct Ends {
     points: [Point; 2],
     values: [Complex; 2],
     active: Guard,
 }
 
-impl Pass {
-    /// If the store splits pairs within each row: how many it works on, and how many there are.
-    /// A crop that ends before the middle needs only those that it keeps one end of.
-    pub fn pairs_in_a_row(&self) -> Option<(u64, u64)> {
-        let (_, axis) = self.store.split_pairs().filter(|_| self.mirrored_loops() == 0)?;
-        let crop = self.store.windows.iter().find(|window| window.spans(0) && window.origin == 0);
-        let (crop, all) = (crop.filter(|crop| crop.reflection.is_none()), axis.length / 2 + 1);
-        Some((crop.map_or(all, |crop| crop.extent.min(all)), all))
-    }
-
-    /// Whether [`Settings::staged_store`](crate::spec::Settings::staged_store) changes its real step.
-    pub fn can_split_in_order(&self) -> bool {
-        self.pairs_in_a_row().is_some_and(|(needed, all)| needed == all)
-            && self.store.paired_rows().is_none()
-    }
-}
-
-/// [`Operation::SplitPairs`](crate::pass::Operation::SplitPairs), before halving.
-fn separate_halves(builder: &mut Builder, axis: &MirrorAxis, pair: Pair) -> [(Point, Complex); 2] {
-    let [near, far] = pair.points;
+/// Before halving.
+fn split_pairs(builder: &mut Builder, axis: &Axis, ends: Ends) -> [(Point, Complex); 2] {
+    let [near, far] = ends.points;
     let position = Index::dot(&axis.position, &near.coordinates);
     let root = root(builder, 2 * axis.length, &position, near.exists);
-    let [own, image] = combine_pair(builder, pair.values, root);
+    let [own, image] = combine_ends(builder, ends.values, root);
     [(near, own), (far, image)]
 }
 
 impl Work<'_> {
     pub(super) fn split_pairs(&self, builder: &mut Builder) {
         let pass = self.shape.pass;
-        let Some((_, axis)) = pass.store.split_pairs() else { return };
-        // The axes, then the lines. Without mirrored lines, half of the first axis covers every pair.
+        let Some(axis) = pass.store.real_step_axis() else { return };
+        // The axes, then the lines. Without mirrored lines, half of the first axis has one end of every step.
         let mut sizes = [&pass.lengths[..pass.rank], &[self.shape.lines.run()]].concat();
-        let is_in_order = self.shape.settings.staged_store && pass.can_split_in_order();
-        if let Some((needed, _)) = pass.pairs_in_a_row() {
+        let is_in_order = self.shape.settings.staged_store && self.shape.traits.can_split_in_order;
+        if let Some((needed, _)) = pass.ends_in_a_row() {
             sizes[0] = if is_in_order { axis.length + 1 } else { needed };
         }
         let held: Vec<_> =
             (0..).zip(&sizes).map(|(axis, size)| self.held_below(axis, *size)).collect();
         let (items, batch) = (held.iter().product(), SHARED_POINTS_IN_FLIGHT / 2);
         self.in_batches(builder, items, batch, |builder, rounds| {
-            let mut pairs = Vec::new();
+            let mut all_ends = Vec::new();
             for (item, active) in rounds {
                 let mut coordinates = self.in_memory_order(builder, Side::Store, &held, item);
                 let mut active = *active;
@@ -65,19 +48,19 @@ impl Work<'_> {
                     (*coordinate, active) =
                         self.find_held(builder, (axis, sizes[axis]), coordinate, active);
                 }
-                pairs.push(self.read_pair(builder, axis, &coordinates, active));
+                all_ends.push(self.read_ends(builder, axis, &coordinates, active));
             }
-            for pair in pairs {
-                builder.when(pair.active, |builder| {
-                    let results = match pass.store.paired_rows() {
+            for ends in all_ends {
+                builder.when(ends.active, |builder| {
+                    let results = match pass.store.row_pairs() {
                         Some(rows) => {
-                            let [point, _] = pair.points;
-                            separate_rows(builder, rows, point, pair.values)
+                            let [point, _] = ends.points;
+                            split_rows(builder, rows, point, ends.values)
                         }
-                        None => separate_halves(builder, axis, pair),
+                        None => split_pairs(builder, axis, ends),
                     };
-                    let ends = if is_in_order { 1 } else { 2 };
-                    self.store_halved(builder, results.into_iter().take(ends));
+                    let kept = if is_in_order { 1 } else { 2 };
+                    self.store_halved(builder, results.into_iter().take(kept));
                 });
             }
         });
@@ -89,31 +72,29 @@ impl Work<'_> {
         builder: &mut Builder,
         results: impl Iterator<Item = (Point, Complex)>,
     ) {
-        let edge = &self.shape.pass.store;
-        let later = &edge.operations[edge.split_pairs().map_or(0, |(at, _)| at + 1)..];
         for (point, doubled) in results {
-            let mut value = [builder.scale(doubled, 0.5)];
-            self.store.store(builder, later, &[point], &mut value, false);
+            let value = builder.scale(doubled, 0.5);
+            self.store.write(builder, &point, value);
         }
     }
 
-    /// The points of one line along the paired axis.
-    fn held_length(&self, axis: &MirrorAxis) -> u64 {
+    /// The points of one line along the mirrored axis.
+    fn held_length(&self, axis: &Axis) -> u64 {
         axis.length / self.shape.lines.mirror.map_or(1, |mirror| mirror.period)
     }
 
     /// The mirror image of a point, on the line of `image`. It exists only if it is to be stored
-    /// with the point: a pair that is reached from both of its ends stores the near one each time.
+    /// with the point: a step that is reached from both of its ends stores the near one each time.
     pub(super) fn image_of(
         &self,
         builder: &mut Builder,
-        axis: &MirrorAxis,
+        axis: &Axis,
         point: &Point,
         mut image: Point,
     ) -> Point {
         let (pass, length) = (self.shape.pass, self.held_length(axis));
         for (other, coordinate) in point.coordinates.iter().enumerate().take(pass.rank).skip(1) {
-            image.coordinates[other] = match pass.mixing_side() {
+            image.coordinates[other] = match pass.mixing_side {
                 Some(_) => coordinate.clone(),
                 None => builder.negate_modulo(coordinate, pass.lengths[other]),
             };
@@ -143,13 +124,13 @@ impl Work<'_> {
     }
 
     /// `coordinates` are those on the transformed axes, and last the line within the tile.
-    fn read_pair(
+    fn read_ends(
         &self,
         builder: &mut Builder,
-        axis: &MirrorAxis,
+        axis: &Axis,
         coordinates: &[Index],
         active: Guard,
-    ) -> Pair {
+    ) -> Ends {
         let (rank, lines, length) =
             (self.shape.pass.rank, &self.shape.lines, self.held_length(axis));
         let line = &coordinates[rank];
@@ -166,7 +147,7 @@ impl Work<'_> {
             let slot = self.result_slot(builder, &held, line);
             builder.load(Place::shared(Element::Complex), &slot, active)
         });
-        Pair { points: [point, image], values, active }
+        Ends { points: [point, image], values, active }
     }
 
     /// Where the transform left its result for these coordinates.

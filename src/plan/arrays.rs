@@ -1,6 +1,6 @@
 //! The memory that a plan is executed on, and its checks.
 
-use crate::backend::DevicePointer;
+use crate::backend::{DevicePointer, OperandWords};
 use crate::device::{Buffer, Device, Stream, StreamOrder, View, ViewMut};
 use crate::error::{Error, Result};
 use crate::problem::{Layout, Named, Placement, Precision, Problem, Storage};
@@ -130,24 +130,24 @@ pub(super) fn admit(planes: &Planes, stream: &Stream, writes: bool) -> Result<()
     planes.iter().flatten().try_for_each(|plane| plane.order.admit(stream, writes))
 }
 
-/// Lets one `$source`, or an array of two, be an operand. `$plane` makes its plane, and `$operand` the rest.
-macro_rules! operands {
-    ($($source:ty => $target:ident: $plane:expr, $operand:expr;)*) => {$(
+/// Lets one `$source`, or an array of two, be an input or an output. `$plane` makes its plane, and `$array` the rest.
+macro_rules! arrays {
+    ($($source:ty => $target:ident: $plane:expr, $array:expr;)*) => {$(
         impl<'a, T: Element> From<$source> for $target<'a> {
             fn from(source: $source) -> Self {
-                $operand([Some($plane(source)), None])
+                $array([Some($plane(source)), None])
             }
         }
 
         impl<'a, T: Element> From<[$source; 2]> for $target<'a> {
             fn from(sources: [$source; 2]) -> Self {
-                $operand(sources.map(|source| Some($plane(source))))
+                $array(sources.map(|source| Some($plane(source))))
             }
         }
     )*};
 }
 
-operands! {
+arrays! {
     &'a Buffer<T> => Input: Plane::whole, |planes| Self { planes, writable: false };
     View<'a, T> => Input: Plane::part, |planes| Self { planes, writable: false };
     &'a mut Buffer<T> => Input: Plane::whole, |planes| Self { planes, writable: true };
@@ -159,10 +159,11 @@ operands! {
 const FILTER: &str = "filter";
 
 /// What a problem asks of its memory, worked out once so that executing need not allocate.
-pub(super) struct Operands {
+pub(super) struct Arrays {
     pub input: Needs,
     pub output: Needs,
-    filters: Option<Needs>,
+    /// For each slot.
+    operands: Vec<Needs>,
     in_place: bool,
 }
 
@@ -174,7 +175,7 @@ pub(super) struct Needs {
     offset_bytes: [u64; 2],
 }
 
-impl Operands {
+impl Arrays {
     pub fn of(problem: &Problem) -> Self {
         let in_place = problem.placement() == Placement::InPlace;
         let needs = |name, layout: &Layout, bytes: fn(&Problem, usize) -> u64| {
@@ -192,7 +193,7 @@ impl Operands {
         Self {
             input: needs("input", problem.input(), Problem::input_bytes),
             output: needs("output", problem.output(), Problem::output_bytes),
-            filters: problem.filters().map(|filters| {
+            operands: Vec::from_iter(problem.filters().map(|filters| {
                 let element = ElementType {
                     precision: problem.precision(),
                     storage: Storage::Full,
@@ -200,39 +201,41 @@ impl Operands {
                 };
                 let bytes = [filters.bytes(element.precision), 0];
                 Needs { name: FILTER, element, planes: 1, bytes, offset_bytes: [0; 2] }
-            }),
+            })),
             in_place,
         }
     }
 
-    fn filters(&self) -> Result<&Needs> {
-        self.filters.as_ref().ok_or_else(|| Error::invalid(FILTER, "only a convolution takes one"))
+    /// Checks that there is one operand for each slot.
+    fn expect_operands(&self, given: usize) -> Result<()> {
+        match self.operands.get(given) {
+            Some(needs) => Err(needs.unmet_by("only `convolve` passes one, so it has 0 elements")),
+            None if given == self.operands.len() => Ok(()),
+            None => Err(Error::invalid(FILTER, "only a convolution takes one")),
+        }
     }
 
-    /// A filter of any other size was made for another problem, so a longer one is refused too.
-    pub fn check_filters(&self, device: &Device, planes: &Planes) -> Result<DevicePointer> {
-        let needs = self.filters()?;
-        match planes {
-            [Some(Plane { element, bytes, .. }), None]
-                if (*element, *bytes) != (needs.element, needs.bytes[0]) =>
+    /// An operand of any other size was made for another problem, so a longer one is refused too.
+    pub fn check_operands(&self, device: &Device, given: &[Input]) -> Result<OperandWords> {
+        self.expect_operands(given.len())?;
+        let mut words = OperandWords::default();
+        for ((word, needs), Input { planes, .. }) in words.iter_mut().zip(&self.operands).zip(given)
+        {
+            if let [Some(Plane { element, bytes, .. }), None] = planes
+                && (*element, *bytes) != (needs.element, needs.bytes[0])
             {
-                let given =
-                    format!("it has {} elements of {}", bytes / element.bytes(), element.name());
-                Err(needs.unmet_by(&given))
+                let (count, name) = (bytes / element.bytes(), element.name());
+                return Err(needs.unmet_by(&format!("it has {count} elements of {name}")));
             }
-            _ => Ok(needs.check(device, planes, false)?[0]),
+            *word = needs.check(device, planes, false)?[0];
         }
+        Ok(words)
     }
 
-    /// Checks that there are filters if and only if the problem has them. 0 stands for none.
-    pub fn filter_start(&self, given: Option<DevicePointer>) -> Result<DevicePointer> {
-        match (given, &self.filters) {
-            (None, None) => Ok(0),
-            (None, Some(needs)) => {
-                Err(needs.unmet_by("only `convolve` passes one, so it has 0 elements"))
-            }
-            (Some(pointer), _) => Ok(self.filters()?.starts([pointer, 0])?[0]),
-        }
+    pub fn check_operand_pointers(&self, given: &[DevicePointer]) -> Result<()> {
+        self.expect_operands(given.len())?;
+        let mut pointers = self.operands.iter().zip(given);
+        pointers.try_for_each(|(needs, pointer)| needs.starts([*pointer, 0]).map(drop))
     }
 
     /// Checks the pointers, and moves them to the first elements.

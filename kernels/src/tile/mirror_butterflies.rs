@@ -1,42 +1,24 @@
 //! The real step in registers. The mirror images of one butterfly's points are the points of one
-//! other butterfly, its *twin*, so a thread that takes both needs no help from other threads.
+//! other butterfly, its *image*, so a thread that takes both needs no help from other threads.
 
-use super::edge::combine_pair;
-use super::lines::Point;
-use super::phases::{Group, Phase, twin_threads};
+use super::mirror::combine_ends;
+use super::phases::{Group, Phase, mirror_threads};
+use super::point::Point;
 use super::roots::related_roots;
 use super::{Inputs, Item, Work, rounds_in_flight};
 use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::butterfly::butterfly;
 use crate::ir::Element;
-use crate::pass::{MirrorAxis, Operation, Pass, Side};
-
-impl Pass {
-    /// Whether the tile holds every mirror image of its real step, with no other work between that
-    /// step and the stages. [`Settings::paired`](crate::spec::Settings::paired) needs that.
-    pub fn has_twins(&self) -> bool {
-        let has_whole_axes = match (self.load.operations.last(), self.store.split_pairs()) {
-            (Some(Operation::JoinPairs { axes }), None) => {
-                let is_own = |(at, axis): (usize, &MirrorAxis)| {
-                    axis.length == self.lengths[at] && axis.position[at] == 1
-                };
-                axes.len() == self.rank && axes.iter().enumerate().all(is_own)
-            }
-            (_, Some((0, axis))) => axis.length == self.lengths[0] * axis.position[0],
-            _ => false,
-        };
-        has_whole_axes && self.convolution.is_none() && self.store.paired_rows().is_none()
-    }
-}
+use crate::pass::Side;
 
 /// A thread's two butterflies.
-struct Twins {
+struct Both {
     own: Item,
-    twin: Item,
+    image: Item,
     /// Whether the thread's own starts at frequency 0, which is its own mirror image.
     starts_at_zero: Guard,
-    /// Whether the twin is another butterfly, and no other thread's own.
-    has_twin: Guard,
+    /// Whether the image is another butterfly, and no other thread's own.
+    has_image: Guard,
 }
 
 /// Where one real step finds the values of its two ends: which butterfly, and which of its points.
@@ -44,7 +26,7 @@ type Ends = [(usize, usize); 2];
 
 /// For the thread that has the first and the middle butterfly of a row, the ends of each real step.
 /// The last step is that of the middle frequency, if the row's length is even.
-fn lone_ends(radix: usize, count: u64) -> Vec<Ends> {
+fn ends_of_own_images(radix: usize, count: u64) -> Vec<Ends> {
     let ends = |at: usize| match at < radix.div_ceil(2) {
         true => [(0, at), (0, (radix - at) % radix)],
         false => [(1, at), (1, radix - 1 - at)],
@@ -81,17 +63,17 @@ pub(super) fn in_order_of(
 }
 
 impl Work<'_> {
-    pub(super) fn twin_phase(&self, builder: &mut Builder, at: usize) {
-        match self.shape.pass.store.split_pairs() {
-            Some(_) => self.split_twins(builder, at),
-            None => self.join_twins(builder),
+    pub(super) fn mirror_butterflies(&self, builder: &mut Builder, at: usize) {
+        match self.shape.pass.store.real_step_axis() {
+            Some(_) => self.split_in_registers(builder, at),
+            None => self.join_in_registers(builder),
         }
     }
 
     fn axis_of(&self, phase: Phase) -> usize {
         match phase.digit().map(|digit| self.shape.digits[digit].group) {
             Some(Group::Axis(axis)) => axis,
-            _ => unreachable!("only butterflies along an axis have twins"),
+            _ => unreachable!("only butterflies along an axis have images"),
         }
     }
 
@@ -125,8 +107,8 @@ impl Work<'_> {
         Item { digits, active: Guard::Always }
     }
 
-    /// The name of a butterfly's twin.
-    pub(super) fn twin_name(
+    /// The name of a butterfly's image.
+    pub(super) fn image_name(
         &self,
         builder: &mut Builder,
         own: &Item,
@@ -138,7 +120,7 @@ impl Work<'_> {
         for axis in 0..rank {
             image[axis] = builder.negate_modulo(&name[axis], counts[axis]);
         }
-        if let Some(axis) = lines.mirror.and(self.shape.pass.paired_axis()) {
+        if let Some(axis) = lines.mirror.and(self.shape.pass.mirrored_axis()) {
             // Negating a frequency borrows from this butterfly's digits, unless its line is 0.
             let line = self.line(builder, self.assignment, own);
             let position = Index::dot(&axis.position, &line.coordinates);
@@ -151,7 +133,7 @@ impl Work<'_> {
     }
 
     /// Whether each line is a whole transform along one axis.
-    fn has_lone_rows(&self) -> bool {
+    fn has_whole_rows(&self) -> bool {
         self.shape.pass.rank == 1 && self.shape.lines.mirror.is_none()
     }
 
@@ -159,7 +141,7 @@ impl Work<'_> {
     fn thread_counts(&self, phase: Phase) -> Vec<u64> {
         let mut sizes = self.name_counts(phase);
         if self.shape.lines.mirror.is_none() {
-            sizes[0] = twin_threads(sizes[0], self.shape.pass.rank);
+            sizes[0] = mirror_threads(sizes[0], self.shape.pass.rank);
         }
         sizes
     }
@@ -173,25 +155,26 @@ impl Work<'_> {
         sizes: &[u64],
         index: &Index,
     ) -> Vec<Index> {
-        let (pass, edge) = (self.shape.pass, self.shape.pass.edge(side));
-        let strides = [&edge.strides[..pass.rank], &[self.shape.lines.line_stride(edge)]].concat();
+        let (pass, view) = (self.shape.pass, &self.shape.pass.edge(side).view);
+        let strides = [&view.strides[..pass.rank], &[self.shape.lines.line_stride(view)]].concat();
         in_order_of(builder, &strides, sizes, index)
     }
 
-    fn twins(&self, builder: &mut Builder, (phase, side): (Phase, Side), index: &Index) -> Twins {
+    fn both(&self, builder: &mut Builder, (phase, side): (Phase, Side), index: &Index) -> Both {
         let (pass, lines) = (self.shape.pass, &self.shape.lines);
         let (counts, axis) = (self.name_counts(phase), self.axis_of(phase));
         let name = self.in_memory_order(builder, side, &self.thread_counts(phase), index);
         let own = self.butterfly_named(builder, (phase, side), &name);
-        let mut twin_name = self.twin_name(builder, &own, &name, &counts);
+        let mut image_name = self.image_name(builder, &own, &name, &counts);
         let mut starts_at_zero = builder.equal(&name[axis], 0);
-        let is_alone = if self.has_lone_rows() {
-            twin_name[0] =
-                builder.select_index(starts_at_zero, &(counts[0] / 2).into(), &twin_name[0]);
+        let is_alone = if self.has_whole_rows() {
+            image_name[0] =
+                builder.select_index(starts_at_zero, &(counts[0] / 2).into(), &image_name[0]);
             if counts[0] % 2 == 1 { starts_at_zero } else { Guard::Never }
-        } else if let Some(paired) = lines.mirror.and(pass.paired_axis()).filter(|_| axis == 0) {
+        } else if let Some(mirrored) = lines.mirror.and(pass.mirrored_axis()).filter(|_| axis == 0)
+        {
             let line = self.line(builder, self.assignment, &own);
-            let on_line_zero = builder.equal(&Index::dot(&paired.position, &line.coordinates), 0);
+            let on_line_zero = builder.equal(&Index::dot(&mirrored.position, &line.coordinates), 0);
             starts_at_zero = builder.and(starts_at_zero, on_line_zero);
             Guard::Never
         } else if lines.mirror.is_some() {
@@ -200,8 +183,8 @@ impl Work<'_> {
             let [first, middle] = [0, counts[0]].map(|place| builder.equal(&(&name[0] * 2), place));
             builder.or(first, middle)
         };
-        let twin = self.butterfly_named(builder, (phase, side), &twin_name);
-        Twins { own, twin, starts_at_zero, has_twin: builder.not(is_alone) }
+        let image = self.butterfly_named(builder, (phase, side), &image_name);
+        Both { own, image, starts_at_zero, has_image: builder.not(is_alone) }
     }
 
     /// The near end of each real step that a thread does, from the points of its own butterfly.
@@ -209,47 +192,47 @@ impl Work<'_> {
         &self,
         builder: &mut Builder,
         phase: Phase,
-        twins: &Twins,
+        both: &Both,
         mut points: Vec<Point>,
     ) -> Vec<Point> {
-        if !self.has_lone_rows() {
+        if !self.has_whole_rows() {
             return points;
         }
         let (radix, length) = (points.len(), self.shape.pass.lengths[0]);
         let lowest = points[0].coordinates[0].clone();
         let middle_butterfly = Index::from(self.name_counts(phase)[0] / 2);
-        let later = builder.select_index(twins.starts_at_zero, &middle_butterfly, &lowest);
+        let later = builder.select_index(both.starts_at_zero, &middle_butterfly, &lowest);
         for point in &mut points[radix.div_ceil(2)..] {
             point.coordinates[0] = point.coordinates[0].clone() - &lowest + &later;
-            point.exists = builder.and(point.exists, twins.has_twin);
+            point.exists = builder.and(point.exists, both.has_image);
         }
         if length.is_multiple_of(2) {
             let mut middle = points[0].clone();
             middle.coordinates[0] = Index::from(length / 2) + &lowest;
-            middle.exists = builder.and(middle.exists, twins.starts_at_zero);
+            middle.exists = builder.and(middle.exists, both.starts_at_zero);
             points.push(middle);
         }
         points
     }
 
     /// The last stage of r2c, the real step and the stores.
-    fn split_twins(&self, builder: &mut Builder, at: usize) {
+    fn split_in_registers(&self, builder: &mut Builder, at: usize) {
         let phase = self.shape.phases[at];
         let items = self.thread_counts(phase).iter().product();
         self.in_batches(builder, items, 1, |builder, rounds| {
-            let twins = self.twins(builder, (phase, Side::Store), &rounds[0].0);
-            let exists = self.line(builder, self.assignment, &twins.own).exists;
+            let both = self.both(builder, (phase, Side::Store), &rounds[0].0);
+            let exists = self.line(builder, self.assignment, &both.own).exists;
             let active = builder.and(rounds[0].1, exists);
             builder.when(active, |builder| {
-                let results = self.transform_both(builder, at, &twins);
-                self.store_split(builder, phase, &twins, &results);
+                let results = self.transform_both(builder, at, &both);
+                self.store_split(builder, phase, &both, &results);
             });
         });
     }
 
-    fn transform_both(&self, builder: &mut Builder, at: usize, twins: &Twins) -> [Vec<Complex>; 2] {
+    fn transform_both(&self, builder: &mut Builder, at: usize, both: &Both) -> [Vec<Complex>; 2] {
         let (phase, shared) = (self.shape.phases[at], Place::shared(Element::Complex));
-        let is_one_butterfly = self.has_lone_rows() && twins.has_twin == Guard::Never;
+        let is_one_butterfly = self.has_whole_rows() && both.has_image == Guard::Never;
         let mut read = |item: &Item| match at {
             0 => self.fetch(builder, item),
             _ => {
@@ -259,10 +242,10 @@ impl Work<'_> {
                 )
             }
         };
-        let own = read(&twins.own);
+        let own = read(&both.own);
         let nothing = || Inputs::Ready(vec![Complex::ZERO; self.shape.radix(phase) as usize]);
-        let twin = if is_one_butterfly { nothing() } else { read(&twins.twin) };
-        [own, twin].map(|inputs| {
+        let image = if is_one_butterfly { nothing() } else { read(&both.image) };
+        [own, image].map(|inputs| {
             let values = self.input_values(builder, at, inputs);
             butterfly(builder, &values)
         })
@@ -272,49 +255,53 @@ impl Work<'_> {
         &self,
         builder: &mut Builder,
         phase: Phase,
-        twins: &Twins,
+        both: &Both,
         results: &[Vec<Complex>; 2],
     ) {
         let (pass, radix) = (self.shape.pass, results[0].len());
-        let Some((_, axis)) = pass.store.split_pairs() else { return };
-        let mut points = self.points(builder, self.assignment, Side::Store, phase, &twins.own);
+        let Some(axis) = pass.store.real_step_axis() else { return };
+        let mut points = self.points(builder, self.assignment, Side::Store, phase, &both.own);
         points.iter_mut().for_each(|point| point.exists = Guard::Always);
-        let near = self.near_ends(builder, phase, twins, points);
-        let pairs: Vec<_> = if self.has_lone_rows() {
-            let pair = |(at, ends): (usize, Ends)| {
-                let lone = ends.map(|(which, point)| results[which][point]);
+        let near = self.near_ends(builder, phase, both, points);
+        let all_ends: Vec<_> = if self.has_whole_rows() {
+            let values = |(at, ends): (usize, Ends)| {
+                let special = ends.map(|(which, point)| results[which][point]);
                 let usual =
-                    if at < radix { [results[0][at], results[1][radix - 1 - at]] } else { lone };
-                [0, 1].map(|end| builder.select(twins.starts_at_zero, lone[end], usual[end]))
+                    if at < radix { [results[0][at], results[1][radix - 1 - at]] } else { special };
+                [0, 1].map(|end| builder.select(both.starts_at_zero, special[end], usual[end]))
             };
-            lone_ends(radix, self.name_counts(phase)[0]).into_iter().enumerate().map(pair).collect()
+            ends_of_own_images(radix, self.name_counts(phase)[0])
+                .into_iter()
+                .enumerate()
+                .map(values)
+                .collect()
         } else {
-            let images = reversed(builder, &results[1], twins.starts_at_zero);
+            let images = reversed(builder, &results[1], both.starts_at_zero);
             results[0].iter().zip(images).map(|(own, image)| [*own, image]).collect()
         };
         let positions: Vec<_> =
             near.iter().map(|point| Index::dot(&axis.position, &point.coordinates)).collect();
         let roots = related_roots(builder, 2 * axis.length, &positions, Guard::Always);
-        let twin_line = self.line(builder, self.assignment, &twins.twin);
-        let shares_rows = !self.has_lone_rows() && self.shape.lines.mirror.is_none();
-        for (at, ((near, pair), root)) in near.into_iter().zip(pairs).zip(roots).enumerate() {
+        let image_line = self.line(builder, self.assignment, &both.image);
+        let shares_rows = !self.has_whole_rows() && self.shape.lines.mirror.is_none();
+        for (at, ((near, ends), root)) in near.into_iter().zip(all_ends).zip(roots).enumerate() {
             // Position 0 has an image past the end of the row, which no butterfly has for its own.
             let exists = match at {
                 _ if at == radix => Guard::Never,
                 _ if shares_rows => {
                     let starts_row = builder.equal(&near.coordinates[0], 0);
-                    builder.or(twins.has_twin, starts_row)
+                    builder.or(both.has_image, starts_row)
                 }
                 _ => near.exists,
             };
-            let far = self.image_of(builder, axis, &near, Point { exists, ..twin_line.clone() });
-            let doubled = combine_pair(builder, pair, root);
+            let far = self.image_of(builder, axis, &near, Point { exists, ..image_line.clone() });
+            let doubled = combine_ends(builder, ends, root);
             self.store_halved(builder, [near, far].into_iter().zip(doubled));
         }
     }
 
     /// The loads of c2r, the real step and the first stage. Each number is read once, not twice.
-    fn join_twins(&self, builder: &mut Builder) {
+    fn join_in_registers(&self, builder: &mut Builder) {
         let phase = self.shape.phases[0];
         let items = self.thread_counts(phase).iter().product();
         let batch = rounds_in_flight(self.shape.pass.precision, 2 * self.shape.radix(phase));
@@ -329,21 +316,21 @@ impl Work<'_> {
     /// Loads the points of all these rounds, and only then works on them.
     fn join_rounds(&self, builder: &mut Builder, phase: Phase, rounds: &[(Index, Guard)]) {
         let mut start = |(index, active): &(Index, Guard)| {
-            let mut twins = self.twins(builder, (phase, Side::Load), index);
-            twins.own.active = *active;
-            let points = self.points(builder, self.assignment, Side::Load, phase, &twins.own);
-            let near = self.near_ends(builder, phase, &twins, points);
+            let mut both = self.both(builder, (phase, Side::Load), index);
+            both.own.active = *active;
+            let points = self.points(builder, self.assignment, Side::Load, phase, &both.own);
+            let near = self.near_ends(builder, phase, &both, points);
             let fetched: Vec<_> =
                 near.iter().map(|point| self.load.fetch(builder, point)).collect();
-            (twins, near, fetched)
+            (both, near, fetched)
         };
-        for (mut twins, near, fetched) in rounds.iter().map(&mut start).collect::<Vec<_>>() {
-            builder.when(std::mem::replace(&mut twins.own.active, Guard::Always), |builder| {
+        for (mut both, near, fetched) in rounds.iter().map(&mut start).collect::<Vec<_>>() {
+            builder.when(std::mem::replace(&mut both.own.active, Guard::Always), |builder| {
                 let joined = self.load.with_images(builder, &near, &fetched);
-                let [own, twin] = self.dealt_out(builder, phase, &twins, &joined);
-                self.first_stage(builder, &twins.own, own);
+                let [own, image] = self.dealt_out(builder, phase, &both, &joined);
+                self.first_stage(builder, &both.own, own);
                 builder
-                    .when(twins.has_twin, |builder| self.first_stage(builder, &twins.twin, twin));
+                    .when(both.has_image, |builder| self.first_stage(builder, &both.image, image));
             });
         }
     }
@@ -353,25 +340,27 @@ impl Work<'_> {
         &self,
         builder: &mut Builder,
         phase: Phase,
-        twins: &Twins,
+        both: &Both,
         joined: &[[Complex; 2]],
     ) -> [Vec<Complex>; 2] {
         let radix = self.shape.radix(phase) as usize;
         let [own, images]: [Vec<_>; 2] =
-            [0, 1].map(|end| joined[..radix].iter().map(|pair| pair[end]).collect());
-        if !self.has_lone_rows() {
-            // Along a row, a butterfly that starts at 0 has no twin.
-            let wraps = if self.axis_of(phase) == 0 { Guard::Never } else { twins.starts_at_zero };
+            [0, 1].map(|end| joined[..radix].iter().map(|ends| ends[end]).collect());
+        if !self.has_whole_rows() {
+            // Along a row, a butterfly that starts at 0 has no image.
+            let wraps = if self.axis_of(phase) == 0 { Guard::Never } else { both.starts_at_zero };
             return [own, reversed(builder, &images, wraps)];
         }
         let usual = [own, images.into_iter().rev().collect()];
         let mut inputs = usual.clone();
-        for (ends, pair) in lone_ends(radix, self.name_counts(phase)[0]).iter().zip(joined) {
+        for (ends, values) in
+            ends_of_own_images(radix, self.name_counts(phase)[0]).iter().zip(joined)
+        {
             // Where both ends are one point, the near one counts.
             for end in (0..2).filter(|end| *end == 0 || ends[0] != ends[1]) {
                 let (which, point) = ends[end];
                 inputs[which][point] =
-                    builder.select(twins.starts_at_zero, pair[end], usual[which][point]);
+                    builder.select(both.starts_at_zero, values[end], usual[which][point]);
             }
         }
         inputs
