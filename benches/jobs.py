@@ -1,24 +1,25 @@
-"""Times a list's problems as they are usually written in PyTorch, and prints a table.
+"""Times lists/jobs.csv on fftune, and as each problem is usually written in PyTorch.
 
-usage: jobs.py LIST FOLDER
+usage: jobs.py TUNE FOLDER [TUNING_SECONDS]
 
-FOLDER has the default.jsonl and tuned.jsonl that benches/job-steps wrote, and gets pytorch.json.
-PyTorch has no cosine transforms, so those are timed in CuPy.
+Prints a table of microseconds, with a column of tuned plans if it is given time to tune them.
+FOLDER gets the output of `tune`. PyTorch has no cosine transforms, so those are timed in CuPy.
 """
 
 import csv
 import json
 import math
-import statistics
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from pytorch import microseconds
 
 Job = dict[str, str]
-COLUMNS = ("target", "default", "tuned", "pytorch", "floor")
+JOBS = Path(__file__).parent / "lists/jobs.csv"
 
 
 def figures(text: str) -> list[int]:
@@ -97,30 +98,36 @@ def pytorch_us(job: Job) -> float:
         return math.nan
 
 
+def run_tune(tune: str, output: Path, *arguments: str) -> list[dict[str, Any]]:
+    with output.open("w") as file:
+        command = [tune, *arguments, "--problems", str(JOBS), "--json"]
+        if subprocess.run(command, stdout=file).returncode:
+            sys.exit(f"`{' '.join(command)}` failed; its output is in {output}")
+    return [json.loads(line) for line in output.read_text().splitlines()]
+
+
 def main() -> None:
-    job_list, folder = map(Path, sys.argv[1:])
-    with job_list.open() as file:
-        jobs = list(csv.DictReader(file))
-    default, tuned = (
-        [json.loads(line) for line in (folder / f"{name}.jsonl").read_text().splitlines()]
-        for name in ("default", "tuned")
-    )
-    pytorch = [pytorch_us(job) for job in jobs]
-    (folder / "pytorch.json").write_text(json.dumps(pytorch))
+    if len(sys.argv) not in (3, 4):
+        sys.exit(__doc__)
+    tune, folder = sys.argv[1], Path(sys.argv[2])
+    folder.mkdir(parents=True, exist_ok=True)
+    default = run_tune(tune, folder / "jobs.jsonl", "bench")
+    columns = {"fftune": [row["time_us"] for row in default]}
+    if sys.argv[3:]:
+        (folder / "jobs.db").unlink(missing_ok=True)
+        db = ("--db", str(folder / "jobs.db"))
+        effort = ("--mode", "exhaustive", "--budget", f"{sys.argv[3]}s")
+        run_tune(tune, folder / "tuning.jsonl", *db, *effort)
+        tuned = run_tune(tune, folder / "jobs-tuned.jsonl", "bench", *db)
+        columns["Tuned"] = [row["time_us"] for row in tuned]
+    columns["Peer"] = [pytorch_us(job) for job in csv.DictReader(JOBS.read_text().splitlines())]
+    columns["Floor"] = [row["floor_us"] for row in default]
 
-    def show(name: str, times: list[float]) -> None:
-        print("".join(f"{time:9.0f}" for time in times), "", name)
-
-    print("".join(f"{column:>9}" for column in COLUMNS), " (microseconds)")
-    groups: dict[str, list[list[float]]] = {}
-    for job, untuned, best, theirs in zip(jobs, default, tuned, pytorch, strict=True):
-        measured = (untuned["time_us"], best["time_us"], theirs, best["floor_us"])
-        times = [float(job["target_us"]), *(time or math.nan for time in measured)]
-        groups.setdefault(job["group"], []).append(times)
-        show(best["problem"].partition(":istride")[0], times)
-    for group, rows in groups.items():
-        means = [math.exp(statistics.fmean(map(math.log, it))) for it in zip(*rows, strict=True)]
-        show(f"geometric mean of {group}", means)
+    print("| Problem", *columns, sep=" | ", end=" |\n")
+    print("|---|" + "---:|" * len(columns))
+    for row, *times in zip(default, *columns.values(), strict=True):
+        problem = row["problem"].partition(":istride")[0]
+        print(f"| `{problem}`", *(f"{time:.0f}" for time in times), sep=" | ", end=" |\n")
 
 
 if __name__ == "__main__":

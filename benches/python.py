@@ -2,10 +2,9 @@
 
 usage: python.py cpu      against scipy.fft, with one thread and with all
        python.py calls    against torch.fft on a GPU: the device's time, and the host's
-       python.py jobs     jobs.csv and convolutions.csv on a GPU, against `tune bench`
+       python.py jobs     lists/jobs.csv on a GPU, against `tune bench`
 """
 
-import collections
 import csv
 import functools
 import json
@@ -21,7 +20,7 @@ from typing import Any
 import fftune
 from fftune._program import TUNE
 
-JOB_LISTS = [Path(__file__).with_name(name) for name in ("jobs.csv", "convolutions.csv")]
+JOBS = Path(__file__).parent / "lists/jobs.csv"
 # The function, the shape and the type of its input. Functions of one axis take the last.
 HOST_PROBLEMS = (
     ("fft", (1024,), "complex128"),
@@ -148,15 +147,14 @@ def planned(job: dict[str, str]) -> tuple[fftune.Plan, Any]:
 
 
 def against_tune_bench() -> None:
-    for path in JOB_LISTS:
-        command = [str(TUNE), "bench", "--problems", str(path), "--json", "--sample-for", "20ms"]
-        lines = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout.splitlines()
-        benched = {row["problem"]: row["time_us"] for row in map(json.loads, lines)}
-        for job in csv.DictReader(path.read_text().splitlines()):
-            plan, x = planned(collections.defaultdict(str, job))
-            (ours,) = medians(device_us, functools.partial(plan, x))
-            theirs = benched.get(plan.problem) or float("nan")
-            print(f"{ours:7.1f} us, tune bench {theirs:7.1f}: {ours / theirs:.2f}  {plan.problem}")
+    command = [str(TUNE), "bench", "--problems", str(JOBS), "--json", "--sample-for", "20ms"]
+    lines = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    benched = {row["problem"]: row["time_us"] for row in map(json.loads, lines)}
+    for job in csv.DictReader(JOBS.read_text().splitlines()):
+        plan, x = planned(job)
+        (ours,) = medians(device_us, functools.partial(plan, x))
+        theirs = benched.get(plan.problem) or float("nan")
+        print(f"{ours:7.1f} us, tune bench {theirs:7.1f}: {ours / theirs:.2f}  {plan.problem}")
 
 
 if __name__ == "__main__":

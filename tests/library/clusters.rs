@@ -9,7 +9,7 @@ use fftune::{Device, Problem, Start};
 use rayon::prelude::*;
 
 pub fn assert_clusters_are_right(device: &Device, start: Start) {
-    let lines = include_str!("../../benches/clusters.tsv").par_lines();
+    let lines = include_str!("../fixtures/clusters.tsv").par_lines();
     lines.filter_map(|line| line.split_once('\t')).for_each(|(problem, recipe)| {
         let planner = planner(device).start(start).recipe(recipe.parse().unwrap());
         let plan = planner.plan(&problem.parse().unwrap()).unwrap();

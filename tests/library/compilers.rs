@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 /// Problems and recipes that between them have every kind of kernel.
 pub fn every_kind() -> impl Iterator<Item = (&'static str, &'static str)> {
-    include_str!("../../benches/kinds.tsv").lines().filter_map(|line| line.split_once('\t'))
+    include_str!("../fixtures/kinds.tsv").lines().filter_map(|line| line.split_once('\t'))
 }
 
 /// These are not among [`every_kind`], which any device can run.

@@ -182,7 +182,7 @@ fn options_fill_in_what_a_row_leaves_open() {
 
 #[test]
 fn every_row_of_the_benchmark_lists_is_legal() {
-    for name in ["layouts", "suite", "workloads"] {
+    for name in ["suite", "lists/jobs", "lists/layouts", "lists/wide", "lists/workloads"] {
         let text = std::fs::read_to_string(format!(
             "{}/../benches/{name}.csv",
             env!("CARGO_MANIFEST_DIR")

@@ -1,4 +1,4 @@
-//! `benches/emulate.py`, with a stand-in for the emulator.
+//! `benches/amd/emulate.py`, with a stand-in for the emulator.
 
 use super::*;
 
@@ -13,7 +13,7 @@ fn hiprtc_plans_that_crash_the_emulator_are_each_named() {
     site.write("test/mockgpu/amd/emu.py", "import os; os.kill(os.getpid(), 9)");
 
     let python = std::env::var("FFTUNE_TOOLCHAINS").unwrap() + "/python/bin/python";
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/emulate.py");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/amd/emulate.py");
     let plans = [8, 12].map(|length| format!("c2c_f32_{length}_batch1_out.json"));
     let ran = Ran::of(site.program(&python).args(["-B", script, "."]).args(plans))
         .exits(1)

@@ -16,7 +16,10 @@ fn checkout() -> Site {
     copy.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).arg("--parents");
     copy.args(["db/regenerate", "db/measure", "db/ship", "db/gfx.tuning", "benches/suite"]);
     Ran::of(copy.arg(site.0.path())).exits(0);
-    for (list, length) in [("suite", 6), ("training", 8), ("workloads", 10), ("layouts", 12)] {
+    std::fs::create_dir(site.0.path().join("benches/lists")).unwrap();
+    for (list, length) in
+        [("suite", 6), ("lists/training", 8), ("lists/workloads", 10), ("lists/layouts", 12)]
+    {
         site.write(&format!("benches/{list}.csv"), &format!("lengths,kind\n{length},c2c\n"));
     }
     site.write("tune", SMALL_TUNE);
@@ -82,7 +85,7 @@ fn measuring_resumes_from_what_a_killed_run_left() {
 #[test]
 fn the_workloads_give_way_to_the_suite_and_ship_launches_only_beside_a_training_list() {
     let site = checkout();
-    site.write("benches/workloads.csv", "lengths,kind\n6,c2c\n10,c2c\n");
+    site.write("benches/lists/workloads.csv", "lengths,kind\n6,c2c\n10,c2c\n");
     script(&site, "db/measure cpu scratch suite workloads", "0").exits(0);
     // A merge alone would keep the faster winner.
     let hasten = r"file=$(echo measurements/cpu/*/workloads.txt.gz)

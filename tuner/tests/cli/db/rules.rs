@@ -141,7 +141,7 @@ fn a_shipped_rule_yields_to_fewer_passes_and_a_users_own_does_not() {
 
 #[test]
 fn no_everyday_default_has_more_passes_than_the_models_or_a_partial_wavefront() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/everyday.csv");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/lists/everyday.csv");
     let site = Site::new();
     site.write("list.csv", &std::fs::read_to_string(path).unwrap());
     let [default, modelled] = ["", "--no-defaults"]

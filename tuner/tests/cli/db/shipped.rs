@@ -15,7 +15,7 @@ fn lengths(objects: &[Value]) -> HashSet<&str> {
 
 #[test]
 fn the_suite_and_the_workloads_are_all_measured() {
-    for list in ["suite", "workloads"] {
+    for list in ["suite", "lists/workloads"] {
         let plans = explained(&Site::new(), list);
         assert_eq!(HashSet::from_iter(column(&plans, "source")), HashSet::from(["measured"]));
     }
@@ -24,9 +24,9 @@ fn the_suite_and_the_workloads_are_all_measured() {
 #[test]
 fn the_unseen_lengths_are_in_no_winner_and_were_not_fitted_to() {
     let site = Site::new();
-    let unseen = explained(&site, "unseen");
+    let unseen = explained(&site, "lists/unseen");
     assert_eq!(unseen.len(), 30);
-    for seen in [site.json("db list"), explained(&site, "training")] {
+    for seen in [site.json("db list"), explained(&site, "lists/training")] {
         assert!(lengths(&seen).is_disjoint(&lengths(&unseen)));
     }
 }

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 MIB = 1 << 20
+SUITE = "../suite.csv"
 COLUMNS = ["group", "kind", "precision", "lengths", "batch", "placement"]
 STRIDES = ["istride", "ostride", "idist", "odist"]
 OPTIONS = ["istorage", "ostorage", "iextent", "oextent", "filters", "overwrite-input"]
@@ -175,7 +176,7 @@ def unlike(judged: set[tuple[str, str, str, bool]], draw: Callable[[str], Row], 
 
 def unseen() -> Iterator[Row]:
     generator.seed(20261225)
-    taken = {row["lengths"] for row in rows_in("suite.csv", "workloads.csv")}
+    taken = {row["lengths"] for row in rows_in(SUITE, "workloads.csv")}
     for group in SUITE_SORTS:
         kinds = ["c2c"] * (1 if group == "grids" else 4) + ["r2c", "c2r"]
         for _ in range(5):
@@ -184,7 +185,7 @@ def unseen() -> Iterator[Row]:
 
 def everyday_2() -> Iterator[Row]:
     generator.seed(20261226)
-    tuned = set(map(transform, rows_in("suite.csv", "workloads.csv")))
+    tuned = set(map(transform, rows_in(SUITE, "workloads.csv")))
     for group in EVERYDAY_SORTS:
         for _ in range(40):
             yield unlike(tuned, everyday_row, group)
@@ -193,7 +194,7 @@ def everyday_2() -> Iterator[Row]:
 def training() -> Iterator[Row]:
     """The sorts take turns, so that a run which is cut short has seen them all."""
     generator.seed(1)
-    taken = {row["lengths"] for row in rows_in("suite.csv", "workloads.csv", "unseen.csv")}
+    taken = {row["lengths"] for row in rows_in(SUITE, "workloads.csv", "unseen.csv")}
     reserved = {row["lengths"] for row in rows_in("unseen.csv")}
     judged = set(map(transform, rows_in("everyday.csv", "everyday-2.csv")))
 

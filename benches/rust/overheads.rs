@@ -56,7 +56,7 @@ fn unseen_problems() -> Outcome<Vec<Problem>> {
         };
         Ok(format!("{kind}:{precision}:{lengths}:batch={batch}:{placement}").parse()?)
     };
-    include_str!("unseen.csv").lines().skip(1).map(parse).collect()
+    include_str!("../lists/unseen.csv").lines().skip(1).map(parse).collect()
 }
 
 /// Each step has a new planner and a new database, so only the device remembers anything.

@@ -1,6 +1,6 @@
 """Counts what can be known of an AMD GPU's default plans without running them, for docs/amd.md.
 
-usage: amd_figures.py TUNE ARCH LIST...
+usage: figures.py TUNE ARCH LIST...
 
 TUNE is the program. The plans of the first list are also compiled, which needs hiprtc.
 """
@@ -81,7 +81,7 @@ def main() -> None:
     if len(sys.argv) < 4:
         sys.exit(__doc__)
     tune, arch, *lists = sys.argv[1:]
-    device = json.loads((Path(__file__).parent.parent / f"db/devices/{arch}.json").read_text())
+    device = json.loads((Path(__file__).parents[2] / f"db/devices/{arch}.json").read_text())
     print_planned(tune, device, lists)
     print_compiled(tune, device, lists[0])
 
