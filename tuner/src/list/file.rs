@@ -8,7 +8,7 @@ use super::table::Table;
 use super::{List, check_count, is_complete, without_comment};
 use crate::failure::{Failure, Result};
 use crate::output::excerpt;
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use std::io::Read;
 use std::path::Path;
 
@@ -197,17 +197,15 @@ impl List<'_> {
     }
 }
 
-/// Text with `\n` between its lines. A byte-order mark overrides the guess at the encoding.
+/// Text with `\n` between its lines. Files joined by `cat` have byte-order marks between them.
 fn decode(bytes: &[u8]) -> Result<String> {
-    let guess = match bytes {
-        [0, _, ..] => UTF_16BE,
-        [_, 0, ..] => UTF_16LE,
-        _ if std::str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => WINDOWS_1252,
-    };
-    let (text, ..) = guess.decode(bytes);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    let (text, ..) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
     if text.contains('\0') {
-        return Err(Failure::bad_input("this is not a text file; save a spreadsheet as CSV"));
+        return Err(Failure::bad_input(
+            "this is not a text file, or is UTF-16 without a byte-order mark; save it as CSV in UTF-8",
+        ));
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n").replace(['\u{feff}', '\u{200b}'], ""))
 }

@@ -1,5 +1,5 @@
 use super::*;
-use encoding_rs::WINDOWS_1252;
+use encoding_rs::{WINDOWS_1251, WINDOWS_1252};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -192,6 +192,27 @@ fn every_row_of_the_benchmark_lists_is_legal() {
     }
 }
 
+#[test]
+fn names_and_signs_survive_a_code_page_of_windows() {
+    for (encoding, group) in
+        [(WINDOWS_1252, "Müller"), (WINDOWS_1252, "Zoë"), (WINDOWS_1251, "спектры сигналов")]
+    {
+        let times = if encoding == WINDOWS_1252 { '×' } else { 'x' };
+        let text = format!("group;lengths;batch\r\n{group};256{times}128;4\r\n");
+        let options = Options::new();
+        let mut list = List::new(&options);
+        list.add_bytes("list", &encoding.encode(&text).0).unwrap();
+        let expected = Entry { problem: CLEAN[0].parse().unwrap(), group: Some(group.into()) };
+        assert_eq!(list.finish(), [expected]);
+    }
+}
+
+#[test]
+fn utf_16_without_its_mark_is_refused_with_the_cause() {
+    let bytes: Vec<_> = "1024\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(read(bytes).unwrap_err().to_string().contains("UTF-16 without a byte-order mark"));
+}
+
 fn encode(text: &str, encoding: usize) -> Vec<u8> {
     let marked = format!("\u{feff}{text}");
     match encoding {
@@ -199,7 +220,6 @@ fn encode(text: &str, encoding: usize) -> Vec<u8> {
         1 => marked.into(),
         2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         3 => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        4 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         _ => WINDOWS_1252.encode(text).0.into(),
     }
 }
@@ -215,7 +235,7 @@ proptest! {
         times in " ?[xX×] ?",
         ending in "(\n|\r\n|\r)(\n|# é, \"\n|,,\n)?",
         title in "(Sizes for Zoë\n)?",
-        encoding in 0..6usize,
+        encoding in 0..5usize,
     ) {
         let line = |cells: [String; 3]| {
             order.iter().map(|index| cells[*index].clone()).collect::<Vec<_>>().join(&delimiter) + &ending
