@@ -1,4 +1,4 @@
-"""Draws the table and the plot of docs/performance.md from the JSON of `tune bench`.
+"""Prints speed-ups, and draws the plot of docs/performance.md, from the JSON of `tune bench`.
 
 usage: report.py PLOT.svg TITLE=RESULTS.jsonl...
 

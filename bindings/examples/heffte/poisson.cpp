@@ -3,7 +3,7 @@
 // usage: mpirun -np 4 tune exec --log-dir logs -- ./poisson [POINTS_PER_SIDE]
 //
 // heFFTe moves the data between the ranks, and leaves each rank's transforms to cuFFT or rocFFT.
-// Those calls are what fftune takes over. docs/clusters.md has the rest.
+// Those calls are what fftune takes over. docs/mpi.md has the rest.
 #include <heffte.h>
 
 #include <algorithm>
