@@ -107,10 +107,11 @@ impl<'a> Advisor<'a> {
         })
     }
 
-    /// One for today's cost model beats an older one, then this device model another, then an earlier
-    /// layer a later one.
+    /// This device model beats another, then an earlier layer a later one. A row without constants
+    /// is for a cost model that is gone.
     fn loaded_correction(&self) -> Option<&(Correction, String)> {
-        const BEST: &str = "WHERE arch = ? ORDER BY model <> ?, measurements DESC, model LIMIT 1";
+        const BEST: &str = "WHERE arch = ? AND weights LIKE '%;%'
+            ORDER BY model <> ?, measurements DESC, model LIMIT 1";
         let DeviceDescription { arch, model, .. } = self.device;
         let of_layer = |layer: &Layer| {
             let (origin, row): (Origin, FittedCorrection) =
@@ -120,9 +121,7 @@ impl<'a> Advisor<'a> {
             };
             Some((row.weights.parse().map_err(warn).ok()?, origin.model))
         };
-        let rank = |(correction, fitted_on): &(Correction, String)| {
-            (correction.is_dated(), fitted_on != model)
-        };
+        let rank = |(_, fitted_on): &(Correction, String)| fitted_on != model;
         let best = || self.layers.iter().filter_map(of_layer).min_by_key(rank);
         self.knowledge.correction.get_or_init(best).as_ref()
     }

@@ -19,7 +19,7 @@ pub(crate) struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub fn new(device: &'a DeviceDescription, correction: Option<&'a Correction>) -> Self {
-        let constants = correction.map_or(&Constants::USUAL, Correction::constants);
+        let constants = correction.map_or(&Constants::USUAL, |it| &it.constants);
         Self { device, constants, networks: correction.map(|correction| &correction.networks) }
     }
 

@@ -23,8 +23,7 @@ const CAUTION: f32 = 1.0;
 /// Its text form is that of its constants, a semicolon, and those of its networks with `|` between them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Correction {
-    /// Those that 0.1.0 fitted have none.
-    pub(super) constants: Option<Constants>,
+    pub(super) constants: Constants,
     pub(super) networks: Networks,
 }
 
@@ -34,16 +33,7 @@ pub(crate) struct Networks(pub(super) [Network; NETWORKS]);
 impl Correction {
     /// Changes nothing.
     pub(super) fn none() -> Self {
-        Self { constants: None, networks: Networks::none() }
-    }
-
-    pub(super) fn constants(&self) -> &Constants {
-        self.constants.as_ref().unwrap_or(&Constants::USUAL)
-    }
-
-    /// Whether it corrects the errors of an earlier cost model, and so should yield to any other.
-    pub(crate) fn is_dated(&self) -> bool {
-        self.constants.is_none()
+        Self { constants: Constants::USUAL, networks: Networks::none() }
     }
 }
 
@@ -63,8 +53,8 @@ impl Networks {
 
 impl fmt::Display for Correction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.constants.iter().try_for_each(|constants| write!(f, "{constants}; "))?;
-        f.write_str(&self.networks.0.each_ref().map(Network::to_string).join(" | "))
+        let networks = self.networks.0.each_ref().map(Network::to_string).join(" | ");
+        write!(f, "{}; {networks}", self.constants)
     }
 }
 
@@ -72,10 +62,8 @@ impl FromStr for Correction {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (constants, text) = match text.split_once(';') {
-            Some((constants, networks)) => (Some(constants.parse()?), networks),
-            None => (None, text),
-        };
+        let (constants, text) = text.split_once(';').unwrap_or(("", text));
+        let constants = constants.parse()?;
         let networks: Vec<Network> = text.split('|').map(str::parse).collect::<Result<_, _>>()?;
         let wrong_count =
             |_| format!("a correction has {NETWORKS} sets of weights, with | between them");

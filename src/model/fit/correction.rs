@@ -51,7 +51,7 @@ pub fn fit_correction(
         let places = (0..problems.len()).filter(|at| (at % HOLD_OUT == 0) == held_out);
         places.map(|at| &problems[at]).collect()
     };
-    let start = known.filter(|known| !known.is_dated()).cloned().unwrap_or_else(Correction::none);
+    let start = known.cloned().unwrap_or_else(Correction::none);
     let trial = fitted(&part(false), device, &start);
     let (held_out, model) = (part(true), Model::new(device, Some(&trial)));
     let [before, constants_alone, after] =
@@ -76,7 +76,7 @@ fn score(problems: &[&Examples], model: Model) -> Score {
 }
 
 fn fitted(problems: &[&Examples], device: &DeviceDescription, start: &Correction) -> Correction {
-    let first = start.constants().values();
+    let first = start.constants.values();
     let constants_with = |factors: &[f64]| {
         Constants::from_values(first.iter().zip(factors).map(|(value, factor)| value * factor))
     };
@@ -88,5 +88,5 @@ fn fitted(problems: &[&Examples], device: &DeviceDescription, start: &Correction
     let constants = constants_with(&best_factors(first.len(), &STEPS, inertia, loss));
     let model = Model { device, constants: &constants, networks: None };
     let networks = fit_networks(problems, model, &start.networks);
-    Correction { constants: Some(constants), networks }
+    Correction { constants, networks }
 }

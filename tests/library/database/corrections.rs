@@ -8,7 +8,8 @@ const UNTUNED: &str = "c2c:f32:360:batch=200000";
 /// Multiplies every pass's time by `exp(logarithm)`.
 fn constant(logarithm: f64) -> String {
     let zeros = ",0".repeat(15);
-    vec![format!("constant={logarithm}{zeros} output=1{zeros}"); 4].join(" | ")
+    let networks = vec![format!("constant={logarithm}{zeros} output=1{zeros}"); 4];
+    format!("launch_us=1.1; {}", networks.join(" | "))
 }
 
 fn store(path: &Path, model: &str, measurements: i64, weights: String) {
@@ -33,6 +34,16 @@ fn this_models_correction_beats_anothers_and_then_an_earlier_layer_a_later() {
     assert_eq!(effect(&[&first]), 0.3);
     assert_eq!(effect(&[&first, &second, &third]), 0.6);
     assert_eq!(effect(&[&third, &second]), 0.9);
+}
+
+#[test]
+fn a_correction_without_constants_stays_in_its_file_and_is_not_used() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("a.db");
+    let weights = constant(0.9).split_once("; ").unwrap().1.to_owned();
+    store(&path, "imaginary", 100, weights.clone());
+    assert_eq!(effect(&[&path]), 0.0);
+    assert!(Store::open(&path).unwrap().contents().unwrap().to_text().contains(&weights));
 }
 
 #[test]
@@ -77,7 +88,7 @@ fn bad_weights_cost_a_warning_and_wild_ones_a_bounded_error() {
         (sound.replace("output", "constant"), "twice"),
         (sound.replace(" |", ""), "twice"),
         (sound.split(" |").next().unwrap().to_owned(), "4 sets"),
-        (String::new(), "output weights are missing"),
+        (";".into(), "output weights are missing"),
     ] {
         sql(&path, &format!("UPDATE corrections SET weights = '{weights}'"));
         let database = only(&[&path]);

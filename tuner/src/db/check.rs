@@ -169,7 +169,7 @@ fn warnings(contents: &Contents) -> Vec<String> {
     let stale_fits = fits.map(|(model, generator)| {
         format!(
             "the correction for {model} is from kernel generator {generator}, and this is \
-             {GENERATOR_VERSION}: still in use, but retuning and `tune db fit` may do better"
+             {GENERATOR_VERSION}: measuring and fitting again may do better"
         )
     });
     let arches =

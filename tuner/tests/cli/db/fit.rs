@@ -54,7 +54,7 @@ fn what_some_lengths_showed_changes_the_plan_of_another() {
     site.ok("db check --db a.db").says("1 correction");
     site.sql("a.db", "UPDATE corrections SET generator = 0");
     site.ok("db check --db a.db").says("is from kernel generator 0");
-    site.sql("a.db", "UPDATE corrections SET weights = 'output=1'");
+    site.sql("a.db", "UPDATE corrections SET weights = '; output=1'");
     site.ok(EXPLAIN).says("the correction for");
     site.run("db check --db a.db").exits(1).says("needs 16 weights");
     site.ok("db prune --db a.db").says("removed 1 correction");
