@@ -3,8 +3,8 @@
 use crate::build::{Builder, Guard, Index, Place};
 use crate::ir::{Access, Element, Kernel, MAX_COUNT, Memory, Parameter, Statement};
 use crate::pass::Side;
-use crate::spec::{KernelSpec, Limits, Pipeline, Settings, Unfit};
-use crate::tile::{Assignment, Port, Shape, TICKET_BYTES, Tile, check_settings};
+use crate::spec::{KernelSpec, Pipeline, Unfit};
+use crate::tile::{Assignment, Port, Shape, TICKET_BYTES, Tile};
 
 /// The ticket counter is hit by every block, so it has a cache line to itself.
 const TICKET_WORDS: u64 = 32;
@@ -29,15 +29,6 @@ impl KernelSpec {
     /// Whether [`KernelSpec::generate`] would succeed, at a small part of its cost.
     pub fn check(&self) -> Result<(), Unfit> {
         self.shapes().map(drop)
-    }
-
-    /// The part of [`KernelSpec::check`] that needs only the transformed lengths.
-    pub fn check_settings(
-        settings: &Settings,
-        lengths: &[u64],
-        limits: Limits,
-    ) -> Result<(), Unfit> {
-        check_settings(settings, lengths, limits)
     }
 
     fn items_per_outer(&self, pipeline: &Pipeline) -> u64 {

@@ -107,8 +107,7 @@ impl Profile {
         let axes: Vec<u32> =
             lengths.split('x').map(|length| length.parse().ok()).collect::<Option<_>>()?;
         let form = FILTER_FORMS.iter().find(|(word, _)| has(word)).map(|(_, form)| *form);
-        let filter = form.map(|form| FilterTraffic {
-            form,
+        let filter = form.map(|_| FilterTraffic {
             is_real: has("real-filter"),
             columns: has("filter-columns"),
             bytes: if has("large-filter") { bytes / 2 } else { SMALL_FILTER_BYTES },
@@ -175,7 +174,8 @@ impl Profile {
 }
 
 fn filter_words(filter: &FilterTraffic, traits: Traits) -> impl Iterator<Item = &'static str> {
-    let forms = FILTER_FORMS.map(|(word, form)| (word, form == filter.form));
+    let forms =
+        FILTER_FORMS.map(|(word, form)| (word, form == traits.filter_form.unwrap_or(Form::Whole)));
     let traits = [
         ("real-filter", filter.is_real),
         ("filter-columns", filter.columns),

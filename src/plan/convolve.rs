@@ -65,6 +65,6 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.enqueue(None, pointers, &[filters], stream) }
+        unsafe { self.enqueue_part(None, pointers, &[filters], stream) }
     }
 }

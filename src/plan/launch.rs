@@ -38,6 +38,15 @@ enum Argument {
     FirstBlock,
 }
 
+/// What one execution gives to each of its launches.
+pub struct Execution<'a> {
+    /// The first element of each buffer.
+    pub starts: Pointers,
+    pub operands: OperandWords,
+    pub stream: &'a Stream,
+    pub queue: Queue,
+}
+
 pub fn load_all(
     device: &Device,
     problem: &Problem,
@@ -99,25 +108,17 @@ impl LoadedLaunch {
     }
 
     /// # Safety
-    /// `starts` must lead to the first elements of buffers that suit the problem, and `operands` to
-    /// those that it has.
-    pub unsafe fn enqueue(
-        &self,
-        starts: &Pointers,
-        operands: &OperandWords,
-        stream: &Stream,
-        queue: Queue,
-    ) -> Result<()> {
+    /// The execution's buffers and operands must suit the problem.
+    pub unsafe fn enqueue(&self, execution: &Execution) -> Result<()> {
+        let Execution { ref starts, operands, .. } = *execution;
         match self {
             // SAFETY: the caller vouches for the memory.
-            Self::Kernel(loaded) => unsafe { loaded.enqueue(starts, operands, stream, queue) },
+            Self::Kernel(loaded) => unsafe { loaded.enqueue(execution) },
             Self::Host(passes, arguments) => passes.iter().try_for_each(|(pass, route)| {
                 let planes = |location| [0, 1].map(|plane| address(starts, location, plane));
                 let (load, store) = (planes(route.load), planes(route.store));
                 // SAFETY: likewise.
-                unsafe {
-                    pass.run(&PassArguments { load, store, operands: *operands, ..*arguments })
-                }
+                unsafe { pass.run(&PassArguments { load, store, operands, ..*arguments }) }
             }),
         }
     }
@@ -171,13 +172,8 @@ impl KernelLaunch {
         Ok(Self { kernel, arguments, blocks, grid_blocks, cluster_blocks, counters })
     }
 
-    unsafe fn enqueue(
-        &self,
-        starts: &Pointers,
-        operands: &OperandWords,
-        stream: &Stream,
-        queue: Queue,
-    ) -> Result<()> {
+    unsafe fn enqueue(&self, execution: &Execution) -> Result<()> {
+        let Execution { ref starts, ref operands, stream, queue } = *execution;
         if let Some(Range { start, end }) = self.counters {
             // SAFETY: the counters are part of the work buffer.
             unsafe { stream.fill(starts.work + start, 0, end - start) }?;

@@ -28,7 +28,7 @@ use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 use crate::search::{Candidate, NoAdvice, SearchSpace};
 use arrays::{Arrays, Planes};
-use launch::LoadedLaunch;
+use launch::{Execution, LoadedLaunch};
 use start::Usage;
 use std::sync::Arc;
 use substitute::Substitute;
@@ -232,7 +232,7 @@ impl Plan {
     /// Callbacks must stay within their own memory.
     pub unsafe fn execute_raw(&self, pointers: &Pointers, stream: &Stream) -> Result<()> {
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.enqueue(None, pointers, &[], stream) }
+        unsafe { self.enqueue_part(None, pointers, &[], stream) }
     }
 
     pub(crate) fn schedule(&self) -> &Schedule {
@@ -248,24 +248,6 @@ impl Plan {
             Code::Bytecode(_) => None,
         });
         code.collect()
-    }
-
-    /// Enqueues one launch of the schedule, or all, for a problem with or without operands.
-    ///
-    /// # Safety
-    /// As for [`Plan::execute_raw`] and [`Plan::convolve_raw`].
-    pub(crate) unsafe fn enqueue_part(
-        &self,
-        launch: Option<usize>,
-        pointers: &Pointers,
-        operands: &[DevicePointer],
-        stream: &Stream,
-    ) -> Result<()> {
-        if let Some(index) = launch.filter(|index| *index >= self.schedule().launches.len()) {
-            return Err(Error::invalid("launch", format!("there is none numbered {index}")));
-        }
-        // SAFETY: the caller vouches for the memory.
-        unsafe { self.enqueue(launch, pointers, operands, stream) }
     }
 
     fn expect_placement(&self, placement: Placement, instead: &str) -> Result<()> {
@@ -301,10 +283,16 @@ impl Plan {
         }
         // SAFETY: every buffer was checked, is borrowed, and is used by no other stream meanwhile.
         // Freeing one waits for the device.
-        unsafe { self.enqueue(None, &Pointers { work: work.pointer(), ..data }, words, stream) }
+        unsafe {
+            self.enqueue_part(None, &Pointers { work: work.pointer(), ..data }, words, stream)
+        }
     }
 
-    unsafe fn enqueue(
+    /// Enqueues one launch of the schedule, or all.
+    ///
+    /// # Safety
+    /// As for [`Plan::execute_raw`] and [`Plan::convolve_raw`].
+    pub(crate) unsafe fn enqueue_part(
         &self,
         only: Option<usize>,
         pointers: &Pointers,
@@ -315,6 +303,9 @@ impl Plan {
         let starts = self.0.arrays.starts(pointers, self.work_bytes())?;
         self.0.arrays.check_operand_pointers(operands)?;
         let Schedule { launches, portions, .. } = self.schedule();
+        if let Some(index) = only.filter(|index| *index >= launches.len()) {
+            return Err(Error::invalid("launch", format!("there is none numbered {index}")));
+        }
         let wanted = only.map_or(0..launches.len(), |index| index..index + 1);
         stream.enter(|stream| {
             self.0.usage.note_run(stream)?;
@@ -330,9 +321,10 @@ impl Plan {
             for (portion, loaded) in portions.iter().zip(self.0.launches.chunks(launches.len())) {
                 let mut moved = portion.operand_bytes;
                 moved.iter_mut().zip(operands).for_each(|(moved, start)| *moved += start);
+                let execution = Execution { starts, operands: moved, stream, queue };
                 for launch in &loaded[wanted.clone()] {
                     // SAFETY: the caller vouches for the memory, and the schedule stays within it.
-                    unsafe { launch.enqueue(&starts, &moved, stream, queue) }?;
+                    unsafe { launch.enqueue(&execution) }?;
                 }
             }
             Ok(())

@@ -60,7 +60,7 @@ impl Substitute {
         };
         // SAFETY: it is a plan of the same problem, and either work buffer is large enough.
         let run = |work| unsafe {
-            substitute.enqueue(None, &Pointers { work, ..*pointers }, operands, stream)
+            substitute.enqueue_part(None, &Pointers { work, ..*pointers }, operands, stream)
         };
         match own_work {
             Some(areas) => areas.lend(stream, run)?,

@@ -121,7 +121,7 @@ impl Schedule {
         let mut schedule = Self {
             launches: Vec::new(),
             leaves: Vec::new(),
-            portions: vec![Portion::whole(draft.outer_count)],
+            portions: vec![Portion { outer_count: draft.outer_count, ..Portion::default() }],
             work_bytes: data_bytes,
             fusions: draft.fusions.clone(),
         };

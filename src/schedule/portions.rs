@@ -12,7 +12,7 @@ pub(crate) const SPARE_WORK_BYTES: u64 = 1 << 20;
 const MOST_PORTIONS: u64 = 8;
 
 /// Neighbouring items of the batch, which go through all launches before the next ones start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Portion {
     pub outer_count: u64,
     /// From the start of each of the caller's buffers to what the first item uses.
@@ -22,10 +22,6 @@ pub struct Portion {
 }
 
 impl Portion {
-    pub(super) fn whole(outer_count: u64) -> Self {
-        Self { outer_count, input_bytes: 0, output_bytes: 0, operand_bytes: [0; MAX_OPERANDS] }
-    }
-
     /// The launch for these items alone.
     pub fn of(&self, launch: &Launch) -> Launch {
         let moved = |location: Location| match location.home {

@@ -2,7 +2,6 @@
 
 use super::{End, Scheme, Subproblem};
 use crate::problem::Kind;
-use fftune_kernels::pass::Map;
 
 pub(super) struct Chain<'a> {
     subproblem: &'a Subproblem,
@@ -71,11 +70,6 @@ impl<'a> Chain<'a> {
     pub fn reading(mut self, change: impl FnOnce(End) -> End) -> Self {
         self.current = change(self.current);
         self
-    }
-
-    /// Adds a map to the loads of the next step.
-    pub fn loading_with(self, map: Map) -> Self {
-        self.reading(|end| end.mapped(map))
     }
 
     pub fn steps(self) -> Vec<Subproblem> {

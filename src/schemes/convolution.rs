@@ -13,13 +13,13 @@ fn split_steps(subproblem: &Subproblem, choices: &Choices) -> Vec<Subproblem> {
     let (subproblem, second, twiddle) = subproblem.split(last[0], split_of(choices));
     let middle = subproblem.temporary_in_kind(&[faster, &[second], last].concat());
     let outer_scheme = if faster.is_empty() { Scheme::Line } else { Scheme::PlaneSingle };
-    let twiddled = middle.clone().mapped(twiddle.clone());
+    let twiddled = middle.clone().mapped(twiddle);
     let mut chain =
         Chain::new(&subproblem).transform(&subproblem.axes, twiddled.clone()).only(outer_scheme);
     // Of three products, the second is where the columns of one convolution meet those of the next.
     for (at, filter) in subproblem.convolution.iter().flat_map(Filter::products).enumerate() {
         chain = match at % 2 {
-            0 => chain.transform(&[second], middle.clone()).loading_with(twiddle.clone()),
+            0 => chain.transform(&[second], middle.clone()).reading(|_| twiddled.clone()),
             _ => chain.transform(last, twiddled.clone()).only(Scheme::ConvolutionSingle),
         }
         .adjust(|step| step.convolution = Some(filter));

@@ -36,7 +36,7 @@ fn steps(subproblem: &Subproblem, choices: &Choices) -> Vec<Subproblem> {
         Chain::new(&subproblem)
             .transform(first_axes, subproblem.like_result(&[first_axes, &second_axes].concat()))
             .only(Scheme::PlaneSingle)
-            .loading_with(twiddle)
+            .reading(|end| end.mapped(twiddle))
             .transform(&second_axes, subproblem.store.clone())
             .only(if second_axes.len() == 1 { Scheme::Line } else { Scheme::PlaneSingle })
             .steps()

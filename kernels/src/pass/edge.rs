@@ -55,11 +55,20 @@ impl Edge {
 
     /// The axis of a step that joins or splits the parts of complex numbers: two reals, or two rows.
     pub fn real_step_axis(&self) -> Option<&Axis> {
-        self.mirror.as_ref()?.real_step_axis()
+        match self.mirror.as_ref()? {
+            Mirror::Pairs { axes } | Mirror::Rows { axes, .. } => axes.first(),
+            Mirror::Split { axis } => Some(axis),
+            Mirror::Unfold { .. } | Mirror::Fold { .. } => None,
+        }
     }
 
     pub fn row_pairs(&self) -> Option<&RowPairs> {
-        self.mirror.as_ref()?.row_pairs()
+        if let Some(Mirror::Rows { rows, .. }) = &self.mirror { Some(rows) } else { None }
+    }
+
+    /// Whether, as a load, it goes from a spectrum to the pairs of a real transform.
+    pub fn joins(&self) -> bool {
+        self.real_step_axis().is_some() && !matches!(self.mirror, Some(Mirror::Split { .. }))
     }
 
     pub fn unfolds(&self) -> bool {

@@ -65,25 +65,6 @@ impl Mirror {
         }
     }
 
-    /// Whether a load with it goes from a spectrum to the pairs of a real transform.
-    pub fn joins(&self) -> bool {
-        match self {
-            Self::Pairs { .. } | Self::Rows { .. } => true,
-            Self::Unfold { .. } | Self::Fold { .. } | Self::Split { .. } => false,
-        }
-    }
-
-    pub fn real_step_axis(&self) -> Option<&Axis> {
-        match self {
-            Self::Pairs { .. } | Self::Split { .. } | Self::Rows { .. } => self.axes().first(),
-            Self::Unfold { .. } | Self::Fold { .. } => None,
-        }
-    }
-
-    pub fn row_pairs(&self) -> Option<&RowPairs> {
-        if let Self::Rows { rows, .. } = self { Some(rows) } else { None }
-    }
-
     pub fn map_weights(&mut self, rewrite: Rewrite) {
         let (axes, rows) = match self {
             Self::Unfold { axes } | Self::Pairs { axes } => (&mut axes[..], None),

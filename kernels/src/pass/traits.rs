@@ -54,7 +54,7 @@ impl Pass {
             is_convolution: self.convolution.is_some(),
             filter_form: self.spectra().map(|spectra| spectra.form),
             is_between_chirps: matches!(self.convolution, Some(Filter::BetweenChirps { .. })),
-            joins_pairs: self.load.mirror.as_ref().is_some_and(Mirror::joins),
+            joins_pairs: self.load.joins(),
             splits_pairs: self.store.real_step_axis().is_some(),
             pairs_rows,
             has_mirror_butterflies: self.has_mirror_butterflies(),

@@ -1,6 +1,6 @@
 //! Takes points along an edge: from memory to a butterfly's inputs, or from its results to memory.
 
-use super::map::{apply, bounded};
+use super::map::{apply, apply_to_one, bounded};
 use super::mirror::Fetched;
 use super::point::Point;
 use super::view::Array;
@@ -47,12 +47,6 @@ impl<'a> Port<'a> {
         }
     }
 
-    /// Asks memory for all that one point needs.
-    pub(super) fn fetch(&self, builder: &mut Builder, point: &Point) -> Fetched {
-        let point = bounded(builder, &self.at_tile.bounds, point);
-        self.fetch_with_images(builder, &point)
-    }
-
     pub(super) fn read(&self, builder: &mut Builder, point: &Point) -> Read {
         let point = bounded(builder, &self.at_memory.bounds, point);
         Read { loaded: self.array.read(builder, &point), point }
@@ -67,13 +61,13 @@ impl<'a> Port<'a> {
     /// The value of a read, but for the maps that [`Port::settled`] applies.
     pub(super) fn arrived(&self, builder: &mut Builder, read: &Read) -> Complex {
         let value = builder.widen(read.loaded);
-        mapped(builder, self.load_maps().0, &read.point, value)
+        apply_to_one(builder, (&[], self.load_maps().0), &read.point, value)
     }
 
     /// Symmetric maps can wait until a value has been chosen among its images. A conjugation then
     /// costs nothing.
     pub(super) fn settled(&self, builder: &mut Builder, read: &Read, value: Complex) -> Complex {
-        mapped(builder, self.load_maps().1, &read.point, value)
+        apply_to_one(builder, (&[], self.load_maps().1), &read.point, value)
     }
 
     /// Turns the reads of one butterfly into its inputs.
@@ -112,33 +106,21 @@ impl<'a> Port<'a> {
         self.map_at_tile(builder, points, values, lines_fastest);
         // Those that give the same for a point and its image need not wait for a fold.
         let early = self.at_memory.maps.iter().take_while(|map| map.is_symmetric()).count();
-        let (early, late) = self.at_memory.maps.split_at(early);
-        apply(builder, (&[], early), points, values, lines_fastest);
+        apply(builder, (&[], &self.at_memory.maps[..early]), points, values, lines_fastest);
         // With no arithmetic between them, compilers put stores of one guard under one branch.
         values.iter_mut().for_each(|value| *value = builder.computed(*value));
         for (point, &value) in points.iter().zip(&*values) {
             let point = bounded(builder, &self.at_tile.bounds, point);
             let (point, value) = self.folded(builder, point, value);
-            self.write_after(builder, late, &point, value);
+            self.write(builder, early, &point, value);
         }
     }
 
-    /// Takes a result of the real step to memory.
-    pub(super) fn write(&self, builder: &mut Builder, point: &Point, value: Complex) {
-        self.write_after(builder, &self.at_memory.maps, point, value);
-    }
-
-    fn write_after(&self, builder: &mut Builder, maps: &[Map], point: &Point, value: Complex) {
-        let (bounds, mut values) = (&self.at_memory.bounds, [value]);
-        apply(builder, (bounds, maps), std::slice::from_ref(point), &mut values, false);
-        let value = builder.computed(values[0]);
-        let point = bounded(builder, bounds, point);
+    /// Takes a result of the real step to memory, with all maps at memory but the first few.
+    pub(super) fn write(&self, builder: &mut Builder, done: usize, point: &Point, value: Complex) {
+        let Maps { bounds, maps } = &self.at_memory;
+        let value = apply_to_one(builder, (bounds, &maps[done..]), point, value);
+        let (value, point) = (builder.computed(value), bounded(builder, bounds, point));
         self.array.write(builder, &point, value);
     }
-}
-
-fn mapped(builder: &mut Builder, maps: &[Map], point: &Point, value: Complex) -> Complex {
-    let mut values = [value];
-    apply(builder, (&[], maps), std::slice::from_ref(point), &mut values, false);
-    values[0]
 }

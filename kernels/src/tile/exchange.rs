@@ -2,13 +2,10 @@
 
 use super::phases::Phase;
 use super::spread::Spread;
-use super::{Inputs, Item, Work, rounds_in_flight};
+use super::{Inputs, Item, Rounds, Work, rounds_in_flight};
 use crate::build::{Builder, Guard, Index};
 use crate::ir::{Exchange, Statement};
 use crate::pass::Side;
-
-/// The items of some rounds, each with the threads that have it.
-type Rounds<'a> = &'a [(Index, Guard)];
 
 impl Work<'_> {
     /// Loads, does one butterfly, and sends each result to the block that holds it.

@@ -5,7 +5,7 @@
 
 use super::point::Point;
 use crate::build::{Builder, Guard, Index};
-use crate::pass::{Pass, View};
+use crate::pass::{Axis, Pass, View};
 use crate::spec::{Settings, Unfit};
 
 /// What a block was given to do.
@@ -120,9 +120,8 @@ impl<'a> Lines<'a> {
         let Some((mirror, axis)) = self.mirror.zip(self.pass.mirrored_axis()) else {
             return point.exists;
         };
-        let doubled = &Index::dot(&axis.position, &point.coordinates) * 2;
-        let [at_zero, at_middle] = [0, mirror.period].map(|place| builder.equal(&doubled, place));
-        let own_image = builder.or(at_zero, at_middle);
+        let own_image =
+            point.is_own_image(builder, &[Axis { length: mirror.period, ..axis.clone() }]);
         let (has_partner, first_half) =
             (builder.not(own_image), builder.less(line, &self.run().into()));
         let is_original = builder.or(has_partner, first_half);

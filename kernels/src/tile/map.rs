@@ -31,10 +31,19 @@ pub(super) fn one_sided(
     builder.select(is_own_image, value.without_imaginary(), doubled)
 }
 
+/// Bounds, and maps in the order that they apply.
+type Ordered<'a> = (&'a [Bound], &'a [Map]);
+
+pub(super) fn apply_to_one(builder: &mut Builder, all: Ordered, at: &Point, x: Complex) -> Complex {
+    let mut values = [x];
+    apply(builder, all, std::slice::from_ref(at), &mut values, false);
+    values[0]
+}
+
 /// Applies maps, from first to last, to the points of one butterfly.
 pub(super) fn apply(
     builder: &mut Builder,
-    (bounds, maps): (&[Bound], &[Map]),
+    (bounds, maps): Ordered,
     points: &[Point],
     values: &mut [Complex],
     lines_fastest: bool,

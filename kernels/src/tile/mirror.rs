@@ -1,6 +1,7 @@
 //! The mirror steps that a thread does alone: all on a load, and those that only move points on a store.
 
 use super::edge::{Port, Read};
+use super::map::bounded;
 use super::point::Point;
 use super::roots::related_roots;
 use super::row_pairs::{joined_rows, second_row};
@@ -71,7 +72,9 @@ pub(super) fn conjugate_where(builder: &mut Builder, guard: Guard, value: Comple
 }
 
 impl Port<'_> {
-    pub(super) fn fetch_with_images(&self, builder: &mut Builder, point: &Point) -> Fetched {
+    /// Asks memory for all that one point needs.
+    pub(super) fn fetch(&self, builder: &mut Builder, point: &Point) -> Fetched {
+        let point = &bounded(builder, &self.edge.at_tile.bounds, point);
         let Some(mirror) = &self.edge.mirror else {
             return Fetched::One(self.read(builder, point).into());
         };
@@ -150,12 +153,12 @@ impl Port<'_> {
         points: &[Point],
         fetched: &[Fetched],
     ) -> Vec<[Complex; 2]> {
-        let (mirror, rows) = (self.edge.mirror.as_ref(), self.edge.row_pairs());
-        let roots =
-            self.edge.real_step_axis().filter(|_| rows.is_none()).map_or(Vec::new(), |axis| {
-                let positions: Vec<_> = points.iter().map(|point| point.along(axis)).collect();
-                related_roots(builder, 2 * axis.length, &positions, points[0].exists)
-            });
+        let rows = self.edge.row_pairs();
+        let roots_of = |axis: &Axis| {
+            let positions: Vec<_> = points.iter().map(|point| point.along(axis)).collect();
+            related_roots(builder, 2 * axis.length, &positions, points[0].exists)
+        };
+        let roots = self.edge.real_step_axis().filter(|_| rows.is_none()).map_or(vec![], roots_of);
         let value = |(at, fetched): (usize, &Fetched)| match fetched {
             Fetched::One(fetched) => [self.value(builder, fetched), Complex::ZERO],
             Fetched::Rows(both) => {
@@ -166,7 +169,7 @@ impl Port<'_> {
             Fetched::Ends(ends) => {
                 let ends = ends.each_ref().map(|end| self.value(builder, end));
                 let [split, joined] = combine_ends(builder, ends, roots[at]);
-                match mirror.is_some_and(Mirror::joins) {
+                match self.edge.joins() {
                     true => [joined.conjugate(), split.conjugate()],
                     false => [builder.scale(split, 0.5), Complex::ZERO],
                 }

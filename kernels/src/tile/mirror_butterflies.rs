@@ -5,7 +5,7 @@ use super::mirror::combine_ends;
 use super::phases::{Group, Phase, mirror_threads};
 use super::point::Point;
 use super::roots::related_roots;
-use super::{Inputs, Item, Work, rounds_in_flight};
+use super::{Inputs, Item, Work, rounds_in_flight, unless_idle};
 use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::butterfly::butterfly;
 use crate::ir::Element;
@@ -63,13 +63,6 @@ pub(super) fn in_order_of(
 }
 
 impl Work<'_> {
-    pub(super) fn mirror_butterflies(&self, builder: &mut Builder, at: usize) {
-        match self.shape.pass.store.real_step_axis() {
-            Some(_) => self.split_in_registers(builder, at),
-            None => self.join_in_registers(builder),
-        }
-    }
-
     fn axis_of(&self, phase: Phase) -> usize {
         match phase.digit().map(|digit| self.shape.digits[digit].group) {
             Some(Group::Axis(axis)) => axis,
@@ -123,7 +116,7 @@ impl Work<'_> {
         if let Some(axis) = lines.mirror.and(self.shape.pass.mirrored_axis()) {
             // Negating a frequency borrows from this butterfly's digits, unless its line is 0.
             let line = self.line(builder, self.assignment, own);
-            let position = Index::dot(&axis.position, &line.coordinates);
+            let position = line.along(axis);
             let (on_line_zero, borrowed) =
                 (builder.equal(&position, 0), Index::from(counts[0] - 1) - &name[0]);
             image[0] = builder.select_index(on_line_zero, &image[0], &borrowed);
@@ -174,7 +167,7 @@ impl Work<'_> {
         } else if let Some(mirrored) = lines.mirror.and(pass.mirrored_axis()).filter(|_| axis == 0)
         {
             let line = self.line(builder, self.assignment, &own);
-            let on_line_zero = builder.equal(&Index::dot(&mirrored.position, &line.coordinates), 0);
+            let on_line_zero = builder.equal(&line.along(mirrored), 0);
             starts_at_zero = builder.and(starts_at_zero, on_line_zero);
             Guard::Never
         } else if lines.mirror.is_some() {
@@ -216,7 +209,7 @@ impl Work<'_> {
     }
 
     /// The last stage of r2c, the real step and the stores.
-    fn split_in_registers(&self, builder: &mut Builder, at: usize) {
+    pub(super) fn split_in_registers(&self, builder: &mut Builder, at: usize) {
         let phase = self.shape.phases[at];
         let items = self.thread_counts(phase).iter().product();
         self.in_batches(builder, items, 1, |builder, rounds| {
@@ -279,8 +272,7 @@ impl Work<'_> {
             let images = reversed(builder, &results[1], both.starts_at_zero);
             results[0].iter().zip(images).map(|(own, image)| [*own, image]).collect()
         };
-        let positions: Vec<_> =
-            near.iter().map(|point| Index::dot(&axis.position, &point.coordinates)).collect();
+        let positions: Vec<_> = near.iter().map(|point| point.along(axis)).collect();
         let roots = related_roots(builder, 2 * axis.length, &positions, Guard::Always);
         let image_line = self.line(builder, self.assignment, &both.image);
         let shares_rows = !self.has_whole_rows() && self.shape.lines.mirror.is_none();
@@ -301,15 +293,12 @@ impl Work<'_> {
     }
 
     /// The loads of c2r, the real step and the first stage. Each number is read once, not twice.
-    fn join_in_registers(&self, builder: &mut Builder) {
+    pub(super) fn join_in_registers(&self, builder: &mut Builder) {
         let phase = self.shape.phases[0];
         let items = self.thread_counts(phase).iter().product();
         let batch = rounds_in_flight(self.shape.pass.precision, 2 * self.shape.radix(phase));
-        self.in_batches(builder, items, batch, |builder, rounds| match rounds {
-            [(index, active)] => builder.when(*active, |builder| {
-                self.join_rounds(builder, phase, &[(index.clone(), Guard::Always)]);
-            }),
-            _ => self.join_rounds(builder, phase, rounds),
+        self.in_batches(builder, items, batch, |builder, rounds| {
+            unless_idle(builder, rounds, |builder, rounds| self.join_rounds(builder, phase, rounds))
         });
     }
 

@@ -26,7 +26,6 @@ mod view;
 
 pub(crate) use edge::Port;
 pub(crate) use lines::Assignment;
-pub(crate) use shape::check_settings;
 pub use shape::{Shape, TICKET_BYTES};
 pub use spread::Spread;
 
@@ -58,6 +57,15 @@ const PREFETCH_BYTES: u64 = 64;
 pub fn rounds_in_flight(precision: Precision, radix: u64) -> u64 {
     (GLOBAL_BYTES_IN_FLIGHT / precision.complex_bytes() / radix)
         .clamp(1, if radix == 1 { 16 } else { 8 })
+}
+
+/// Some items of a thread, each with the threads that have it.
+type Rounds<'a> = &'a [(Index, Guard)];
+
+/// Threads without the one item of a batch skip its loads too, and so need no zeros in their place.
+fn unless_idle(builder: &mut Builder, rounds: Rounds, body: impl FnOnce(&mut Builder, Rounds)) {
+    let [(index, active)] = rounds else { return body(builder, rounds) };
+    builder.when(*active, |builder| body(builder, &[(index.clone(), Guard::Always)]));
 }
 
 /// Writes the code of one pass.
@@ -181,7 +189,7 @@ impl Work<'_> {
         builder: &mut Builder,
         items: u64,
         batch: u64,
-        mut body: impl FnMut(&mut Builder, &[(Index, Guard)]),
+        mut body: impl FnMut(&mut Builder, Rounds),
     ) {
         let thread = builder.thread_index(self.shape.settings.threads);
         let mut run = |builder: &mut Builder, start: Index, rounds: u64| {
@@ -212,7 +220,7 @@ impl Work<'_> {
         builder: &mut Builder,
         at: usize,
         batch: u64,
-        mut body: impl FnMut(&mut Builder, &[(Index, Guard)]),
+        mut body: impl FnMut(&mut Builder, Rounds),
     ) {
         let (items, run) =
             (self.shape.items(self.shape.phases[at]), self.shape.neighbouring_items(at));
@@ -242,9 +250,11 @@ impl Work<'_> {
 
     /// A phase that finds its points in this block's shared memory, and leaves them there.
     fn local_phase(&self, builder: &mut Builder, at: usize) {
+        let splits = self.shape.traits.splits_pairs;
         match self.shape.phases[at] {
             Phase::SplitPairs => self.split_pairs(builder),
-            Phase::MirrorButterflies(_) => self.mirror_butterflies(builder, at),
+            Phase::MirrorButterflies(_) if splits => self.split_in_registers(builder, at),
+            Phase::MirrorButterflies(_) => self.join_in_registers(builder),
             Phase::MixMirrors { axis, side } => self.mix_mirrors(builder, axis, side),
             phase @ Phase::MirrorTurn(_) => self.mirror_turn(builder, phase),
             Phase::Copy
@@ -263,17 +273,13 @@ impl Work<'_> {
             0 => rounds_in_flight(self.shape.pass.precision, radix),
             _ => (SHARED_POINTS_IN_FLIGHT / radix).max(1),
         };
-        self.phase_in_batches(builder, at, batch, |builder, rounds| match rounds {
-            // Threads without an item skip the loads too, and so have no zeros to put in their place.
-            [(index, active)] => builder.when(*active, |builder| {
-                self.rounds(builder, at, &[(index.clone(), Guard::Always)]);
-            }),
-            _ => self.rounds(builder, at, rounds),
+        self.phase_in_batches(builder, at, batch, |builder, rounds| {
+            unless_idle(builder, rounds, |builder, rounds| self.rounds(builder, at, rounds))
         });
     }
 
     /// Loads the points of all these rounds, and only then works on them.
-    fn rounds(&self, builder: &mut Builder, at: usize, rounds: &[(Index, Guard)]) {
+    fn rounds(&self, builder: &mut Builder, at: usize, rounds: Rounds) {
         let (phase, shared) = (self.shape.phases[at], Place::shared(Element::Complex));
         let mut started = Vec::new();
         for round in rounds {

@@ -44,22 +44,18 @@ pub(super) enum Exchange {
     Fetched(Spread),
 }
 
-/// What can be said of complete settings from the transformed lengths alone.
-pub(crate) fn check_settings(
-    settings: &Settings,
-    lengths: &[u64],
-    limits: Limits,
-) -> Result<(), Unfit> {
-    if settings.threads == 0 || settings.width == 0 || settings.radices.len() < lengths.len() {
-        return Err(Unfit(format!(
-            "the kernel needs threads, a width, and radices for {} axes",
-            lengths.len()
-        )));
-    }
-    check_given(settings, lengths, limits)
-}
-
 impl Settings {
+    /// What can be said of complete settings from the transformed lengths alone.
+    pub fn check_complete(&self, lengths: &[u64], limits: Limits) -> Result<(), Unfit> {
+        let rank = lengths.len();
+        if self.threads == 0 || self.width == 0 || self.radices.len() < rank {
+            return Err(Unfit(format!(
+                "the kernel needs threads, a width, and radices for {rank} axes"
+            )));
+        }
+        check_given(self, lengths, limits)
+    }
+
     /// Checks what is set, and lets the rest be left open. Only settings that pass may be priced.
     pub fn check_for(&self, pass: &Pass, limits: Limits) -> Result<(), Unfit> {
         let traits = pass.traits();
@@ -121,7 +117,7 @@ impl<'a> Shape<'a> {
         item_loops: Option<usize>,
         limits: Limits,
     ) -> Result<Self, Unfit> {
-        check_settings(settings, &pass.lengths[..pass.rank], limits)?;
+        settings.check_complete(&pass.lengths[..pass.rank], limits)?;
         settings.check_for(pass, limits)?;
         let lines = Lines::new(pass, settings, item_loops)?;
         // A tile of one row has nothing to transpose.

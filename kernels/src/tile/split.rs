@@ -20,7 +20,7 @@ struct Ends {
 /// Before halving.
 fn split_pairs(builder: &mut Builder, axis: &Axis, ends: Ends) -> [(Point, Complex); 2] {
     let [near, far] = ends.points;
-    let position = Index::dot(&axis.position, &near.coordinates);
+    let position = near.along(axis);
     let root = root(builder, 2 * axis.length, &position, near.exists);
     let [own, image] = combine_ends(builder, ends.values, root);
     [(near, own), (far, image)]
@@ -74,7 +74,7 @@ impl Work<'_> {
     ) {
         for (point, doubled) in results {
             let value = builder.scale(doubled, 0.5);
-            self.store.write(builder, &point, value);
+            self.store.write(builder, 0, &point, value);
         }
     }
 

@@ -1,6 +1,6 @@
 //! How the loads or the stores of a tile meet global memory.
 
-use crate::pass::{Axis, Bound, Edge, Form, Format, Map, Pass, Precision, Source, Storage};
+use crate::pass::{Axis, Bound, Edge, Format, Map, Pass, Precision, Source, Storage};
 
 /// The least that memory moves at a time.
 pub const SECTOR_BYTES: u64 = 32;
@@ -127,7 +127,6 @@ pub fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
 /// How a pass meets the caller's filters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FilterTraffic {
-    pub form: Form,
     pub is_real: bool,
     /// Neighbours in a filter belong to neighbouring lines.
     pub columns: bool,
@@ -141,7 +140,6 @@ pub fn filter_traffic(pass: &Pass) -> Option<FilterTraffic> {
     given.into_iter().chain(pass.maps().filter_map(Map::operand)).find_map(|operand| {
         let Source::Caller { elements, .. } = operand.source else { return None };
         Some(FilterTraffic {
-            form: pass.spectra().map_or(Form::Whole, |spectra| spectra.form),
             is_real: operand.is_real,
             columns: pass.rank > 0 && operand.strides[pass.rank..].contains(&1),
             bytes: elements * (pass.precision.real_bytes() << u8::from(!operand.is_real)),

@@ -71,15 +71,10 @@ impl Crops {
         }
     }
 
-    /// Finds a slot's point. `address` is where the strides alone put it.
+    /// Finds a slot's point, which is at the positions `from`, or its mirror image at `to`. `address` is
+    /// where the strides alone put that.
     #[inline]
-    pub fn locate(&self, surveyed: &[u64], slot: usize, address: u64) -> Site {
-        self.locate_image(surveyed, slot, address, [[0; LINE_RANK]; 2])
-    }
-
-    /// Likewise for a mirror image, which is at the positions `to` where the slot's point is at `from`.
-    #[inline]
-    pub fn locate_image(
+    pub fn locate(
         &self,
         surveyed: &[u64],
         slot: usize,

@@ -2,13 +2,16 @@
 
 use super::crops::{Crops, Site};
 use super::map::Factor;
-use super::mirror::{Mirror, Positions, mix_mirrors};
-use super::tile::{Shape, Tile, exists};
+use super::mirror::{Mirror, Positions, image, mix_mirrors};
+use super::tile::{LINE_RANK, Shape, Tile, exists};
 use super::view::Array;
 use crate::backend::PassArguments;
 use fftune_kernels::leaf::HostReal;
 use fftune_kernels::pass::{Axis, Bound, Edge, Format, Map, Maps, Pass, Side, Storage, Weights};
 use num_complex::Complex;
+
+/// For a point itself, and not its mirror image.
+const UNMOVED: [Positions; 2] = [[0; LINE_RANK]; 2];
 
 /// The work on one side of a mirror step.
 struct Stage<T> {
@@ -134,7 +137,7 @@ impl<T: HostReal> HostEdge<T> {
             }
             None => tile.shape.walk([&self.strides], |slot, [address]| {
                 points[slot] = if exists(missing, slot) {
-                    read(self.crops.locate(surveyed, slot, address))
+                    read(self.crops.locate(surveyed, slot, address, UNMOVED))
                 } else {
                     Complex::default()
                 };
@@ -156,9 +159,8 @@ impl<T: HostReal> HostEdge<T> {
                         |other| address.wrapping_add(mirror.distance(positions, other));
                     let read = |other| {
                         let moves = [positions, other];
-                        let point = || {
-                            read(self.crops.locate_image(surveyed, slot, address_of(other), moves))
-                        };
+                        let point =
+                            || read(self.crops.locate(surveyed, slot, address_of(other), moves));
                         match (is_plain, conjugates) {
                             (true, true) => point().conj(),
                             (true, false) => point(),
@@ -168,7 +170,7 @@ impl<T: HostReal> HostEdge<T> {
                         }
                     };
                     if by_rows {
-                        let starts = [address, address_of(mirror.opposite(positions))];
+                        let starts = [address, address_of(image(&mirror.axes, positions))];
                         let rows = starts.map(|start| row(start + 1, length - 1));
                         mirror.join_row(&mut points[slot + 1..], rows, conjugates);
                     }
@@ -223,12 +225,8 @@ impl<T: HostReal> HostEdge<T> {
                     if let Some(held) = exists(missing, slot).then(|| fold.folded(own)).flatten() {
                         let [from, to] = [own, held].map(|position| [position, 0, 0]);
                         let address = address.wrapping_add(fold.distance(from, to));
-                        let site = self.crops.locate_image(
-                            &tile.crop_positions,
-                            slot,
-                            address,
-                            [from, to],
-                        );
+                        let site =
+                            self.crops.locate(&tile.crop_positions, slot, address, [from, to]);
                         let point = if held == own { points[slot] } else { points[slot].conj() };
                         let moves = (&fold.axes[..], [from, to]);
                         let point = match self.maps_images {
@@ -250,7 +248,7 @@ impl<T: HostReal> HostEdge<T> {
             } else {
                 shape.walk(weights, |slot, [address]| {
                     if exists(missing, slot) {
-                        let site = self.crops.locate(&tile.crop_positions, slot, address);
+                        let site = self.crops.locate(&tile.crop_positions, slot, address, UNMOVED);
                         array.write(site.addresses, site.stored(points[slot]));
                     }
                 });

@@ -1,7 +1,7 @@
 //! The product with the caller's filters.
 
 use super::map::{Roots, one_sided};
-use super::mirror::{Positions, join, negated, partner, split};
+use super::mirror::{Positions, ends, image, join, partner, split, unfolded};
 use super::operand::Entries;
 use super::tile::{LINE_RANK, Shape, Tile};
 use crate::backend::PassArguments;
@@ -34,15 +34,9 @@ impl<T: HostReal> Product<T> {
         }
     }
 
-    fn index(&self, frequencies: Positions) -> u64 {
-        self.strides.iter().zip(frequencies).map(|(stride, at)| at * stride).sum()
-    }
-
-    fn negated(&self, mut frequencies: Positions) -> Positions {
-        for (at, axis) in frequencies.iter_mut().zip(&self.spectra.axes) {
-            *at = negated(*at, axis.length);
-        }
-        frequencies
+    fn entry(&self, arguments: &PassArguments, item: u64, frequencies: Positions) -> Complex<T> {
+        let index = self.strides.iter().zip(frequencies).map(|(stride, at)| at * stride).sum();
+        self.entries.get(arguments, item, index)
     }
 
     /// Visits each point with its slot, its item and its frequencies, for forms with few axes.
@@ -76,11 +70,10 @@ impl<T: HostReal> Product<T> {
             });
         }
         self.walk(shape, |slot, item, frequencies| {
-            let entry = |frequencies| self.entries.get(arguments, item, self.index(frequencies));
-            let factor = match frequencies[0] <= self.spectra.axes[0].length / 2 {
-                _ if frequencies[self.spectra.axes.len() - 1] >= end => Complex::default(),
-                true => entry(frequencies),
-                false => entry(self.negated(frequencies)).conj(),
+            let axes = &self.spectra.axes;
+            let factor = match frequencies[axes.len() - 1] < end {
+                true => unfolded(axes, frequencies, |at| self.entry(arguments, item, at)),
+                false => Complex::default(),
             };
             points[slot] = points[slot] * factor;
         });
@@ -93,29 +86,19 @@ impl<T: HostReal> Product<T> {
         period: u64,
         arguments: &PassArguments,
     ) {
-        let (half, shape) = (self.spectra.axes[0].length, &tile.shape);
+        let (axes, shape) = (&self.spectra.axes, &tile.shape);
         let ([length, height, _], pitch) = (shape.extents, shape.pitch());
         spare.points.resize(tile.points.len(), Complex::default());
         self.walk(shape, |slot, item, own @ [k, ..]| {
-            let image = self.negated(own);
+            let image = image(axes, own);
             let row = (image[2] as usize * height + image[1] as usize) * length;
             let line = partner(slot / pitch, k % period, period);
             let (a, b) =
                 (tile.points[slot], tile.points[line * pitch + row + (image[0] / period) as usize]);
-            // In the first and the last column only the Hermitian part counts, as in any c2r input.
-            let factor = |along: u64, [rest, opposite]: [Positions; 2]| {
-                let entry = |[_, y, z]: Positions| {
-                    self.entries.get(arguments, item, self.index([along, y, z]))
-                };
-                if k > 0 {
-                    entry(rest)
-                } else {
-                    (entry(rest) + entry(opposite).conj()).scale(T::rounded(0.5))
-                }
-            };
+            let factors = ends(axes, own, |at| self.entry(arguments, item, at));
             let root = roots.power::<T>(k, 1);
-            let near = split(a, b.conj(), root) * factor(k, [own, image]);
-            let far = split(b, a.conj(), -root.conj()) * factor(half - k, [image, own]);
+            let near = split(a, b.conj(), root) * factors[0];
+            let far = split(b, a.conj(), -root.conj()) * factors[1];
             spare.points[slot] = join(near.conj(), far, root);
         });
         std::mem::swap(&mut tile.points, &mut spare.points);

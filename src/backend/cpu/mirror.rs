@@ -15,7 +15,6 @@ const MAX_ROW_ROOTS: u64 = 1 << 20;
 pub(super) type Positions = [u64; LINE_RANK];
 
 enum Step {
-    Unfold,
     Join(Roots),
     Split(Roots),
     /// With the place of the rows' axis among the step's.
@@ -38,6 +37,47 @@ pub(super) struct Mirror<T> {
 
 pub(super) fn negated(position: u64, length: u64) -> u64 {
     if position == 0 { 0 } else { length - position }
+}
+
+/// With each of these axes negated.
+pub(super) fn image(axes: &[Axis], mut positions: Positions) -> Positions {
+    axes.iter().zip(&mut positions).for_each(|(axis, at)| *at = negated(*at, axis.length));
+    positions
+}
+
+/// A point of a Hermitian array, from the half that `read` has.
+#[inline]
+pub(super) fn unfolded<T: HostReal>(
+    axes: &[Axis],
+    own: Positions,
+    read: impl Fn(Positions) -> Complex<T>,
+) -> Complex<T> {
+    if own[0] > axes[0].length / 2 { read(image(axes, own)).conj() } else { read(own) }
+}
+
+/// The mean of a point and the conjugate of its image.
+#[inline]
+pub(super) fn hermitian_part<T: HostReal>(
+    [own, image]: [Positions; 2],
+    read: impl Fn(Positions) -> Complex<T>,
+) -> Complex<T> {
+    if own == image {
+        read(own).re.into()
+    } else {
+        (read(own) + read(image).conj()).scale(T::rounded(0.5))
+    }
+}
+
+/// Both ends of a real step of pairs. In the first and the last column only the Hermitian part counts.
+#[inline]
+pub(super) fn ends<T: HostReal>(
+    axes: &[Axis],
+    own @ [k, y, z]: Positions,
+    read: impl Fn(Positions) -> Complex<T>,
+) -> [Complex<T>; 2] {
+    let ([_, across_y, across_z], far) = (image(axes, own), axes[0].length - k);
+    let columns = [[own, [k, across_y, across_z]], [[far, across_y, across_z], [far, y, z]]];
+    columns.map(|column| if k == 0 { hermitian_part(column, &read) } else { read(column[0]) })
 }
 
 /// The line of a tile that has the mirror images of line `line`, which is number `first` of `period`.
@@ -107,8 +147,7 @@ impl<T: HostReal> Mirror<T> {
         let mut axes = mirror.axes().to_vec();
         let roots = Roots::new(2 * axes[0].length);
         let step = match (mirror, side) {
-            (pass::Mirror::Unfold { .. }, Side::Load) => Step::Unfold,
-            (pass::Mirror::Unfold { .. }, Side::Store) => Step::Fold { period: 1 },
+            (pass::Mirror::Unfold { .. }, _) => Step::Fold { period: 1 },
             (pass::Mirror::Fold { period, .. }, _) => Step::Fold { period: *period },
             (pass::Mirror::Pairs { .. }, Side::Load) => Step::Join(roots),
             (pass::Mirror::Pairs { .. } | pass::Mirror::Split { .. }, _) => Step::Split(roots),
@@ -167,45 +206,22 @@ impl<T: HostReal> Mirror<T> {
         })
     }
 
-    /// With all axes but the first negated.
-    #[inline]
-    pub fn opposite(&self, mut positions: Positions) -> Positions {
-        for (axis, position) in self.axes.iter().zip(&mut positions).skip(1) {
-            *position = negated(*position, axis.length);
-        }
-        positions
-    }
-
     /// What a load gives for the point at these positions. `read` gives memory at any.
     #[inline]
     pub fn load(&self, positions: Positions, read: impl Fn(Positions) -> Complex<T>) -> Complex<T> {
-        let (axis, k, opposite) = (&self.axes[0], positions[0], self.opposite(positions));
-        let is_own_opposite = opposite == positions;
-        let along = |position| [position, positions[1], positions[2]];
-        let image = |position| read([position, opposite[1], opposite[2]]).conj();
-        let hermitian_part = |position| match read(along(position)) {
-            point if is_own_opposite => Complex::from(point.re),
-            point => (point + image(position)).scale(T::rounded(0.5)),
-        };
-        let length = axis.length;
+        let (axes, k, length) = (&self.axes[..], positions[0], self.axes[0].length);
         match &self.step {
-            Step::Unfold | Step::Fold { .. } => match k {
-                _ if k > length / 2 => image(length - k),
-                _ if is_own_opposite && negated(k, length) == k => read(positions).re.into(),
-                _ => read(positions),
-            },
-            Step::JoinRows(rows, across) => rows.join((&self.axes, *across), positions, read),
+            Step::Fold { .. } if image(axes, positions) == positions => read(positions).re.into(),
+            Step::Fold { .. } => unfolded(axes, positions, read),
+            Step::JoinRows(rows, across) => rows.join((axes, *across), positions, read),
             Step::SplitRows(_) => unreachable!("rows are split on a store"),
             Step::Join(roots) => {
-                let (a, b) = match k {
-                    0 => (hermitian_part(0), hermitian_part(length)),
-                    _ => (read(positions), image(length - k)),
-                };
-                join(a, b, roots.power(k, 1))
+                let [near, far] = ends(axes, positions, read);
+                join(near, far.conj(), roots.power(k, 1))
             }
             Step::Split(roots) => {
-                let wrapped = if k == length { 0 } else { k };
-                split(read(along(wrapped)), image(negated(wrapped, length)), roots.power(k, 1))
+                let own = [k % length, 0, 0];
+                split(read(own), read(image(axes, own)).conj(), roots.power(k, 1))
             }
         }
     }

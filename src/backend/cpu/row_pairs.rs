@@ -1,7 +1,7 @@
 //! The real step for two rows of odd length that share one complex transform.
 
 use super::map::Roots;
-use super::mirror::{Positions, join, negated, times_i};
+use super::mirror::{Positions, hermitian_part, image, join, negated, times_i, unfolded};
 use super::tile::Tile;
 use fftune_kernels::leaf::HostReal;
 use fftune_kernels::pass::{Axis, RowPairs};
@@ -30,23 +30,14 @@ impl HostRows {
         read: impl Fn(Positions) -> Complex<T>,
     ) -> Complex<T> {
         let transformed = &axes[..axes.len() - usize::from(!self.rows.are_transformed)];
-        let unfolded = |own: Positions| {
-            let mut image = own;
-            transformed
-                .iter()
-                .zip(&mut image)
-                .for_each(|(axis, at)| *at = negated(*at, axis.length));
-            match own[0] {
-                _ if own[across] >= self.rows.axis.length => Complex::default(),
-                0 if image == own => read(own).re.into(),
-                0 => (read(own) + read(image).conj()).scale(T::rounded(0.5)),
-                k if k > axes[0].length / 2 => read(image).conj(),
-                _ => read(own),
-            }
+        let row = |own: Positions| match own[0] {
+            _ if own[across] >= self.rows.axis.length => Complex::default(),
+            0 => hermitian_part([own, image(transformed, own)], &read),
+            _ => unfolded(transformed, own, &read),
         };
         let mut second = first;
         second[across] += self.rows.pairs();
-        let (a, b) = (unfolded(first), unfolded(second));
+        let (a, b) = (row(first), row(second));
         match &self.roots {
             Some(roots) => join(a, b, roots.power(first[across], 1)),
             None => a + times_i(b),

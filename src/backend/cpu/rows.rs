@@ -15,22 +15,14 @@ use std::sync::Arc;
 /// Points in one call to RustFFT, at least, so that the call itself costs nothing.
 const MIN_CALL_POINTS: u64 = 1 << 11;
 
-/// One loop over rows.
-#[derive(Clone, Copy)]
-struct Loop {
-    length: u64,
-    /// Of the load and of the store.
-    strides: [u64; 2],
-}
-
 pub(super) struct Rows<T: HostReal> {
     length: u64,
     /// For a forward launch, and for an inverse one.
     transforms: [Arc<dyn Fft<T>>; 2],
     /// How often the launch's scale applies.
     scalings: i32,
-    /// Fastest first. The last is the outer loop, whose length each launch multiplies.
-    loops: Vec<Loop>,
+    /// Each with its strides in the load and the store, fastest first. The last is the outer loop, whose length each launch multiplies.
+    loops: Vec<(u64, [u64; 2])>,
     width: u64,
     /// Out of place, copies each tile to the output and transforms it there.
     copies_first: bool,
@@ -80,13 +72,13 @@ impl<T: HostReal> Rows<T> {
         let mut strides = [&pass.load.view, &pass.store.view]
             .map(|view| [&view.strides[1..], &[view.outer_stride]].concat());
         merge_dimensions(&mut lengths, 0..pass.lengths.len(), |it| strides.iter_mut().for_each(it));
-        let a_loop = |(at, length)| Loop { length, strides: strides.each_ref().map(|it| it[at]) };
-        let loops = lengths.into_iter().enumerate().map(a_loop).collect();
+        let loops =
+            lengths.iter().enumerate().map(|(at, it)| (*it, [strides[0][at], strides[1][at]]));
         Some(Self {
             length,
             transforms: [forward, inverse],
             scalings: load.1 + store.1,
-            loops,
+            loops: loops.collect(),
             width: u64::from(settings.width).max(MIN_CALL_POINTS.div_ceil(length)),
             copies_first: settings.staged_load,
             workers: Workers::default(),
@@ -95,18 +87,18 @@ impl<T: HostReal> Rows<T> {
 
     /// Where a row starts on each side, and how many rows from it on have no gap between them.
     fn locate(&self, row: u64) -> ([u64; 2], u64) {
-        let (outer, inner) = self.loops.split_last().expect("there is an outer loop");
+        let ((_, outer_strides), inner) = self.loops.split_last().expect("there is an outer loop");
         let (mut rest, mut starts) = (row, [0; 2]);
-        for Loop { length, strides } in inner {
+        for (length, strides) in inner {
             starts = [0, 1].map(|side| starts[side] + rest % length * strides[side]);
             rest /= length;
         }
         let adjacent = match inner.first() {
-            _ if self.loops[0].strides != [self.length; 2] => 1,
-            Some(first) => first.length - row % first.length,
+            _ if self.loops[0].1 != [self.length; 2] => 1,
+            Some((length, _)) => length - row % length,
             None => u64::MAX,
         };
-        ([0, 1].map(|side| starts[side] + rest * outer.strides[side]), adjacent)
+        ([0, 1].map(|side| starts[side] + rest * outer_strides[side]), adjacent)
     }
 
     unsafe fn transform(
@@ -153,7 +145,7 @@ impl<T: HostReal> Rows<T> {
 
 impl<T: HostReal> HostPass for Rows<T> {
     unsafe fn run(&self, arguments: &PassArguments) -> Result<()> {
-        let rows = self.loops.iter().map(|it| it.length).product::<u64>() * arguments.outer_count;
+        let rows = self.loops.iter().map(|it| it.0).product::<u64>() * arguments.outer_count;
         self.workers.run(rows.div_ceil(self.width), rows * self.length, &|tiles, scratch| {
             let own = tiles.start * self.width..rows.min(tiles.end * self.width);
             // SAFETY: the caller vouches for the memory, and each job has rows of its own.

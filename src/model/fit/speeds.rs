@@ -4,7 +4,6 @@ use super::descent::best_factors;
 use super::examples::Examples;
 use crate::description::{DeviceDescription, Family};
 use crate::model::{Correction, KernelKey, MeasuredKernel, Model, Profile};
-use fftune_kernels::spec::KernelSpec;
 
 /// With fewer, a fit would follow their accidents.
 const FEWEST_SAMPLES: usize = 6;
@@ -33,7 +32,7 @@ pub(crate) fn fit_speeds(
     let sample = |(key, kernel): &(KernelKey, MeasuredKernel)| {
         let profile = Profile::from_key(key, kernel.bytes)?;
         let settings = kernel.leaves.first()?.kernel.clone()?;
-        KernelSpec::check_settings(&settings, &profile.axes, device.limits()).ok()?;
+        settings.check_complete(&profile.axes, device.limits()).ok()?;
         let mut sample = Examples::default();
         sample.add([(vec![profile], vec![settings])], kernel.time_us, Model::new(device, None))?;
         Some(sample)
