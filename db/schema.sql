@@ -54,7 +54,7 @@ CREATE TABLE IF NOT EXISTS measurements (
     generator     INTEGER NOT NULL CHECK (generator >= 0),
     date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
     problem       TEXT    NOT NULL,
-    status        TEXT    NOT NULL CHECK (status <> ''), -- 'ok', 'compared', 'replaced', or how it failed
+    status        TEXT    NOT NULL CHECK (status <> ''), -- 'ok', 'called', 'compared', 'replaced', or a failure
     time_us       REAL             CHECK (time_us > 0),
     spread        REAL             CHECK (spread >= 0),
     samples       INTEGER NOT NULL CHECK (samples >= 0),
@@ -76,6 +76,24 @@ CREATE TABLE IF NOT EXISTS corrections (
     measurements  INTEGER NOT NULL CHECK (measurements > 0),
     error         REAL    NOT NULL CHECK (error >= 0), -- on problems held out, as a fraction
     weights       TEXT    NOT NULL,
+    PRIMARY KEY (arch, model)
+);
+
+-- What `tune calibrate` found out about a device model. A file that has none may lack this table.
+CREATE TABLE IF NOT EXISTS calibrations (
+    arch          TEXT    NOT NULL CHECK (arch <> ''),
+    model         TEXT    NOT NULL CHECK (model <> ''),
+    compute_units INTEGER NOT NULL CHECK (compute_units > 0),
+    driver        TEXT    NOT NULL,
+    compiler      TEXT    NOT NULL,
+    generator     INTEGER NOT NULL CHECK (generator >= 0),
+    date          TEXT    NOT NULL CHECK (date GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'),
+    memory_rate   REAL    NOT NULL CHECK (memory_rate > 0), -- of a large copy, in GB/s
+    cache_rate    REAL    NOT NULL CHECK (cache_rate > 0),  -- of one that fits the cache
+    f32_rate      REAL    NOT NULL CHECK (f32_rate > 0),    -- multiply-adds a second, in units of 10^9
+    f64_rate      REAL    NOT NULL CHECK (f64_rate > 0),
+    pipelines     TEXT    NOT NULL CHECK (pipelines IN ('passed', 'failed', 'untried')),
+    gain          REAL             CHECK (gain > 0), -- on problems held out; NULL until it has ended
     PRIMARY KEY (arch, model)
 );
 

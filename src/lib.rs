@@ -70,6 +70,8 @@ mod fork;
 
 mod cache;
 
+mod folders;
+
 mod description;
 
 mod known_devices;

@@ -2,14 +2,15 @@
 
 use super::layer::Layer;
 use super::rules::{Followed, Rules};
-use super::stored::rows::{FittedCorrection, KernelTiming, Origin, REGIME_WORDS};
+use super::stored::rows::{Calibration, FittedCorrection, KernelTiming, Origin, REGIME_WORDS};
 use crate::cache::lock;
-use crate::description::DeviceDescription;
+use crate::description::{DeviceDescription, Family};
 use crate::error::Result;
 use crate::model::{Correction, KINDS, KernelKey, MeasuredKernel, Regime, fit_speeds};
 use crate::problem::Problem;
 use crate::recipe::{Node, Recipe};
 use crate::search::{Advice, Candidate, NodeFacts, SearchSpace};
+use fftune_kernels::GENERATOR_VERSION;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -24,6 +25,8 @@ pub(super) struct Knowledge {
     kernels: Mutex<HashMap<KernelKey, Option<MeasuredKernel>>>,
     /// With the device model that it was fitted on.
     correction: OnceLock<Option<(Correction, String)>>,
+    /// Of this very model, in the order of the layers.
+    calibrations: OnceLock<Vec<(Origin, Calibration)>>,
     fitted: OnceLock<DeviceDescription>,
 }
 
@@ -63,6 +66,28 @@ impl<'a> Advisor<'a> {
     pub fn rule_choice(&self, problem: &Problem) -> Option<Candidate> {
         let advice = self.has_rules().then(|| Self { prefers_rules: true, ..self.clone() })?;
         SearchSpace::new(problem, self.device, &advice).best().ok().filter(|it| it.used_rules)
+    }
+
+    /// What this model's calibrations with today's kernels found, in the order of the layers.
+    pub fn calibrations(&self) -> &[(Origin, Calibration)] {
+        const OWN: &str = "WHERE arch = ? AND model = ? AND generator = ?";
+        let own = (&self.device.arch, &self.device.model, GENERATOR_VERSION);
+        let read = || self.layers.iter().flat_map(|layer| layer.select(OWN, own)).collect();
+        self.knowledge.calibrations.get_or_init(read)
+    }
+
+    /// `None` if they were not tried. A failure in any layer counts, since a race shows only at times.
+    pub fn pipelines_passed(&self) -> Option<bool> {
+        let any = |verdict| self.calibrations().iter().any(|(_, row)| row.pipelines == verdict);
+        let failed = any(Calibration::FAILED);
+        (failed || any(Calibration::PASSED)).then_some(!failed)
+    }
+
+    /// Whether this is a GPU whose own measurements have taught the cost model nothing yet.
+    pub fn lacks_calibration(&self) -> bool {
+        self.device.family != Family::Cpu
+            && self.corrected_model() != Some(&self.device.model)
+            && self.calibrations().iter().all(|(_, row)| row.gain.is_none())
     }
 
     pub(crate) fn has_rules(&self) -> bool {
@@ -197,7 +222,8 @@ impl Advice for Advisor<'_> {
     }
 
     fn correction(&self) -> Option<&Correction> {
-        self.loaded_correction().map(|(correction, _)| correction)
+        let stored = self.loaded_correction().map(|(correction, _)| correction);
+        stored.or_else(|| Correction::general(self.device.family))
     }
 
     fn measured(&self, key: &KernelKey) -> Option<MeasuredKernel> {

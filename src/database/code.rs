@@ -1,9 +1,16 @@
-//! Compiled kernels, stored with the winners that need them.
+//! Compiled kernels, stored with the winners that need them, or for an untuned problem.
 
 use super::layer::Layer;
 use super::stored::rows::{OF_PROBLEM, Origin, Winner};
 use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
+use std::sync::Arc;
+
+/// The key, the compiler and the bytes of a kernel.
+pub type Code = (String, String, Arc<[u8]>);
+
+/// The model in the link of code that was compiled ahead for an architecture. It has no winner.
+const ANY_MODEL: &str = "";
 
 fn checksum(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
@@ -26,12 +33,7 @@ pub(super) fn find(layer: &Layer, key: &str) -> Option<Vec<u8>> {
 }
 
 /// Fresh code replaces what has its key, which may be damaged.
-pub(super) fn add(
-    connection: &Connection,
-    key: &str,
-    compiler: &str,
-    bytes: &[u8],
-) -> rusqlite::Result<()> {
+fn add(connection: &Connection, key: &str, compiler: &str, bytes: &[u8]) -> rusqlite::Result<()> {
     let mut insert = connection.prepare_cached("REPLACE INTO code VALUES (?, ?, ?, ?)")?;
     insert.execute(params![key, compiler, checksum(bytes), bytes]).map(drop)
 }
@@ -93,12 +95,39 @@ pub(super) fn unlink(
     Ok(delete.execute([&origin.arch, &winner.problem, &origin.model])? > 0)
 }
 
-/// Removes the code that no winner needs.
+/// Adds code, and notes that a recipe for a problem needs it.
+pub(super) fn link(
+    connection: &Connection,
+    [arch, problem, model, recipe]: [&str; 4],
+    code: &[Code],
+) -> rusqlite::Result<()> {
+    let mut link =
+        connection.prepare_cached("INSERT OR IGNORE INTO winner_code VALUES (?, ?, ?, ?, ?)")?;
+    code.iter().try_for_each(|(key, compiler, bytes)| {
+        add(connection, key, compiler, bytes)?;
+        link.execute([arch, problem, model, recipe, key]).map(drop)
+    })
+}
+
+pub(super) fn link_untuned(
+    connection: &Connection,
+    [arch, problem, recipe]: [&str; 3],
+    code: &[Code],
+) -> rusqlite::Result<()> {
+    link(connection, [arch, problem, ANY_MODEL, recipe], code)
+}
+
+pub(super) fn unlink_untuned(connection: &Connection, arch: &str) -> rusqlite::Result<usize> {
+    connection.execute("DELETE FROM winner_code WHERE arch = ? AND model = ?", [arch, ANY_MODEL])
+}
+
+/// Removes the code that no winner needs, unless it was compiled ahead.
 pub(super) fn remove_unused(connection: &Connection) -> rusqlite::Result<usize> {
     connection.execute(
-        "DELETE FROM winner_code AS link WHERE NOT EXISTS (SELECT 1 FROM winners WHERE
+        "DELETE FROM winner_code AS link WHERE model <> ? AND NOT EXISTS (
+            SELECT 1 FROM winners WHERE
             (arch, problem, model, recipe) = (link.arch, link.problem, link.model, link.recipe))",
-        [],
+        [ANY_MODEL],
     )?;
     remove_unlinked(connection)
 }

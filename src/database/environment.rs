@@ -1,26 +1,19 @@
 //! What the environment says about tuning files.
 
+use super::file::is_read_only;
+use crate::folders::{expand_home, own_file, trusted_owners};
+use std::collections::HashSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub const FILES: &str = "FFTUNE_DB";
 pub const NO_DEFAULTS: &str = "FFTUNE_NO_DEFAULTS";
 pub const PREFER_RULES: &str = "FFTUNE_PREFER_RULES";
-
-/// Replaces a leading `~`, which a shell leaves in quotation marks and in `--db=~/my.db`.
-pub fn expand_home(name: &Path) -> Result<PathBuf, String> {
-    if let Ok(rest) = name.strip_prefix("~") {
-        let home = env::home_dir().filter(|home| home.is_absolute());
-        return Ok(home.ok_or("there is no home folder for ~ to stand for")?.join(rest));
-    }
-    let folder = name.parent().and_then(|parent| parent.iter().next());
-    match folder.filter(|it| it.as_bytes().starts_with(b"~") && !Path::new(it).exists()) {
-        Some(user) => Err(format!("only a shell expands {}: give the whole path", user.display())),
-        None => Ok(name.to_owned()),
-    }
-}
+/// What `XDG_DATA_DIRS` stands for when it is not set.
+const USUAL_DATA_FOLDERS: &str = "/usr/local/share:/usr/share";
 
 /// Colons go between the names, and `\:` is a colon within one.
 fn split(list: &OsStr) -> Vec<PathBuf> {
@@ -60,6 +53,49 @@ pub fn user_file() -> Option<PathBuf> {
     let directory = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let data = directory("XDG_DATA_HOME").or_else(|| Some(directory("HOME")?.join(".local/share")));
     Some(data?.join("fftune/tuning.db"))
+}
+
+/// The `share` folder of each prefix that this code is installed under: there may be two, as with a
+/// program in a package of a Python environment. In a prefix such as `/tmp`, anyone could have made one.
+fn installed_data_folders() -> Vec<PathBuf> {
+    let Some(code) = own_file() else { return Vec::new() };
+    let owners = trusted_owners(&code);
+    let is_trusted = |path: &Path| path.metadata().is_ok_and(|it| owners.contains(&it.uid()));
+    let holds_code = |folder: &&Path| ["bin", "lib", "lib64"].iter().any(|it| folder.ends_with(it));
+    let folders = code.ancestors().filter(holds_code).map(|folder| folder.with_file_name("share"));
+    folders.filter(|folder| is_trusted(folder) && is_trusted(&folder.join("fftune"))).collect()
+}
+
+/// `fftune/*.db` under each of the site's data folders, by name.
+fn site_files() -> Vec<PathBuf> {
+    let listed = env::var_os("XDG_DATA_DIRS").filter(|list| !list.is_empty());
+    let listed = listed.unwrap_or(USUAL_DATA_FOLDERS.into());
+    // A relative one would load code from whichever folder a program is started in.
+    let listed = env::split_paths(&listed).filter(|folder| folder.is_absolute());
+    let is_tuning_file = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        name.ends_with(b".db") && !name.starts_with(b".")
+    };
+    let within = |folder: PathBuf| {
+        let entries = folder.join("fftune").read_dir().into_iter().flatten().flatten();
+        let mut files = Vec::from_iter(entries.map(|entry| entry.path()).filter(is_tuning_file));
+        files.sort();
+        files
+    };
+    listed.chain(installed_data_folders()).flat_map(within).collect()
+}
+
+/// The files in [`FILES`], the user's own, and the site's, each once. The user's own goes before any
+/// listed file that is read-only, since it holds what was tuned in that file's stead.
+pub fn files() -> Vec<PathBuf> {
+    let mut files = listed_files();
+    if let Some(own) = user_file().filter(|path| path.exists() && !files.contains(path)) {
+        files.insert(files.iter().position(|file| is_read_only(file)).unwrap_or(files.len()), own);
+    }
+    files.extend(site_files());
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    files
 }
 
 /// Opening a database cannot fail, so a value that means neither only warns.

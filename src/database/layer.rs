@@ -1,10 +1,10 @@
 //! One tuning file among several, opened for lookups that never fail and never stall.
 
-use super::environment::expand_home;
 use super::file::{self, Access};
 use super::patience::Patience;
 use super::stored::{self, Record};
 use crate::cache::lock;
+use crate::folders::expand_home;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, Params};
 use std::fmt;
 use std::path::{Path, PathBuf};

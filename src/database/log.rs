@@ -2,8 +2,8 @@
 //!
 //! A problem is a line of its own. All else is written as comments, so the log is a plain list.
 
-use super::environment::expand_home;
 use crate::cache::lock;
+use crate::folders::expand_home;
 use crate::problem::Problem;
 use std::collections::BTreeSet;
 use std::fmt;

@@ -3,7 +3,7 @@
 mod advisor;
 mod code;
 mod draft;
-pub(crate) mod environment;
+mod environment;
 mod file;
 mod journal;
 mod layer;
@@ -23,8 +23,8 @@ pub use recipes::{StoredRecipe, winners_of};
 pub use store::{Store, Tuned};
 pub use stored::Contents;
 pub use stored::rows::{
-    Checked, FittedCorrection, Imported, KernelTiming, Measurement, Origin, PeerTiming, Rule,
-    Winner,
+    Calibration, Checked, FittedCorrection, Imported, KernelTiming, Measurement, Origin,
+    PeerTiming, Rule, Winner,
 };
 
 use crate::cache::lock;
@@ -32,6 +32,7 @@ use crate::description::DeviceDescription;
 use advisor::Knowledge;
 use environment::{listed_files, user_file};
 use layer::Layer;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fmt;
@@ -65,12 +66,14 @@ struct Shared {
 
 /// Says which files make up a [`Database`].
 ///
-/// Given no file and no bytes, it takes the paths in `FFTUNE_DB` and then the user's own file.
+/// Given no file and no bytes, it takes the paths in `FFTUNE_DB`, the user's own file and the site's.
 /// The defaults that are embedded in the library come last.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct DatabaseBuilder<'a> {
     inputs: Vec<Input<'a>>,
+    /// Even without any, the environment's files are not read.
+    has_all_inputs: bool,
     /// These two come from the environment unless they are set.
     no_defaults: Option<bool>,
     prefers_rules: Option<bool>,
@@ -129,7 +132,7 @@ impl<'a> DatabaseBuilder<'a> {
             Input::Bytes(bytes) => Layer::of_bytes(bytes),
         };
         let mut layers: Vec<_> = self.inputs.iter().map(open).collect();
-        if layers.is_empty() {
+        if layers.is_empty() && !self.has_all_inputs {
             layers.extend(Database::environment_files().iter().map(|path| Layer::of_file(path)));
         }
         let switch =
@@ -143,11 +146,17 @@ impl<'a> DatabaseBuilder<'a> {
         }
     }
 
+    /// The same settings, with these files and no others.
+    #[doc(hidden)]
+    pub fn with_only(&self, paths: &[PathBuf]) -> Self {
+        Self { inputs: Vec::new(), has_all_inputs: true, ..self.clone() }.files(paths)
+    }
+
     /// The variables that give these files and settings to a program, in whichever folder it works.
     #[doc(hidden)]
     pub fn variables(&self) -> Result<Vec<(&'static str, OsString)>, String> {
         let absolute = |input: &Input| match input {
-            Input::File(name) => std::path::absolute(environment::expand_home(name)?)
+            Input::File(name) => std::path::absolute(crate::folders::expand_home(name)?)
                 .map_err(|error| error.to_string()),
             Input::Bytes(_) => Err("bytes have no path".into()),
         };
@@ -193,12 +202,9 @@ impl Database {
         self.layers().iter().flat_map(Layer::warnings).collect()
     }
 
-    /// The files in `FFTUNE_DB`, and the user's own if there is one.
+    /// What is read when no file is named.
     pub(crate) fn environment_files() -> Vec<PathBuf> {
-        let mut files = listed_files();
-        let own = user_file().filter(|path| path.exists() && !files.contains(path));
-        files.extend(own);
-        files
+        environment::files()
     }
 
     /// The file that tuning writes when none is named. The user's own stands in for a read-only one.
@@ -209,7 +215,7 @@ impl Database {
         }
         let own = user_file()?;
         let (site, target) = (first.display(), own.display());
-        tracing::warn!("{site} is read-only, so this goes into {target}, which is read after it");
+        tracing::warn!("{site} is read-only, so this goes into {target}, which is read before it");
         Some(own)
     }
 
@@ -223,6 +229,19 @@ impl Database {
         let key = (device.arch.clone(), device.model.clone());
         let knowledge = lock(&self.shared.devices).entry(key).or_default().clone();
         Advisor::new(self.layers(), device, knowledge, self.prefers_rules)
+    }
+
+    /// The device, with pipelines if its calibration says so and without if that saw them fail.
+    pub(crate) fn calibrated<'a>(
+        &self,
+        device: &'a DeviceDescription,
+    ) -> Cow<'a, DeviceDescription> {
+        match self.advice(device).pipelines_passed() {
+            Some(passed) if passed != device.pipelining_verified => {
+                Cow::Owned(DeviceDescription { pipelining_verified: passed, ..device.clone() })
+            }
+            _ => Cow::Borrowed(device),
+        }
     }
 
     /// The rows of each layer, with its name.
@@ -240,8 +259,9 @@ impl Database {
     }
 }
 
-/// The paths in `FFTUNE_DB`, then `fftune/tuning.db` in `$XDG_DATA_HOME` or `~/.local/share`, then
-/// the embedded defaults. `FFTUNE_NO_DEFAULTS` and `FFTUNE_PREFER_RULES` apply.
+/// The paths in `FFTUNE_DB`; `fftune/tuning.db` in `$XDG_DATA_HOME` or `~/.local/share`; `fftune/*.db`
+/// in `$XDG_DATA_DIRS` and in the installation's `share`; and the embedded defaults.
+/// `FFTUNE_NO_DEFAULTS` and `FFTUNE_PREFER_RULES` apply.
 impl Default for Database {
     fn default() -> Self {
         Self::builder().open()

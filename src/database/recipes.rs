@@ -28,6 +28,10 @@ impl<'a> StoredRecipe<'a> {
         Self { layer, problem: winner.problem, recipe: winner.recipe, on_another_model, is_current }
     }
 
+    pub fn is_shipped(&self) -> bool {
+        self.layer.is_shipped
+    }
+
     /// Reports a fault under the name of its file.
     pub fn warn(&self, cause: String) {
         self.layer.warn(cause);

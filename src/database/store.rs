@@ -1,8 +1,7 @@
 //! One tuning file, opened to be changed. Each change is one transaction, on disk when it returns.
 
 use super::advisor::regime_text;
-use super::code;
-use super::environment::expand_home;
+use super::code::{self, Code};
 use super::file::Access;
 use super::link::Link;
 use super::patience::Patience;
@@ -12,11 +11,13 @@ use super::stored::rows::{
 use super::stored::{Contents, Record, SCHEMA, replace, select};
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
+use crate::folders::expand_home;
 use crate::model::{KernelKey, MeasuredKernel, Regime};
 use crate::problem::Problem;
 use crate::recipe::Recipe;
 use crate::search::Effort;
 use rusqlite::Connection;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,8 +37,8 @@ pub struct Tuned {
     pub replaces: Vec<(Origin, Winner)>,
     /// Leaves a faster winner in the file after all, for a search that did not know of one.
     pub yields_to_faster: bool,
-    /// The key, the compiler and the bytes of each of the winner's kernels.
-    pub code: Vec<(String, String, Arc<[u8]>)>,
+    /// Of each of the winner's kernels.
+    pub code: Vec<Code>,
     pub kernels: Vec<KernelTiming>,
     pub measurements: Vec<Measurement>,
 }
@@ -109,9 +110,12 @@ impl Measurement {
     /// The status of the row that has the spread of a peer timing. Its detail is the peer's name.
     pub const COMPARED: &str = "compared";
 
+    /// The status of the row whose `samples` are a problem's calls in an application's log.
+    pub const CALLED: &str = "called";
+
     /// Whether a search tried it. The others are remarks on rows of other tables.
     pub fn is_candidate(&self) -> bool {
-        ![Self::REPLACED, Self::COMPARED].contains(&self.status.as_str())
+        ![Self::REPLACED, Self::COMPARED, Self::CALLED].contains(&self.status.as_str())
     }
 
     /// `spread` is the wider of the two libraries'.
@@ -307,7 +311,45 @@ impl Store {
         })
     }
 
-    /// Stores a correction or a peer's timing, in place of the one with its key, even a better one.
+    /// Stores the code of a plan that was not tuned, for every device of an architecture.
+    pub fn add_code(
+        &self,
+        arch: &str,
+        problem: &Problem,
+        recipe: &Recipe,
+        code: &[Code],
+    ) -> Result<()> {
+        if code.is_empty() {
+            return Ok(());
+        }
+        let (problem, recipe) = (problem.key(), recipe.to_string());
+        self.write(|connection| code::link_untuned(connection, [arch, &problem, &recipe], code))
+    }
+
+    /// Stores how often an application ran each problem, by its key, in place of any earlier count.
+    pub fn replace_calls(&self, origin: &Origin, calls: &BTreeMap<String, u64>) -> Result<()> {
+        let row = |(problem, calls): (&String, &u64)| Measurement {
+            problem: problem.clone(),
+            status: Measurement::CALLED.into(),
+            samples: i64::try_from(*calls).unwrap_or(i64::MAX),
+            recipe: "_".into(),
+            ..Measurement::default()
+        };
+        if calls.is_empty() {
+            return Ok(());
+        }
+        let measurements = self.checked(origin, &Vec::from_iter(calls.iter().map(row)))?;
+        self.write(|connection| {
+            let mut forget = connection
+                .prepare(&format!("DELETE FROM measurements {OF_PROBLEM} AND status = ?"))?;
+            for problem in calls.keys() {
+                forget.execute([&origin.arch, problem, &origin.model, Measurement::CALLED])?;
+            }
+            Contents { measurements, ..Contents::default() }.merge_into(connection)
+        })
+    }
+
+    /// Stores a correction, a calibration or a peer's timing, in place of the one with its key, even a better one.
     pub fn replace<T: Checked + Clone>(&self, origin: &Origin, row: T) -> Result<()>
     where
         (Origin, T): Record,
@@ -342,11 +384,18 @@ impl Store {
         self.read(code::damaged)
     }
 
-    /// Removes `rows`, and the code of the winners in `code_of`, or all code if that is `None`.
+    /// Removes `rows`, and the code of the winners in `code_of`, or all code if that is `None`. What
+    /// was compiled ahead for the architecture `untuned_of` goes with it.
     /// Code that is damaged or that no winner needs goes too. Returns how many compiled kernels went.
-    pub fn prune(&self, rows: &Contents, code_of: Option<&[(Origin, Winner)]>) -> Result<usize> {
+    pub fn prune(
+        &self,
+        rows: &Contents,
+        code_of: Option<&[(Origin, Winner)]>,
+        untuned_of: Option<&str>,
+    ) -> Result<usize> {
         let removed = self.write(|connection| {
             rows.remove_from(connection)?;
+            untuned_of.map(|arch| code::unlink_untuned(connection, arch)).transpose()?;
             match code_of {
                 None => connection.execute_batch("DELETE FROM winner_code")?,
                 Some(winners) => {
@@ -373,11 +422,7 @@ fn replace_winner(
     }
     connection.execute(&format!("DELETE FROM winners {OF_PROBLEM}"), key)?;
     let had_code = code::unlink(connection, &new)?;
-    for (key, compiler, bytes) in &tuned.code {
-        code::add(connection, key, compiler, bytes)?;
-        let link = "INSERT OR IGNORE INTO winner_code VALUES (?, ?, ?, ?, ?)";
-        connection.execute(link, [arch, problem, model, recipe, key])?;
-    }
+    code::link(connection, [arch, problem, model, recipe], &tuned.code)?;
     if had_code {
         code::remove_unlinked(connection)?;
     }

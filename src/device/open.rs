@@ -9,7 +9,7 @@ use crate::driver::cuda::Cuda;
 use crate::driver::hip::Hip;
 use crate::driver::{Driver, note_start, refuse_after_fork};
 use crate::error::{Error, Result};
-use crate::known_devices::plain_arch;
+use crate::known_devices::{GivenDescription, plain_arch};
 use std::fmt;
 
 /// The ways to run a transform.
@@ -133,7 +133,9 @@ impl Device {
     /// On CUDA this is the device's primary context, which the CUDA runtime and cudarc use too.
     pub fn open(selection: &Selection) -> Result<Self> {
         if selection.backend == Some(BackendKind::Interpreter) {
-            return Self::interpreter(selection.arch.as_deref().unwrap_or(INTERPRETED_BY_DEFAULT));
+            let described = GivenDescription::get()?.and_then(GivenDescription::arch);
+            let arch = selection.arch.as_deref().or(described).unwrap_or(INTERPRETED_BY_DEFAULT);
+            return Self::interpreter(DeviceDescription::named(arch)?);
         }
         let only_host = selection.arch.is_some() && selection.allows_arch("cpu");
         for kind in BackendKind::GPUS {
@@ -151,7 +153,7 @@ impl Device {
             };
             for (index, device) in driver.devices()?.into_iter().enumerate() {
                 if selection.allows(kind, index)
-                    && selection.allows_arch(&driver.describe(device)?.arch)
+                    && selection.allows_arch(&driver.query(device)?.arch)
                 {
                     return Ok(Self::from_gpu(kind, Gpu::open(driver, device)?));
                 }
@@ -189,8 +191,15 @@ impl Device {
         Selection { backend: Some(self.backend()), arch: Some(self.arch().into()), index }
     }
 
-    fn interpreter(arch: &str) -> Result<Self> {
-        let description = DeviceDescription::named(arch)?;
+    /// So many of this GPU's compute units, as a device of its own.
+    pub(crate) fn part(&self, units: u32) -> Result<Self> {
+        match self.gpu() {
+            Some(gpu) => Ok(Self::from_gpu(self.backend(), gpu.part(units)?)),
+            None => Self::interpreter(self.description().part(units)?),
+        }
+    }
+
+    fn interpreter(description: DeviceDescription) -> Result<Self> {
         if description.family == Family::Cpu {
             return Err(Error::invalid(
                 "arch",

@@ -1,5 +1,6 @@
 //! NVIDIA's driver.
 
+use super::green::GreenCalls;
 use super::launch::{CountClusters, ExtendedLaunch};
 use super::libraries::{LibrarySearch, file_of, function};
 use super::{
@@ -8,6 +9,7 @@ use super::{
 };
 use crate::description::{DeviceDescription, Family};
 use crate::error::{Error, Result};
+use crate::known_devices::PORTABLE_CLUSTER_BLOCKS;
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -47,12 +49,11 @@ const CONTEXT_IS_DESTROYED: Status = 709;
 const FIRST_WITH_EARLY_STARTS: c_int = 12_030;
 /// CUDA 12.1, the first whose PTX can send to another block of a cluster.
 const FIRST_WITH_CLUSTERS: c_int = 12_010;
-/// Any whole GPU with clusters has room for one of this many blocks.
-const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
 
 pub struct Cuda {
     calls: Calls,
     graph_calls: GraphCalls,
+    green_calls: Option<GreenCalls>,
     version: String,
     pub major: c_int,
     pub file: Option<PathBuf>,
@@ -124,6 +125,7 @@ impl Cuda {
                 extended_launch: find!(optional "cuLaunchKernelEx"),
                 count_clusters: find!(optional "cuOccupancyMaxActiveClusters"),
                 graph_calls: GraphCalls::find(Family::Cuda, &|name| library.address(name)),
+                green_calls: GreenCalls::find(library),
                 allows_early_starts: version >= FIRST_WITH_EARLY_STARTS,
                 allows_clusters: version >= FIRST_WITH_CLUSTERS,
                 calls,
@@ -166,18 +168,6 @@ impl Cuda {
     }
 }
 
-/// A cluster lies within one group of compute units. A smaller chip than the one described may have
-/// smaller groups, and a small partition of a chip only part of one.
-fn cluster_blocks(known: &DeviceDescription, compute_units: u32) -> u32 {
-    if compute_units >= known.compute_units {
-        known.cluster_blocks
-    } else if 2 * compute_units >= known.compute_units {
-        known.cluster_blocks.min(PORTABLE_CLUSTER_BLOCKS)
-    } else {
-        0
-    }
-}
-
 impl Driver for Cuda {
     fn family(&self) -> Family {
         Family::Cuda
@@ -206,13 +196,13 @@ impl Driver for Cuda {
         }
     }
 
-    fn describe(&self, device: c_int) -> Result<DeviceDescription> {
+    fn query(&self, device: c_int) -> Result<DeviceDescription> {
         let limit = |attribute| self.attribute(device, attribute);
         let speed = |attribute| limit(attribute).unwrap_or(0);
         let arch = format!("sm_{}{}", limit(MAJOR)?, limit(MINOR)?);
         let model = self.model(device)?;
         let compute_units = limit(MULTIPROCESSORS)?;
-        let known = DeviceDescription::named(&arch).ok();
+        let known = DeviceDescription::built_in(&arch);
         let unit_rate = match &known {
             Some(known) => known.f32_rate / f64::from(known.compute_units),
             None => 128e-6 * f64::from(speed(KILOHERTZ).max(1_000_000)),
@@ -222,7 +212,8 @@ impl Driver for Cuda {
         let has_clusters = self.allows_clusters && speed(HAS_CLUSTERS) != 0;
         let with_clusters = known.as_ref().filter(|_| has_clusters);
         Ok(DeviceDescription {
-            cluster_blocks: with_clusters.map_or(0, |known| cluster_blocks(known, compute_units)),
+            cluster_blocks: with_clusters
+                .map_or(0, |known| known.cluster_blocks_with(compute_units)),
             family: Family::Cuda,
             compute_units,
             wavefront: limit(WARP)?,
@@ -256,6 +247,13 @@ impl Driver for Cuda {
         // SAFETY: the pointer is to a live handle.
         self.check("opening the device", unsafe { (self.retain)(&mut handle, device) })?;
         Ok(self.context(device, handle))
+    }
+
+    fn retain_part(&self, whole: Context, units: u32) -> Result<Context> {
+        let too_old = || Error::Unavailable("a part of a GPU needs the driver of CUDA 12.4".into());
+        let calls = self.green_calls.as_ref().ok_or_else(too_old)?;
+        let handle = calls.context(self, whole.device, units)?;
+        Ok(Context { owner: whole.handle, ..Context::plain(whole.device, handle) })
     }
 
     fn release(&self, context: Context) {

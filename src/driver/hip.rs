@@ -226,7 +226,7 @@ impl Driver for Hip {
         }
     }
 
-    fn describe(&self, device: c_int) -> Result<DeviceDescription> {
+    fn query(&self, device: c_int) -> Result<DeviceDescription> {
         let limit = |attribute| self.attribute(device, attribute);
         let hint = |attribute| limit(attribute).unwrap_or(0);
         let arch = self.arch(device)?;
@@ -264,14 +264,13 @@ impl Driver for Hip {
             f64_rate: f32_rate / if unit.halves == 2 { 32.0 } else { 4.0 },
             pipelining_verified: false,
         };
-        let Ok(known) = DeviceDescription::named(&queried.arch) else { return Ok(queried) };
-        // Another model of the architecture, or a partition of one.
-        let share = f64::from(compute_units) / f64::from(known.compute_units);
+        let Some(known) = DeviceDescription::built_in(&queried.arch) else { return Ok(queried) };
+        let known = known.sibling(&queried.model, compute_units);
         Ok(DeviceDescription {
             cache_bytes: known.cache_bytes,
-            memory_bandwidth: known.memory_bandwidth * share,
-            f32_rate: known.f32_rate * share,
-            f64_rate: known.f64_rate * share,
+            memory_bandwidth: known.memory_bandwidth,
+            f32_rate: known.f32_rate,
+            f64_rate: known.f64_rate,
             pipelining_verified: known.pipelining_verified,
             ..queried
         })

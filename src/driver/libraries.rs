@@ -1,5 +1,7 @@
 //! Finds the vendors' shared libraries at run time.
 
+pub use crate::folders::file_of;
+
 use libloading::Library;
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
@@ -126,25 +128,6 @@ pub unsafe fn function<F: Copy>(address: Option<*const c_void>, name: &str) -> R
     let address = address.ok_or_else(|| format!("the library is too old: it lacks {name}"))?;
     // SAFETY: the caller vouches for the type, and the address is not null.
     Ok(unsafe { std::mem::transmute_copy(&address) })
-}
-
-/// The file that holds a loaded function.
-#[cfg(unix)]
-#[allow(clippy::not_unsafe_ptr_arg_deref, reason = "dladdr only compares the address")]
-pub fn file_of(address: *const c_void) -> Option<PathBuf> {
-    use std::os::unix::ffi::OsStrExt;
-    // SAFETY: all zeros is a valid `Dl_info`, and the name lives as long as its library.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let found = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
-        let name = found.then(|| std::ffi::CStr::from_ptr(info.dli_fname))?;
-        Some(std::ffi::OsStr::from_bytes(name.to_bytes()).into())
-    }
-}
-
-#[cfg(not(unix))]
-pub fn file_of(_: *const c_void) -> Option<PathBuf> {
-    None
 }
 
 /// The text before the first NUL.

@@ -5,6 +5,7 @@
 
 pub mod cuda;
 mod graphs;
+mod green;
 pub mod hip;
 mod launch;
 pub mod libraries;
@@ -15,6 +16,7 @@ pub use launch::{Grid, LaunchShape};
 use crate::description::{DeviceDescription, Family};
 use crate::error::{Error, Result};
 use crate::fork;
+use crate::known_devices::GivenDescription;
 use libraries::function;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
@@ -185,10 +187,21 @@ pub trait Driver: Send + Sync {
     /// Names a failure, and clears it where the application would otherwise see it later.
     fn take_error(&self, status: Status) -> String;
 
-    fn describe(&self, device: c_int) -> Result<DeviceDescription>;
+    /// From what the driver reports, and the built-in description of the architecture.
+    fn query(&self, device: c_int) -> Result<DeviceDescription>;
+
+    /// The same, with whatever the user's own description says.
+    fn describe(&self, device: c_int) -> Result<DeviceDescription> {
+        GivenDescription::applied_to(self.query(device)?)
+    }
 
     /// The context that the vendor's runtime uses for a device. Pair with [`Driver::release`].
     fn retain(&self, device: c_int) -> Result<Context>;
+
+    /// A context with only so many of the compute units of one that is retained, in its place.
+    fn retain_part(&self, _whole: Context, _units: u32) -> Result<Context> {
+        Err(Error::Unsupported("dividing this GPU".into()))
+    }
 
     fn release(&self, context: Context);
 

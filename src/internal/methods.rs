@@ -13,6 +13,7 @@ use crate::{
     Selection, Stream,
 };
 use bytemuck::Pod;
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -37,6 +38,7 @@ reveal! { DeviceInternals for Device:
         // SAFETY: the contract is the same.
         unsafe { Self::of_caller(backend) }
     }
+    [fn part(&self, units: u32) -> Result<Self>] { self.part(units) }
     [fn is_current(&self) -> bool] { self.is_current() }
     [fn with_context<R>(&self, work: impl FnOnce() -> R) -> Result<R>] { self.with_context(work) }
     [fn uninitialized<T: Pod>(&self, length: usize) -> Result<Buffer<T>>] { self.uninitialized(length) }
@@ -88,5 +90,8 @@ reveal! { DatabaseInternals for Database:
     [fn default_target() -> Option<PathBuf>] { Self::default_target() }
     [fn contents(&self) -> Vec<(PathBuf, Contents)>] { self.contents() }
     [fn code(&self, key: &str) -> Option<Vec<u8>>] { self.code(key) }
+    [fn calibrated<'a>(&self, device: &'a DeviceDescription) -> Cow<'a, DeviceDescription>] {
+        self.calibrated(device)
+    }
     [fn advice<'a>(&'a self, device: &'a DeviceDescription) -> Advisor<'a>] { self.advice(device) }
 }

@@ -25,16 +25,16 @@ pub mod search {
 /// What the cost model learns from.
 pub mod model {
     pub use crate::model::{
-        Correction, Examples, FEWEST_PROBLEMS, Fit, KernelKey, MeasuredKernel, Regime, Score,
-        fit_correction,
+        Correction, Examples, FEWEST_PROBLEMS, Fit, KernelKey, MeasuredKernel, Rates, Regime,
+        Score, fit_correction, fit_general, fitted,
     };
 }
 
 /// The rows of tuning files, and writing them.
 pub mod stored {
     pub use crate::database::{
-        Advisor, Checked, Contents, FittedCorrection, Imported, KernelTiming, Measurement, Origin,
-        PeerTiming, Rule, Store, Tuned, Winner, winners_of,
+        Advisor, Calibration, Checked, Contents, FittedCorrection, Imported, KernelTiming,
+        Measurement, Origin, PeerTiming, Rule, Store, Tuned, Winner, winners_of,
     };
 }
 
@@ -52,6 +52,7 @@ pub mod devices {
         CapturedGraph, Event, FoundDevice, FoundLibrary, Graph, LoadedKernel, Survey, Turn,
         WorkAreas, compile_on, recent_code, survey,
     };
+    pub use crate::known_devices::{GivenDescription, plain_arch};
 }
 
 /// For programs that wrap the library: shared libraries, threads, warnings and the log of problems.
@@ -62,6 +63,10 @@ pub mod process {
     pub use crate::driver::libraries::{LibrarySearch, SharedLibrary, file_of, function};
     pub use crate::planner::plan_side_by_side;
     pub use crate::warnings::Warnings;
+
+    pub mod folders {
+        pub use crate::folders::{in_cache, make_protected, protected, user};
+    }
 }
 
 pub mod methods;

@@ -27,6 +27,12 @@ impl<'a> Model<'a> {
         self.networks.is_some()
     }
 
+    /// Whether the correction has also learnt what a kernel's switches do, which only times from
+    /// the device's own vendor can teach.
+    pub fn is_thoroughly_corrected(&self) -> bool {
+        self.networks.is_some_and(|networks| networks.weigh("stream"))
+    }
+
     /// With the correction's constants but not its networks, which cost several times the rest.
     pub fn plain(self) -> Self {
         Self { networks: None, ..self }

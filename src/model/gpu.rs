@@ -56,7 +56,7 @@ fn memory_us(bytes: f64, device: &DeviceDescription, constants: &Constants) -> f
     bytes / (device.memory_bandwidth * 1e3 * constants.memory_speedup)
 }
 
-fn cache_us(bytes: f64, device: &DeviceDescription, constants: &Constants) -> f64 {
+pub(super) fn cache_us(bytes: f64, device: &DeviceDescription, constants: &Constants) -> f64 {
     bytes / (constants.cache_bytes_a_cycle * cycles_a_us(device) * f64::from(device.compute_units))
 }
 

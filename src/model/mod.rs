@@ -19,7 +19,7 @@ mod stage;
 mod work;
 
 pub use correction::Correction;
-pub use fit::{Examples, FEWEST_PROBLEMS, Fit, Score, fit_correction};
+pub use fit::{Examples, FEWEST_PROBLEMS, Fit, Rates, Score, fit_correction, fit_general, fitted};
 pub use key::{KernelKey, MeasuredKernel};
 pub use regime::Regime;
 

@@ -38,11 +38,13 @@ pub(super) fn choose_with(
             _ => {}
         }
     }
+    let device = &*database.calibrated(device);
     let advice = database.advice(device);
+    let pipelines_failed = advice.pipelines_passed() == Some(false);
     let timings = advice.without_rules();
     let space = SearchSpace { problem, device, options, advice: &advice };
     if let Some(candidate) =
-        database.winners(problem, device).find_map(|own| accept_own(space, &own))
+        database.winners(problem, device).find_map(|own| accept_own(space, &own, pipelines_failed))
     {
         return Ok((candidate, Source::Measured));
     }
@@ -115,9 +117,14 @@ fn nearest(space: SearchSpace, stored: &[StoredRecipe]) -> Option<(Candidate, Pr
 
 /// `tune --pipelines` stores a pipeline for a device that is not vouched for only after verifying it
 /// many times. That holds for those very kernels, and so for no other problem, options or generator.
-fn accept_own(space: SearchSpace, winner: &StoredRecipe) -> Option<Candidate> {
+fn accept_own(
+    space: SearchSpace,
+    winner: &StoredRecipe,
+    pipelines_failed: bool,
+) -> Option<Candidate> {
     let was_verified = winner.is_current && *space.options == PlanOptions::NONE;
-    let pipelining_verified = space.device.pipelining_verified || was_verified;
+    let pipelining_verified =
+        space.device.pipelining_verified || (was_verified && !pipelines_failed);
     let device = &DeviceDescription { pipelining_verified, ..space.device.clone() };
     accept(SearchSpace { device, ..space }, winner)
 }
@@ -131,7 +138,10 @@ fn accept(space: SearchSpace, stored: &StoredRecipe) -> Option<Candidate> {
             // A sound recipe need not suit another layout, another model or a cap on the work buffer.
             Err(error) => {
                 let unrestricted = SearchSpace { options: &PlanOptions::NONE, ..space };
-                let is_own = stored.problem == space.problem.key() && !stored.on_another_model;
+                // A shipped one is legal, unless the user's description takes a feature away.
+                let is_own = stored.problem == space.problem.key()
+                    && !stored.on_another_model
+                    && !stored.is_shipped();
                 (error, is_own && unrestricted.complete(&recipe).is_err())
             }
         },

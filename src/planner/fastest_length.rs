@@ -44,6 +44,7 @@ pub fn fastest_length(
     let time_us = |length: u64| -> Result<f64> {
         Ok(choose(database, &problem(length)?, device, &PlanOptions::default())?.0.estimated_us)
     };
+    let device = &*database.calibrated(device);
     let advice = database.advice(device);
     let estimate_us = |length: u64| -> Result<f64> {
         Ok(SearchSpace::new(&problem(length)?, device, &advice).best()?.estimated_us)

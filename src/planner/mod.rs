@@ -10,11 +10,11 @@ pub use fastest_length::fastest_length;
 
 use crate::cache::Cache;
 use crate::code::DiskCache;
-use crate::database::environment::expand_home;
 use crate::database::{Database, log_problem};
 use crate::description::DeviceDescription;
 use crate::device::{BackendKind, Device};
 use crate::error::{Error, Result};
+use crate::folders::expand_home;
 use crate::plan::{Plan, Policy, Source, Start, side_by_side};
 use crate::problem::{Direction, Kind, PlanOptions, Precision, Problem};
 use crate::recipe::Recipe;
@@ -58,14 +58,13 @@ pub struct Planner {
 impl Planner {
     /// A planner with the default [`Database`].
     pub fn new(device: &Device) -> Self {
-        let folder = std::env::var_os("FFTUNE_KERNEL_CACHE").filter(|folder| !folder.is_empty());
         Self {
             device: device.clone(),
             description: None,
             database: OnceLock::new(),
             recipe: None,
             options: PlanOptions::default(),
-            disk: folder.map(|name| DiskCache(expand_home(name.as_ref()).unwrap_or(name.into()))),
+            disk: usual_kernel_cache(device),
             policy: Policy::default(),
             choices: Arc::default(),
             searches: Arc::default(),
@@ -116,8 +115,9 @@ impl Planner {
 
     /// Keeps compiled kernels in a folder for later processes, as `FFTUNE_KERNEL_CACHE` does.
     /// What is found there is executed, so the folder must be trusted like a library.
+    /// Without either, an AMD GPU's are kept in the user's cache folder, up to 256 MiB.
     pub fn kernel_cache(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.disk = Some(DiskCache(folder.into()));
+        self.disk = Some(DiskCache::Named(folder.into()));
         self
     }
 
@@ -239,8 +239,19 @@ impl Planner {
                 choose_with(&self.searches, database, problem, device, options)?;
             return Ok((candidate, Some(source)));
         };
+        let device = &*database.calibrated(device);
         let space = SearchSpace { problem, device, options, advice: &database.advice(device) };
         Ok((space.complete(recipe)?, None))
+    }
+}
+
+/// An empty variable turns it off. Only hiprtc is slow enough to need one unasked.
+fn usual_kernel_cache(device: &Device) -> Option<DiskCache> {
+    match std::env::var_os("FFTUNE_KERNEL_CACHE") {
+        Some(name) if name.is_empty() => None,
+        Some(name) => Some(DiskCache::Named(expand_home(name.as_ref()).unwrap_or(name.into()))),
+        None if device.backend() == BackendKind::Hip => DiskCache::of_user(device.driver()),
+        None => None,
     }
 }
 

@@ -16,7 +16,7 @@ const MOST_DISSENT: f64 = 1.12;
 
 /// Settings that a rule gave are left alone.
 pub(super) fn polish(finisher: &Finisher, mut candidate: Candidate) -> Candidate {
-    if !finisher.picker.model.is_corrected() || candidate.used_rules {
+    if !finisher.picker.model.is_thoroughly_corrected() || candidate.used_rules {
         return candidate;
     }
     for launch in 0..candidate.schedule.launches.len() {

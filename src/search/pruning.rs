@@ -129,7 +129,8 @@ fn is_one_pass(tree: &Node) -> bool {
 fn may_gain_from_widening(picker: &Picker, subproblem: &Subproblem) -> bool {
     let is_columns = subproblem.load.edge.view.strides[subproblem.axes[0]] > 2;
     let is_close = subproblem.axes.len() == 1 && (is_columns || picker.regime.fits_cache);
-    subproblem.length(0) <= LONGEST_WIDENED_ROW || (is_close && picker.model.is_corrected())
+    subproblem.length(0) <= LONGEST_WIDENED_ROW
+        || (is_close && picker.model.is_thoroughly_corrected())
 }
 
 /// Whether a scheme is worth estimating, given the trees so far. Only the root of a listing tries

@@ -113,6 +113,7 @@ pub(super) fn ranked(
         }
     }
     timed.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let unshunned = timed.iter().take(most).take_while(|(is_shunned, ..)| !is_shunned).count();
     let spelled_out = |(_, time, base, width, threads): (bool, f64, usize, u32, u32)| {
         let (base, stages) = &bases[base];
         let mut settings = Settings { width, threads, ..base.clone() };
@@ -123,7 +124,8 @@ pub(super) fn ranked(
     };
     let mut ranked: Ranking = timed.into_iter().take(most).map(spelled_out).collect();
     if model.is_corrected() {
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (first, rest) = ranked.split_at_mut(unshunned);
+        [first, rest].into_iter().for_each(|part| part.sort_by(|a, b| a.0.total_cmp(&b.0)));
     }
     ranked
 }

@@ -21,7 +21,7 @@ typedef struct Object {
     int device;
     char *data; // A buffer's memory, or a module's source.
     size_t bytes;
-    bool capturing, recorded;
+    bool capturing, recorded, is_timer;
     long launches; // That were given this memory.
     bool running; // Launched, and not waited for.
     struct Object *graph; // What a stream is being captured into.
@@ -43,10 +43,16 @@ static _Thread_local hipStreamCaptureMode capture_mode;
 
 static void unlock(int *unused) { pthread_mutex_unlock(&mutex); }
 
+// An including file may want to know of each call.
+#ifndef BEFORE_CALL
+#define BEFORE_CALL(name)
+#endif
+
 #define LOCK __attribute__((cleanup(unlock))) int held = pthread_mutex_lock(&mutex)
 #define LOGGED                                                                                     \
     LOCK;                                                                                          \
     REQUIRE(initialized);                                                                          \
+    BEFORE_CALL(__func__);                                                                         \
     if (log_file) fprintf(log_file, "%s ", __func__)
 #define FALLIBLE                                                                                   \
     LOGGED;                                                                                        \
@@ -263,7 +269,8 @@ hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
     // hipEventDisableSystemFence, which older headers lack and older releases refuse.
     unsigned for_timing = is_at_least(5, 6) ? 0x20000000 : hipEventDefault;
     REQUIRE(flags == for_timing || flags == hipEventDisableTiming);
-    return *event = create(EVENT), hipSuccess;
+    *event = create(EVENT);
+    return live(*event, EVENT)->is_timer = flags == for_timing, hipSuccess;
 }
 
 hipError_t hipEventDestroy(hipEvent_t event) {

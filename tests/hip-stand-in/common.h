@@ -1,4 +1,4 @@
-// What both stand-ins for the HIP library have in common. They are for tests only.
+// What all stand-ins for the HIP library have in common. They are for tests only.
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
 #include <hip/hiprtc.h>

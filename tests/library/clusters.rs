@@ -29,7 +29,8 @@ fn every_kind_of_pass_is_right_in_a_cluster() {
 
 #[test]
 fn the_largest_cluster_is_right() {
-    let plan = plan(&interpreter("sm_90"), "c2c:f32:24x64:batch=2", "2D_SINGLE(cluster=16)");
+    let plan =
+        plan(&interpreter("sm_90"), "c2c:f32:24x64:batch=2", "2D_SINGLE(cluster=16 width=1)");
     assert_eq!(plan.schedule().launches[0].spec.blocks(2), 32);
     assert_eq!(fault_of(&plan), None);
 }

@@ -35,7 +35,7 @@ impl StandIn {
             .args(["--ignored", "--exact", "--nocapture", std::thread::current().name().unwrap()])
             .envs([("FFTUNE_TEST_STAND_IN", &path), ("FFTUNE_HIP", &path)])
             .env("FFTUNE_HIPRTC", if with_compiler { "" } else { "/no/such/compiler" })
-            .env_remove("FFTUNE_KERNEL_CACHE")
+            .env("FFTUNE_KERNEL_CACHE", "")
             .output()
             .unwrap();
         let report =

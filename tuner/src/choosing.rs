@@ -71,9 +71,10 @@ pub struct Chooser<'a> {
 
 impl Chooser<'_> {
     pub fn with_space<R>(&self, problem: &Problem, work: impl FnOnce(SearchSpace) -> R) -> R {
+        let calibrated = self.database.calibrated(self.device);
         let trusted = self.options.pipelines.then(|| with_pipelines(self.device));
-        let device = trusted.as_ref().unwrap_or(self.device);
-        work(SearchSpace::new(problem, device, &self.database.advice(self.device)))
+        let device = trusted.as_ref().unwrap_or(&calibrated);
+        work(SearchSpace::new(problem, device, &self.database.advice(&calibrated)))
     }
 
     /// Each `--recipe`, else the one plan that the library would use within `--scheme`.
@@ -113,7 +114,8 @@ impl Chooser<'_> {
 
     /// What the rules would choose whatever it costs, if that is within `--scheme`.
     pub fn rule_choice(&self, problem: &Problem) -> Option<Candidate> {
-        self.database.advice(self.device).rule_choice(problem).filter(|tree| self.allows(tree))
+        let device = self.database.calibrated(self.device);
+        self.database.advice(&device).rule_choice(problem).filter(|tree| self.allows(tree))
     }
 
     fn allows(&self, candidate: &Candidate) -> bool {

@@ -1,6 +1,6 @@
 //! Compiles kernels side by side, each source once.
 
-use crate::peer::copy;
+use crate::probes;
 use crate::worker::{Fault, FaultKind, Identity, OrFault};
 use fftune::internal::code::{CompiledCode, KernelSource};
 use fftune::internal::devices::DeviceDescription;
@@ -91,17 +91,29 @@ impl Compiler {
         };
         let device = Device::open(&worker.selection).inspect_err(warn).ok()?;
         // Some containers leave out the driver's compiler. Plans then take C source, as this will.
-        let trial = KernelSource::for_device(&copy::kernel(), &worker.description);
+        let trial = KernelSource::for_device(&probes::copy(), &worker.description);
         let has_compiler = trial.and_then(|source| compile_on(&device, &source)).is_ok();
         Some(Self { driver: has_compiler.then_some(device), ..compiler })
     }
 
     /// The code of each launch, compiled side by side.
     pub fn compile_all(&self, candidate: &Candidate) -> OrFault<Vec<Built>> {
+        let specs = candidate.schedule.launches.iter().map(|launch| &launch.spec);
+        self.compile_each(specs, || false).into_iter().collect()
+    }
+
+    /// Side by side. Those that get a core only once `is_too_late` are not compiled.
+    pub fn compile_each<'a>(
+        &self,
+        specs: impl Iterator<Item = &'a KernelSpec>,
+        is_too_late: impl Fn() -> bool + Sync,
+    ) -> Vec<OrFault<Built>> {
+        let compile = &|spec| match self.wait_for_a_core() {
+            _ if is_too_late() => Err(Fault::new(FaultKind::Stopped, "stopped")),
+            core => self.compile_with(core, spec),
+        };
         std::thread::scope(|scope| {
-            let launches = candidate.schedule.launches.iter();
-            let threads: Vec<_> =
-                launches.map(|launch| scope.spawn(|| self.compile(&launch.spec))).collect();
+            let threads: Vec<_> = specs.map(|spec| scope.spawn(move || compile(spec))).collect();
             threads.into_iter().map(|thread| thread.join().expect("it catches panics")).collect()
         })
     }
@@ -137,6 +149,24 @@ impl Compiler {
         }?)
     }
 
+    fn compile_with(&self, core: Core, spec: &KernelSpec) -> OrFault<Built> {
+        let start = Instant::now();
+        let source = self.source(spec)?;
+        let key = source.key();
+        let mut outcomes = lock(&self.outcomes);
+        if outcomes.len() >= REMEMBERED {
+            outcomes.clear();
+        }
+        // Whoever finds the source taken only waits for it, and needs no core.
+        let _core = (!outcomes.contains_key(&key)).then_some(core);
+        let outcome = outcomes.entry(key.clone()).or_default().clone();
+        drop(outcomes);
+        let build = || {
+            Ok(Built { code: self.build(&source, key)?, seconds: start.elapsed().as_secs_f64() })
+        };
+        outcome.get_or_init(build).clone()
+    }
+
     fn wait_for_a_core(&self) -> Core<'_> {
         let mut queue = lock(&self.queue);
         let ticket = queue.0;
@@ -161,21 +191,6 @@ impl Compile for Compiler {
     }
 
     fn compile(&self, spec: &KernelSpec) -> OrFault<Built> {
-        let core = self.wait_for_a_core();
-        let start = Instant::now();
-        let source = self.source(spec)?;
-        let key = source.key();
-        let mut outcomes = lock(&self.outcomes);
-        if outcomes.len() >= REMEMBERED {
-            outcomes.clear();
-        }
-        // Whoever finds the source taken only waits for it, and needs no core.
-        let _core = (!outcomes.contains_key(&key)).then_some(core);
-        let outcome = outcomes.entry(key.clone()).or_default().clone();
-        drop(outcomes);
-        let build = || {
-            Ok(Built { code: self.build(&source, key)?, seconds: start.elapsed().as_secs_f64() })
-        };
-        outcome.get_or_init(build).clone()
+        self.compile_with(self.wait_for_a_core(), spec)
     }
 }

@@ -22,6 +22,7 @@
 
 #![warn(missing_docs)]
 
+mod probes;
 mod search;
 mod statistics;
 mod timing;
@@ -29,6 +30,10 @@ mod tuner;
 mod verify;
 
 // What the `tune` program needs beyond the public interface. It may change in any release.
+#[doc(hidden)]
+pub mod ahead;
+#[doc(hidden)]
+pub mod calibration;
 #[doc(hidden)]
 pub mod choosing;
 #[doc(hidden)]

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod db;
+mod input;
 mod list;
 mod npy;
 mod output;
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 
 const EXAMPLES: &str = "\
 Examples:
+  tune calibrate                                         fit all plans to this GPU, in two minutes
   tune 8192 256x256 --batch 64 --db my.db                tune two problems into my.db
   tune --problems list.csv --budget 10m --db my.db       run it again to resume
   tune explain 8192 --batch 64 --db my.db                which plan the library uses, and why
@@ -49,14 +51,24 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Verifies this GPU, tries pipelines, measures, and fits the cost model
+    ///
+    /// Problems that are never tuned then get plans that suit this GPU. It says what was gained on
+    /// problems that it did not learn from, and stores no model that does worse on those.
+    #[command(
+        after_help = "Examples:\n  tune calibrate\n  tune calibrate --budget 10m --db site.db --send to-fftune.txt.gz"
+    )]
+    Calibrate(commands::calibrate::Arguments),
     /// Shows the plan that the library would use, and where it came from
     #[command(after_help = "Example:\n  tune explain 200x200x200 --precision f64 --arch gfx90a")]
     Explain(Subjects),
     /// Lists the plan trees, each with its default kernel settings
     #[command(after_help = "Example:\n  tune candidates 65536 --scheme L1D_CC --arch sm_90")]
     Candidates(Subjects),
-    /// Writes each kernel's source and code object, and a JSON description of the launches
-    #[command(after_help = "Example:\n  tune compile 4096 --arch gfx90a --out kernels")]
+    /// Compiles kernels with no GPU: into a tuning file, or with their source and launches into a folder
+    #[command(after_help = "Examples:
+  tune compile --problems problems.log --arch gfx90a --db site.db
+  tune compile 4096 --arch gfx90a --out kernels")]
     Compile(commands::compile::Arguments),
     /// Checks results against a reference
     #[command(after_help = "Example:\n  tune verify 30x20 --all-candidates --backend interpreter")]
@@ -115,8 +127,10 @@ fn parse() -> std::result::Result<CommandLine, clap::Error> {
 }
 
 fn run(CommandLine { command, tuning, common }: &CommandLine) -> Result {
+    common.read_description()?;
     match command {
         None => commands::tuning::run(tuning, common),
+        Some(Command::Calibrate(arguments)) => commands::calibrate::run(arguments, common),
         Some(Command::Explain(arguments)) => commands::explain::explain(arguments, common),
         Some(Command::Candidates(arguments)) => commands::explain::candidates(arguments, common),
         Some(Command::Compile(arguments)) => commands::compile::run(arguments, common),
@@ -136,7 +150,7 @@ fn run(CommandLine { command, tuning, common }: &CommandLine) -> Result {
         Some(Command::Worker { selection, seed }) => {
             // The parent hears the signals too, and decides.
             signals::catch()?;
-            worker::serve_device(selection, *seed)
+            worker::serve_device(selection, common.units, *seed)
         }
     }
 }

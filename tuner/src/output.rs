@@ -42,6 +42,14 @@ pub fn figure(value: Option<f64>, decimals: usize) -> String {
     value.map_or("-".into(), |value| format!("{value:.decimals$}"))
 }
 
+/// A time in the unit that suits it.
+pub fn time_span(microseconds: f64) -> String {
+    let units = [(3.6e9, "h"), (1e6, "s"), (1e3, "ms")];
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| microseconds.abs() >= *size).unwrap_or((1.0, "µs"));
+    format!("{:.2} {unit}", microseconds / size)
+}
+
 /// A column's heading and width.
 #[derive(Clone, Copy)]
 pub enum Column {

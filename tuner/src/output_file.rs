@@ -2,6 +2,8 @@
 
 use crate::db::files::is_tuning_file;
 use crate::failure::{Failure, Result};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use std::fs::{File, Permissions};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -20,6 +22,18 @@ pub fn refuse_tuning_file(path: &Path) -> Result {
 pub fn write(path: &Path, parts: &[&[u8]]) -> Result {
     refuse_tuning_file(path)?;
     replace(path, parts).map_err(|failure| failure.about(path.display()))
+}
+
+/// Likewise for a tuning file's text form, which takes the place of an earlier one. The same text
+/// gives the same bytes. A name that ends in `.gz` has it gzipped.
+pub fn write_rows(path: &Path, text: &str) -> Result {
+    let gzipped = || {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+        encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).map_err(Failure::failed)
+    };
+    let bytes = path.extension().is_some_and(|it| it == "gz").then(gzipped).transpose()?;
+    let bytes = bytes.as_deref().unwrap_or(text.as_bytes());
+    replace(path, &[bytes]).map_err(|failure| failure.about(path.display()))
 }
 
 fn replace(path: &Path, parts: &[&[u8]]) -> Result {

@@ -119,7 +119,8 @@ impl Tuner {
 
     fn station(&self, stop: &Stop) -> Result<Station> {
         let (cores, seed) = (self.settings.cores, self.settings.choosing.seed);
-        let start = |program: &Path| Worker::start(program, &self.device.selection(), seed, stop);
+        let start =
+            |program: &Path| Worker::start(program, &self.device.selection(), None, seed, stop);
         let usable = |program: PathBuf| {
             start(&program).inspect_err(|failure| tracing::warn!("not a worker: {failure}")).ok()
         };

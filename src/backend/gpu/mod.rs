@@ -5,6 +5,7 @@ mod objects;
 pub use objects::{GpuEvent, GpuGraph, GpuStream, Module};
 
 use super::{Backend, DevicePointer, RawStream};
+use crate::cache::lock;
 use crate::description::{DeviceDescription, Family};
 use crate::driver::{
     CAPTURE_RELAXED, Calls, Context, Driver, EVENT_WITHOUT_TIMING, OUT_OF_MEMORY,
@@ -12,6 +13,7 @@ use crate::driver::{
 };
 use crate::error::{Error, Result};
 use std::ffi::c_int;
+use std::sync::Mutex;
 
 pub struct Gpu {
     pub driver: &'static dyn Driver,
@@ -21,6 +23,8 @@ pub struct Gpu {
     description: DeviceDescription,
     /// Transfers have their own stream, so that they neither wait for nor join the application's.
     transfers: RawStream,
+    /// Held during each call in a green context of ours, which is for one thread at a time.
+    turn: Mutex<()>,
 }
 
 /// Gives the thread its previous context back, also when unwinding.
@@ -50,8 +54,15 @@ fn wait_by_freeing(calls: &Calls) -> Status {
 impl Gpu {
     pub fn open(driver: &'static dyn Driver, device: c_int) -> Result<Self> {
         let description = driver.describe(device)?;
-        let context = driver.retain(device)?;
-        Self { driver, context, retained: true, description, transfers: 0 }.with_transfer_stream()
+        Self::new(driver, driver.retain(device)?, true, description)
+    }
+
+    /// So many of this GPU's compute units.
+    pub fn part(&self, units: u32) -> Result<Self> {
+        let (driver, description) = (self.driver, self.description.part(units)?);
+        let whole = driver.retain(self.context.device)?;
+        let part = driver.retain_part(whole, units).inspect_err(|_| driver.release(whole))?;
+        Self::new(driver, part, true, description)
     }
 
     /// In the calling thread's context, or else on the first device. Unless it `adopts_green`, a
@@ -64,13 +75,19 @@ impl Gpu {
         if driver.is_dormant(context) || (context.is_green() && !adopts_green) {
             return Self::open(driver, context.device);
         }
-        let description = driver.describe(context.device)?;
-        Self { driver, context, retained: false, description, transfers: 0 }.with_transfer_stream()
+        Self::new(driver, context, false, driver.describe(context.device)?)
     }
 
-    fn with_transfer_stream(mut self) -> Result<Self> {
-        self.transfers = self.create_stream()?;
-        Ok(self)
+    fn new(
+        driver: &'static dyn Driver,
+        context: Context,
+        retained: bool,
+        description: DeviceDescription,
+    ) -> Result<Self> {
+        let (transfers, turn) = Default::default();
+        let mut gpu = Self { driver, context, retained, description, transfers, turn };
+        gpu.transfers = gpu.create_stream()?;
+        Ok(gpu)
     }
 
     pub fn with_context<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
@@ -111,6 +128,7 @@ impl Gpu {
     }
 
     fn call(&self, action: &str, call: impl FnOnce(&Calls) -> Status) -> Result<()> {
+        let _turn = (self.retained && self.context.is_green()).then(|| lock(&self.turn));
         self.with_context(|| self.call_here(action, call))?
     }
 

@@ -9,7 +9,8 @@ mod text;
 pub use record::{Record, Unreadable, replace, select};
 
 use rows::{
-    FittedCorrection, Imported, KernelTiming, Measurement, Origin, PeerTiming, Rule, Winner,
+    Calibration, FittedCorrection, Imported, KernelTiming, Measurement, Origin, PeerTiming, Rule,
+    Winner,
 };
 use rusqlite::Connection;
 
@@ -25,6 +26,7 @@ pub struct Contents {
     pub kernels: Vec<(Origin, KernelTiming)>,
     pub measurements: Vec<(Origin, Measurement)>,
     pub corrections: Vec<(Origin, FittedCorrection)>,
+    pub calibrations: Vec<(Origin, Calibration)>,
     pub peers: Vec<(Origin, PeerTiming)>,
     pub imported: Vec<Imported>,
     pub rules: Vec<Rule>,
@@ -35,7 +37,18 @@ impl Contents {
     /// The number of rows.
     pub fn count(&self) -> usize {
         let timed = self.winners.len() + self.kernels.len() + self.measurements.len();
-        timed + self.corrections.len() + self.peers.len() + self.imported.len() + self.rules.len()
+        let learnt = self.corrections.len() + self.calibrations.len();
+        timed + learnt + self.peers.len() + self.imported.len() + self.rules.len()
+    }
+
+    /// Keeps the timed rows that have such an origin.
+    pub fn retain_timed(&mut self, is_wanted: impl Fn(&Origin) -> bool) {
+        self.winners.retain(|(origin, _)| is_wanted(origin));
+        self.kernels.retain(|(origin, _)| is_wanted(origin));
+        self.measurements.retain(|(origin, _)| is_wanted(origin));
+        self.corrections.retain(|(origin, _)| is_wanted(origin));
+        self.calibrations.retain(|(origin, _)| is_wanted(origin));
+        self.peers.retain(|(origin, _)| is_wanted(origin));
     }
 
     pub(crate) fn read(connection: &Connection) -> rusqlite::Result<Self> {
@@ -50,6 +63,7 @@ impl Contents {
             kernels: by!("arch, model, shape, regime, leaves"),
             measurements: by!("problem, time_us"),
             corrections: by!("arch, model"),
+            calibrations: by!("arch, model"),
             peers: by!("arch, model, problem, peer"),
             imported: by!("arch, transform, problem"),
             rules: by!("position, arch, condition, recipe"),
@@ -72,6 +86,7 @@ impl Contents {
         record::merge(connection, &self.winners)?;
         record::merge(connection, &self.kernels)?;
         record::merge(connection, &self.corrections)?;
+        record::merge(connection, &self.calibrations)?;
         record::merge(connection, &self.peers)?;
         record::merge(connection, &self.imported)?;
         record::merge(connection, &self.rules)
@@ -84,6 +99,7 @@ impl Contents {
             record::remove_unreadable::<(Origin, KernelTiming)>(connection, rows)?;
             record::remove_unreadable::<(Origin, Measurement)>(connection, rows)?;
             record::remove_unreadable::<(Origin, FittedCorrection)>(connection, rows)?;
+            record::remove_unreadable::<(Origin, Calibration)>(connection, rows)?;
             record::remove_unreadable::<(Origin, PeerTiming)>(connection, rows)?;
             record::remove_unreadable::<Imported>(connection, rows)?;
             record::remove_unreadable::<Rule>(connection, rows)?;
@@ -92,6 +108,7 @@ impl Contents {
         record::remove(connection, &self.kernels)?;
         measurements::remove(connection, &self.measurements)?;
         record::remove(connection, &self.corrections)?;
+        record::remove(connection, &self.calibrations)?;
         record::remove(connection, &self.peers)?;
         record::remove(connection, &self.imported)?;
         record::remove(connection, &self.rules)

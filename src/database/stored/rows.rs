@@ -84,6 +84,28 @@ columns! {
 }
 
 columns! {
+    /// What `tune calibrate` found out about a device model, besides its correction.
+    Calibration {
+        /// Of a copy, in GB/s: a large one, and one that fits the cache.
+        memory_rate: f64,
+        cache_rate: f64,
+        /// Multiply-adds a second, in units of 10^9.
+        f32_rate: f64,
+        f64_rate: f64,
+        /// One of the constants of this type.
+        pipelines: String,
+        /// The speed-up on problems that it did not learn from, once it has ended.
+        gain: Option<f64>,
+    }
+}
+
+impl Calibration {
+    pub const PASSED: &str = "passed";
+    pub const FAILED: &str = "failed";
+    pub const UNTRIED: &str = "untried";
+}
+
+columns! {
     /// Another library's time for a problem, and ours from the same run.
     PeerTiming {
         problem: String,
@@ -149,6 +171,20 @@ impl Record for (Origin, FittedCorrection) {
     const TABLE: &str = "corrections";
     const KEY: &str = "arch, model";
     const PREFERENCE: &[&str] = &["-@.generator", "-@.measurements"];
+    const MAY_BE_ABSENT: bool = true;
+}
+
+impl Record for (Origin, Calibration) {
+    const TABLE: &str = "calibrations";
+    const KEY: &str = "arch, model";
+    // A race that showed once is there, however often it did not show.
+    const PREFERENCE: &[&str] = &[
+        "-@.generator",
+        "@.pipelines <> 'failed'",
+        "@.pipelines <> 'passed'",
+        "@.gain IS NULL",
+        "-replace(@.date, '-', '')",
+    ];
     const MAY_BE_ABSENT: bool = true;
 }
 
@@ -275,6 +311,18 @@ impl Checked for FittedCorrection {
         require(self.problems > 0 && self.measurements > 0, "its counts must be above 0")?;
         require(self.error >= 0.0 && self.error.is_finite(), "its error must be 0 or more")?;
         Ok(Self { weights: syntax::weights(&self.weights)?, ..self })
+    }
+}
+
+impl Checked for Calibration {
+    fn checked(self) -> Result<Self, String> {
+        let figures = [self.memory_rate, self.cache_rate, self.f32_rate, self.f64_rate];
+        let is_sound = |figure: f64| figure > 0.0 && figure.is_finite();
+        require(figures.into_iter().chain(self.gain).all(is_sound), "its figures must be above 0")?;
+        let pipelines = self.pipelines.trim_end().to_owned();
+        let known = [Self::PASSED, Self::FAILED, Self::UNTRIED].contains(&pipelines.as_str());
+        require(known, "pipelines is passed, failed or untried")?;
+        Ok(Self { pipelines, ..self })
     }
 }
 

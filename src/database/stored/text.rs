@@ -73,9 +73,12 @@ impl Contents {
         let fits =
             self.corrections.iter().map(|(origin, row)| (origin, 3, line("correction", row)));
         let peers = self.peers.iter().map(|(origin, row)| (origin, 4, line("peer", row)));
+        let calibrations =
+            self.calibrations.iter().map(|(origin, row)| (origin, 5, line("calibration", row)));
+        let timed =
+            winners.chain(kernels).chain(tried).chain(fits).chain(peers).chain(calibrations);
         let mut current = None;
-        for (origin, _, row) in sorted(winners.chain(kernels).chain(tried).chain(fits).chain(peers))
-        {
+        for (origin, _, row) in sorted(timed) {
             if current.replace(origin) != Some(origin) {
                 text += &line("device", origin);
             }
@@ -117,6 +120,7 @@ impl Contents {
             "kernel" => self.kernels.push((device()?, checked(&fields)?)),
             "tried" => self.measurements.push((device()?, checked(&fields)?)),
             "correction" => self.corrections.push((device()?, checked(&fields)?)),
+            "calibration" => self.calibrations.push((device()?, checked(&fields)?)),
             "peer" => self.peers.push((device()?, checked(&fields)?)),
             "imported" => self.imported.push(checked(&fields)?),
             "rule" => self.rules.push(checked(&fields)?),

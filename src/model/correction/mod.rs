@@ -5,6 +5,7 @@
 //! where nothing was timed. There, fits to different samples disagree. So the factor comes from
 //! several networks, and their disagreement counts against a pass.
 
+pub(super) mod general;
 pub(super) mod network;
 pub(super) mod terms;
 
@@ -14,7 +15,7 @@ use super::constants::Constants;
 use network::Network;
 use std::fmt;
 use std::str::FromStr;
-use terms::Terms;
+use terms::{TERMS, Terms};
 
 pub(super) const NETWORKS: usize = 4;
 /// The standard deviations between the networks that are added to their mean.
@@ -40,6 +41,12 @@ impl Correction {
 impl Networks {
     pub(super) fn none() -> Self {
         Self(std::array::from_fn(|_| Network::zero()))
+    }
+
+    /// Whether the term of this name has any effect.
+    pub(super) fn weigh(&self, term: &str) -> bool {
+        let at = TERMS.iter().position(|(name, _)| *name == term);
+        at.is_some_and(|at| self.0[0].rows[at].iter().any(|weight| *weight != 0.0))
     }
 
     pub(super) fn factor(&self, terms: &Terms) -> f32 {

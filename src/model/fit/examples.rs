@@ -41,7 +41,7 @@ pub(super) struct Estimates<'a> {
     plans: &'a [TimedPlan],
     /// For each plan, what its launches take besides their passes.
     launching_us: Vec<f32>,
-    pub pass_us: Vec<f32>,
+    pass_us: Vec<f32>,
 }
 
 impl Examples {
@@ -96,6 +96,12 @@ impl Examples {
 }
 
 impl Estimates<'_> {
+    /// With a factor on each pass.
+    pub fn times(mut self, factors: &[f32]) -> Self {
+        self.pass_us.iter_mut().zip(factors).for_each(|(pass_us, factor)| *pass_us *= factor);
+        self
+    }
+
     fn plan_us(&self) -> impl Iterator<Item = f32> {
         self.plans.iter().zip(&self.launching_us).map(|(plan, launching_us)| {
             launching_us + plan.launches.iter().flatten().map(|at| self.pass_us[*at]).sum::<f32>()

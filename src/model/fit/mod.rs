@@ -6,8 +6,10 @@ mod correction;
 mod descent;
 mod examples;
 mod networks;
+mod rates;
 mod speeds;
 
-pub use correction::{FEWEST_PROBLEMS, Fit, Score, fit_correction};
+pub use correction::{FEWEST_PROBLEMS, Fit, Score, fit_correction, fit_general, fitted};
 pub use examples::Examples;
+pub use rates::Rates;
 pub(crate) use speeds::fit_speeds;

@@ -13,9 +13,18 @@ use rayon::prelude::*;
 /// These were chosen by cross-validation on the H100's measurements.
 const STEPS: usize = 4000;
 const TOP_RATE: f32 = 0.007;
-const FIRST_NOISE: f32 = 0.12;
 const PROBLEMS_A_STEP: usize = 8;
-const PULL: f32 = 0.5;
+/// Units that start out equal would stay so.
+const FROM_NOTHING: Training = Training { first_noise: 0.12, pull: 0.5 };
+/// A few hundred problems should adjust what thousands taught, and not replace it.
+const FROM_A_FIT: Training = Training { first_noise: 0.0, pull: 2.0 };
+
+#[derive(Clone, Copy)]
+struct Training {
+    first_noise: f32,
+    /// Towards the first weights. It weakens as the problems grow in number.
+    pull: f32,
+}
 
 /// One problem, as the model without networks sees it.
 struct Lesson<'a> {
@@ -27,10 +36,8 @@ struct Lesson<'a> {
 /// Adds the derivative of one problem's loss by each weight.
 fn add_gradient(gradient: &mut Network, problem: &Lesson, network: &Network) {
     let units: Vec<_> = problem.terms.iter().map(|terms| network.units(terms)).collect();
-    let mut estimates = problem.estimates.clone();
-    for (pass_us, units) in estimates.pass_us.iter_mut().zip(&units) {
-        *pass_us *= network.logarithm(units).exp();
-    }
+    let factors: Vec<_> = units.iter().map(|units| network.logarithm(units).exp()).collect();
+    let estimates = problem.estimates.clone().times(&factors);
     for ((terms, units), by_pass) in problem.terms.iter().zip(&units).zip(estimates.slopes()) {
         let is_live = |unit: usize| unit == 0 || units[unit] > 0.0;
         let output = network.output();
@@ -42,19 +49,33 @@ fn add_gradient(gradient: &mut Network, problem: &Lesson, network: &Network) {
     }
 }
 
-/// Each network gets its own sample of the problems, drawn with replacement.
-pub(super) fn fit_networks(problems: &[&Examples], model: Model, start: &Networks) -> Networks {
+/// Each network gets its own sample of the problems, drawn with replacement. Only the terms whose
+/// names pass `is_heeded` get weights.
+pub(super) fn fit_networks(
+    problems: &[&Examples],
+    model: Model,
+    start: Option<&Networks>,
+    is_heeded: impl Fn(&str) -> bool,
+) -> Networks {
+    let unheeded: Vec<_> = (0..TERMS.len()).filter(|at| !is_heeded(TERMS[*at].0)).collect();
+    let heeded = |mut terms: Terms| {
+        unheeded.iter().for_each(|at| terms[*at] = 0.0);
+        terms
+    };
     let lessons: Vec<_> = (problems.iter())
         .map(|problem| Lesson {
             estimates: problem.estimates(model.plain()),
-            terms: problem.priced(model).map(|pass| pass.terms()).collect(),
+            terms: problem.priced(model).map(|pass| heeded(pass.terms())).collect(),
         })
         .collect();
-    let (lessons, mut networks) = (Vec::from_iter(&lessons), start.clone());
+    let (lessons, mut networks) =
+        (Vec::from_iter(&lessons), start.cloned().unwrap_or_else(Networks::none));
+    let training = if start.is_some() { FROM_A_FIT } else { FROM_NOTHING };
     networks.0.par_iter_mut().enumerate().for_each(|(member, network)| {
         let mut draws = (0..).map(|count| scramble((count * NETWORKS + member) as u64));
         let sample: Vec<_> = lessons.iter().map(|_| one_of(&lessons, &mut draws)).collect();
-        *network = train(&sample, network, &mut draws);
+        *network = train(&sample, network, training, &mut draws);
+        unheeded.iter().for_each(|at| network.rows[*at] = [0.0; UNITS]);
     });
     networks
 }
@@ -63,15 +84,19 @@ fn one_of<T: Copy>(items: &[T], draws: &mut impl Iterator<Item = u64>) -> T {
     items[(draws.next().unwrap_or(0) % items.len() as u64) as usize]
 }
 
-/// Adam, with a pull towards `start` that weakens as the problems grow in number.
-fn train(problems: &[&Lesson], start: &Network, draws: &mut impl Iterator<Item = u64>) -> Network {
+/// By the method called Adam.
+fn train(
+    problems: &[&Lesson],
+    start: &Network,
+    training: Training,
+    draws: &mut impl Iterator<Item = u64>,
+) -> Network {
     let mut network = start.clone();
-    // Units that start out equal would stay so.
     for (weight, bits) in network.rows.as_flattened_mut().iter_mut().zip(&mut *draws) {
-        *weight += FIRST_NOISE * (bits as i64 as f32 / i64::MAX as f32);
+        *weight += training.first_noise * (bits as i64 as f32 / i64::MAX as f32);
     }
     let mut moments = vec![(0.0, 0.0); (TERMS.len() + 1) * UNITS];
-    let pull = PULL / problems.len() as f32;
+    let pull = training.pull / problems.len() as f32;
     for step in 0..STEPS {
         let mut gradient = Network::zero();
         for _ in 0..PROBLEMS_A_STEP {

@@ -2,13 +2,17 @@
 
 use super::*;
 use crate::harness::{h100, space};
+use fftune::internal::methods::DatabaseInternals;
 use fftune::internal::model::MeasuredKernel;
+use fftune::internal::search::SearchSpace;
 use fftune::internal::stored::KernelTiming;
 
 /// Stores the model's own plan for a problem, as if it had taken `slowdown` times the estimate.
 pub(super) fn add_timing(path: &std::path::Path, text: &str, slowdown: f64) {
     let (problem, device) = (problem(text), gpu());
-    let space = space(&problem, &device);
+    let database = Database::empty();
+    let advice = &database.advice(&device);
+    let space = SearchSpace { advice, ..space(&problem, &device) };
     let timed = space.complete(&"STOCKHAM".parse().unwrap()).unwrap();
     let (key, bytes) = space.kernel_key(&timed.schedule.launches[0]);
     let kernel = MeasuredKernel {

@@ -20,8 +20,9 @@ fn store(path: &Path, model: &str, measurements: i64, weights: String) {
 
 /// The logarithm of what the files do to an estimate, to one decimal.
 fn effect(files: &[&Path]) -> f64 {
-    let estimate = |database| chosen(&database, &gpu(), UNTUNED).0.estimated_us;
-    (10.0 * (estimate(only(files)) / estimate(Database::empty())).ln()).round() / 10.0
+    let plan = chosen(&only(files), &gpu(), UNTUNED).0;
+    let plain = crate::harness::space(&problem(UNTUNED), &gpu()).complete(&plan.recipe).unwrap();
+    (10.0 * (plan.estimated_us / plain.estimated_us).ln()).round() / 10.0
 }
 
 #[test]
@@ -42,7 +43,7 @@ fn a_correction_without_constants_stays_in_its_file_and_is_not_used() {
     let path = folder.path().join("a.db");
     let weights = constant(0.9).split_once("; ").unwrap().1.to_owned();
     store(&path, "imaginary", 100, weights.clone());
-    assert_eq!(effect(&[&path]), 0.0);
+    assert_eq!(effect(&[&path]), effect(&[]));
     assert!(Store::open(&path).unwrap().contents().unwrap().to_text().contains(&weights));
 }
 

@@ -1,5 +1,6 @@
 //! Tuning files. The times in these tests are made up, and so are the device models that they name.
 
+mod calibrations;
 mod carry_over;
 mod corrections;
 mod faults;

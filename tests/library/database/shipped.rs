@@ -71,11 +71,15 @@ fn the_sweep_serves_common_rows_and_columns() {
 }
 
 #[test]
-fn the_correction_serves_its_architecture_alone() {
+fn the_correction_serves_its_architecture_and_other_gpus_get_a_general_one() {
     let database = Database::embedded();
-    let has_correction = |device| database.advice(&device).correction().is_some();
-    assert!(has_correction(h100()) && has_correction(device("sm_90", "imaginary")));
-    assert!(!has_correction(device("sm_80", "imaginary")));
+    let weights =
+        |arch| database.advice(&device(arch, "imaginary")).correction().map(ToString::to_string);
+    let own = database.advice(&h100()).correction().map(ToString::to_string);
+    let [sibling, nvidia, amd] = ["sm_90", "sm_80", "gfx90a"].map(weights);
+    assert!(own == sibling && own != nvidia && nvidia != amd);
+    assert!(nvidia == weights("sm_120") && amd == weights("gfx1151"));
+    assert!(nvidia.is_some() && amd.is_some() && weights("cpu").is_none());
 }
 
 /// A correction has seen only some kinds of problem, and must not run wild on the rest.

@@ -164,6 +164,12 @@ impl ProblemArguments {
         }
     }
 
+    /// For commands that measure: each problem once, and those of a log with the costliest first.
+    pub fn distinct_entries(&self) -> Result<Vec<Entry>> {
+        let entries = list::distinct(Self { shard: None, ..self.clone() }.entries()?);
+        Ok(self.shard.into_iter().fold(entries, |entries, shard| shard.take_searches(entries)))
+    }
+
     /// For a command whose result depends on every option, so that none may be passed over.
     pub fn only_problem(&self) -> Result<Problem> {
         let [Entry { problem, .. }] = self.entries()?.try_into().map_err(|entries: Vec<_>| {

@@ -1,8 +1,10 @@
 //! The values of single options.
 
 use crate::failure::{Failure, Result};
+use crate::list::Entry;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use fftune::internal::stored::Store;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -77,6 +79,16 @@ impl Shard {
 
     pub fn take<T>(self, items: Vec<T>) -> Vec<T> {
         items.into_iter().skip(self.number - 1).step_by(self.count).collect()
+    }
+
+    /// Problems that differ only in direction or scale share a winner, so they count as one here.
+    pub fn take_searches(self, mut entries: Vec<Entry>) -> Vec<Entry> {
+        let mut places = HashMap::new();
+        entries.retain(|entry| {
+            let next = places.len();
+            *places.entry(entry.problem.key()).or_insert(next) % self.count == self.number - 1
+        });
+        entries
     }
 }
 

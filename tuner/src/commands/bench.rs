@@ -6,7 +6,7 @@ use super::{Subjects, problem_column, start_worker};
 use crate::arguments::{Common, duration};
 use crate::choosing::Chooser;
 use crate::failure::Result;
-use crate::list::Entry;
+use crate::list::{Entry, calls_by_key, note_other_architectures};
 use crate::output::{self, Column, Table, figure};
 use crate::peer::PeerKind;
 use crate::worker::{Answer, Bench, Fault, Identity, Instrument, Question};
@@ -16,7 +16,7 @@ use fftune_tuner::session::NOISY_SPREAD;
 use serde_json::{Value, json};
 use std::time::Duration;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Arguments {
     /// The library to time beside ours; cufft-patient takes the faster of two cuFFT plans
     #[arg(long, value_enum, value_name = "PEER", ignore_case = true)]
@@ -35,19 +35,31 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result {
-    let Subjects { problems, choosing } = &arguments.subjects;
-    let entries = problems.entries()?;
-    let mut worker = start_worker(&common.selection()?, choosing.seed, &Default::default())?;
+    bench(&arguments.subjects.problems.distinct_entries()?, arguments, common)
+}
+
+/// The default plans, with no other option.
+pub fn against(peer: Option<PeerKind>, entries: &[Entry], common: &Common) -> Result {
+    bench(entries, &Arguments { against: peer, ..Arguments::default() }, common)
+}
+
+fn bench(entries: &[Entry], arguments: &Arguments, common: &Common) -> Result {
+    let choosing = &arguments.subjects.choosing;
+    let mut worker =
+        start_worker(&common.selection()?, common, choosing.seed, &Default::default())?;
     worker.identity.check_timeable()?;
     let store = arguments.store.then(|| open_store(&worker.identity, common)).transpose()?;
     let (device, database) = (&worker.identity.description.clone(), &common.database());
+    note_other_architectures(entries, &device.arch);
+    if let Some((store, origin)) = &store {
+        store.replace_calls(origin, &calls_by_key(entries))?;
+    }
     let chooser = Chooser { options: choosing, database, device };
-    let jobs =
-        Jobs::for_worker(&worker, &entries, chooser, arguments.all_candidates, common.jobs());
+    let jobs = Jobs::for_worker(&worker, entries, chooser, arguments.all_candidates, common.jobs());
     let usual_seconds = if worker.identity.runs_compiled_code() { 0.08 } else { 0.5 };
     let seconds = arguments.sample_for.map_or(usual_seconds, |time| time.as_secs_f64().min(5.0));
     let figures = ["time us", "peer us", "floor us", "speed-up", "x floor", "plan ms", "error"];
-    let mut columns = vec![problem_column(&entries)];
+    let mut columns = vec![problem_column(entries)];
     columns.extend(figures.map(|heading| Column::Right(heading, 9)));
     columns.extend([Column::Left("source", 8), Column::Left("plan", 0)]);
     let mut table = Table::new(columns);
@@ -62,7 +74,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
                 output::note(format_args!("note: {}: {cause}", entry.problem));
             }
             if outcome.is_ok() && job.is_some_and(|job| job.number.is_none()) {
-                summary.add(entry.group.as_deref(), bench);
+                summary.add(entry, bench);
             }
             if let (Some((store, origin)), Some(peer), Some(peer_us), Some(job), Ok(())) =
                 (&store, arguments.against, bench.peer_us, job, &outcome)
@@ -79,8 +91,9 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
         if common.json {
             let mut object = row.json();
             object["device"] = json!(device.model);
-            let first =
-                outcome.is_ok().then(|| worker.perform(&entry.problem, Question::FirstResult));
+            // A new program would have the whole GPU.
+            let first = (outcome.is_ok() && common.units.is_none())
+                .then(|| worker.perform(&entry.problem, Question::FirstResult));
             let warn = |fault: &Fault| {
                 output::note(format_args!(
                     "warning: {}: no first result: {}",
@@ -150,6 +163,7 @@ impl Row<'_> {
         json!({
             "problem": self.entry.problem,
             "group": self.entry.group,
+            "calls": Some(self.entry.usage.calls).filter(|calls| *calls > 0),
             "source": self.job.map(|job| job.source),
             "time_us": self.figure(|bench| Some(bench.time_us)),
             "spread": self.figure(|bench| Some(bench.spread)),
@@ -200,19 +214,35 @@ fn over_floor(bench: &Bench) -> Option<f64> {
 struct Summary {
     groups: Vec<(String, Vec<Bench>)>,
     all: Vec<Bench>,
+    /// The calls in an application's log of the problems that the peer ran, and the time saved on those.
+    calls: u64,
+    saved_us: f64,
 }
 
 impl Summary {
-    fn add(&mut self, group: Option<&str>, bench: &Bench) {
+    fn add(&mut self, entry: &Entry, bench: &Bench) {
         self.all.push(bench.clone());
-        let Some(group) = group else { return };
+        if let Some(peer_us) = bench.peer_us {
+            self.calls = self.calls.saturating_add(entry.usage.calls);
+            self.saved_us += (peer_us - bench.time_us) * entry.usage.calls as f64;
+        }
+        let Some(group) = entry.group.as_deref() else { return };
         match self.groups.iter_mut().find(|(name, _)| name == group) {
             Some((_, benches)) => benches.push(bench.clone()),
             None => self.groups.push((group.into(), vec![bench.clone()])),
         }
     }
 
-    fn print(mut self) -> Result {
+    fn print(self) -> Result {
+        let (calls, saved) = (self.calls, output::time_span(self.saved_us));
+        self.print_means()?;
+        if calls > 0 {
+            output::line(format_args!("\nsaved over the {calls} logged calls: {saved}"))?;
+        }
+        Ok(())
+    }
+
+    fn print_means(mut self) -> Result {
         if self.all.len() < 2 {
             return Ok(());
         }

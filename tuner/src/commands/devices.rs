@@ -4,10 +4,11 @@ use crate::arguments::Common;
 use crate::failure::Result;
 use crate::output::{self, Column, Table};
 use fftune::internal::devices::{DeviceDescription, survey};
+use fftune::internal::methods::DatabaseInternals;
 use serde_json::json;
 
 pub fn run(common: &Common) -> Result {
-    let survey = survey();
+    let (survey, database) = (survey(), common.database());
     let mut devices = Table::new([
         Column::Left("back end", 0),
         Column::Right("device", 0),
@@ -25,6 +26,7 @@ pub fn run(common: &Common) -> Result {
                 "arch": arch,
                 "model": model,
                 "driver": found.driver,
+                "calibrating_helps": database.advice(&found.description).lacks_calibration(),
                 "description": found.description,
             }))?;
         } else {
@@ -53,5 +55,8 @@ pub fn run(common: &Common) -> Result {
     }
     let known: Vec<_> =
         DeviceDescription::known().iter().map(|known| known.arch.as_str()).collect();
-    output::line(format_args!("\nWithout the device, --arch can be {}.", known.join(", ")))
+    output::line(format_args!("\nWithout the device, --arch can be {}.", known.join(", ")))?;
+    let present = Vec::from_iter(survey.devices.into_iter().map(|found| found.description));
+    super::calibrate::suggestion(&present, &database)
+        .map_or(Ok(()), |it| output::line(format_args!("{it}.")))
 }

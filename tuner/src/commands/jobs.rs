@@ -8,8 +8,8 @@ use crate::tally::Tally;
 use crate::worker::{Loadable, Worker};
 use fftune::Source;
 use fftune::internal::search::Candidate;
+use fftune_tuner::ahead::in_order;
 use std::collections::HashSet;
-use std::sync::mpsc;
 use std::time::Instant;
 
 /// Plans in the making for each core, so that one slow kernel leaves no core idle.
@@ -77,20 +77,12 @@ impl<'a> Jobs<'a> {
             None => {
                 jobs.into_iter().try_for_each(|(entry, job)| handle(entry, prepare(job, None)))?
             }
-            Some(compiler) => std::thread::scope(|scope| {
-                let (sender, receiver) = mpsc::sync_channel(AHEAD_PER_CORE * compiler.jobs());
-                scope.spawn(move || {
-                    let start =
-                        |(entry, job)| (entry, scope.spawn(move || prepare(job, Some(compiler))));
-                    jobs.map(start).try_for_each(|started| sender.send(started).ok())
-                });
-                receiver.into_iter().try_for_each(|(entry, thread)| {
-                    handle(
-                        entry,
-                        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                    )
-                })
-            })?,
+            Some(compiler) => in_order(
+                jobs,
+                AHEAD_PER_CORE * compiler.jobs(),
+                |(entry, job)| (entry, prepare(job, Some(compiler))),
+                |(entry, prepared)| handle(entry, prepared),
+            )?,
         }
         tally.finish(total)
     }

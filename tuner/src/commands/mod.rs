@@ -1,6 +1,7 @@
 //! One file for each command that works on problems or devices.
 
 pub mod bench;
+pub mod calibrate;
 pub mod compile;
 pub mod devices;
 pub mod exec;
@@ -11,7 +12,7 @@ pub mod run;
 pub mod tuning;
 pub mod verify;
 
-use crate::arguments::{Choosing, ProblemArguments};
+use crate::arguments::{Choosing, Common, ProblemArguments};
 use crate::failure::{Failure, Result};
 use crate::list::Entry;
 use crate::output::Column;
@@ -29,8 +30,10 @@ pub struct Subjects {
 }
 
 /// Starts this program again, to run kernels on a device.
-fn start_worker(selection: &Selection, seed: u64, stop: &Stop) -> Result<Worker> {
-    Worker::start(&std::env::current_exe().map_err(Failure::failed)?, selection, seed, stop)
+fn start_worker(selection: &Selection, common: &Common, seed: u64, stop: &Stop) -> Result<Worker> {
+    let program = std::env::current_exe().map_err(Failure::failed)?;
+    Worker::start(&program, selection, common.units, seed, stop)
+        .map_err(|it| common.with_advice(it))
 }
 
 /// A first column that is wide enough for all but unusually long problems.

@@ -5,11 +5,12 @@ use super::{Subjects, problem_column, start_worker};
 use crate::arguments::Common;
 use crate::choosing::Chooser;
 use crate::failure::{Failure, Result};
+use crate::list::Entry;
 use crate::output::{self, Column, Table};
 use crate::worker::{Answer, Instrument, Question, Worker};
 use serde_json::json;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Arguments {
     /// Every tree that `candidates` lists; those with the same launches once
     #[arg(long)]
@@ -19,15 +20,22 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result {
-    let Subjects { problems, choosing } = &arguments.subjects;
-    let entries = problems.entries()?;
-    let mut worker = start_worker(&common.selection()?, choosing.seed, &Default::default())?;
+    verify(&arguments.subjects.problems.entries()?, arguments, common)
+}
+
+pub fn default_plans(entries: &[Entry], common: &Common) -> Result {
+    verify(entries, &Arguments::default(), common)
+}
+
+fn verify(entries: &[Entry], arguments: &Arguments, common: &Common) -> Result {
+    let choosing = &arguments.subjects.choosing;
+    let mut worker =
+        start_worker(&common.selection()?, common, choosing.seed, &Default::default())?;
     let (device, database) = (&worker.identity.description.clone(), &common.database());
     let chooser = Chooser { options: choosing, database, device };
-    let jobs =
-        Jobs::for_worker(&worker, &entries, chooser, arguments.all_candidates, common.jobs());
+    let jobs = Jobs::for_worker(&worker, entries, chooser, arguments.all_candidates, common.jobs());
     let mut table = Table::new([
-        problem_column(&entries),
+        problem_column(entries),
         Column::Right("error", 8),
         Column::Right("bound", 8),
         Column::Left("result", 0),

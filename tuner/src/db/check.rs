@@ -113,6 +113,12 @@ pub fn illegal_rows(contents: &Contents, depth: Depth) -> Illegal {
         |(origin, _)| format!("the correction for {}", origin.model),
         |(origin, row)| sound(origin).and(sound(row)).map(drop),
     );
+    let calibrations = sift(
+        &contents.calibrations,
+        &mut findings,
+        |(origin, _)| format!("the calibration of {}", origin.model),
+        |(origin, row)| sound(origin).and(sound(row)).map(drop),
+    );
     let peers = sift(
         &contents.peers,
         &mut findings,
@@ -138,6 +144,7 @@ pub fn illegal_rows(contents: &Contents, depth: Depth) -> Illegal {
             kernels,
             measurements,
             corrections,
+            calibrations,
             peers,
             imported,
             rules,
@@ -169,7 +176,7 @@ fn warnings(contents: &Contents) -> Vec<String> {
     let stale_fits = fits.map(|(model, generator)| {
         format!(
             "the correction for {model} is from kernel generator {generator}, and this is \
-             {GENERATOR_VERSION}: measuring and fitting again may do better"
+             {GENERATOR_VERSION}: `tune calibrate` may do better"
         )
     });
     let arches =

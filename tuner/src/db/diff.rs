@@ -89,6 +89,7 @@ fn note_the_rest(file: &File, other: &File) -> usize {
         kernels: only_in(&own.kernels, &others.kernels),
         measurements: only_in(&own.measurements, &others.measurements),
         corrections: only_in(&own.corrections, &others.corrections),
+        calibrations: only_in(&own.calibrations, &others.calibrations),
         peers: only_in(&own.peers, &others.peers),
         rules: only_in(&own.rules, &others.rules),
         ..Contents::default()
@@ -120,14 +121,21 @@ pub fn run(paths: &[PathBuf], common: &Common) -> Result {
     let defaults = files::defaults().take(2 - named).map(|file| Ok(file.narrowed(common)));
     let sides = defaults.chain(files::each(paths, common)).collect::<Result<Vec<_>>>()?;
     let (old, new) = (&sides[0], &sides[1]);
-    let changes = changes(&old.contents, &new.contents);
+    let mut changes = changes(&old.contents, &new.contents);
+    // A file is read before the defaults, and takes nothing away from them.
+    let replaces_old = named == 2;
+    changes.retain(|change| replaces_old || change.new_recipe.is_some());
     if common.json {
         changes.iter().try_for_each(output::json)?
     } else {
         print(&changes)?
     }
-    if changes.len() + note_the_rest(old, new) + note_the_rest(new, old) == 0 {
-        output::note("the files hold the same rows");
+    let removed = if replaces_old { note_the_rest(old, new) } else { 0 };
+    if changes.len() + removed + note_the_rest(new, old) == 0 {
+        output::note(match replaces_old {
+            true => "the files hold the same rows",
+            false => "the file adds nothing to the defaults",
+        });
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ pub struct Options {
     fastest_kernels: bool,
 }
 
-fn keep_fastest(kernels: &mut Vec<(Origin, KernelTiming)>) {
+pub fn keep_fastest(kernels: &mut Vec<(Origin, KernelTiming)>) {
     fn key((origin, timing): &(Origin, KernelTiming)) -> [&str; 4] {
         [&origin.arch, &origin.model, &timing.shape, &timing.regime]
     }

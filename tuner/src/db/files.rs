@@ -3,7 +3,7 @@
 use super::rocfft;
 use crate::arguments::Common;
 use crate::failure::{Failure, Result};
-use crate::output;
+use crate::{input, output};
 use fftune::Database;
 use fftune::internal::methods::DatabaseInternals;
 use fftune::internal::stored::{Contents, Store};
@@ -33,25 +33,27 @@ fn decode(bytes: &[u8]) -> (Cow<'_, str>, bool) {
 /// Whether the file is an SQLite database, or the text form of a tuning file.
 pub fn is_tuning_file(path: &Path) -> bool {
     let mut start = Vec::new();
-    let read = |file: std::fs::File| file.take(START_BYTES).read_to_end(&mut start);
+    let read = |file: Box<dyn Read>| file.take(START_BYTES).read_to_end(&mut start);
     path.is_file()
-        && std::fs::File::open(path).and_then(read).is_ok()
+        && input::open(path).and_then(read).is_ok()
         && (start.starts_with(SQLITE_MAGIC) || Contents::is_text(&decode(&start).0))
 }
 
 /// `None` for SQLite, which is not read as a stream.
 fn read_text(path: &Path) -> Result<Option<String>> {
-    let mut reader: Box<dyn Read> = if path == "-" {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path).map_err(Failure::bad_input)?)
-    };
+    let mut reader = input::open(path).map_err(Failure::bad_input)?;
     let mut bytes = Vec::new();
     reader.by_ref().take(START_BYTES).read_to_end(&mut bytes).map_err(Failure::bad_input)?;
     if bytes.starts_with(SQLITE_MAGIC) {
-        return match path.is_file() {
+        let is_as_it_lies = |mut file: std::fs::File| {
+            let mut start = [0; SQLITE_MAGIC.len()];
+            file.read_exact(&mut start).is_ok() && start == SQLITE_MAGIC
+        };
+        return match path.is_file() && std::fs::File::open(path).is_ok_and(is_as_it_lies) {
             true => Ok(None),
-            false => Err(Failure::bad_input("an SQLite file cannot come through a pipe")),
+            false => {
+                Err(Failure::bad_input("an SQLite file cannot come through a pipe, or gzipped"))
+            }
         };
     }
     if bytes.is_empty() {
@@ -134,23 +136,9 @@ impl File {
     /// Keeps the rows of `--arch`, if it is given.
     pub fn narrowed(mut self, common: &Common) -> Self {
         if let Some(arch) = &common.arch {
-            let arch = arch.split(':').next().unwrap_or(arch);
             let is_wanted = |other: &str| other.eq_ignore_ascii_case(arch);
-            let Contents {
-                winners,
-                kernels,
-                measurements,
-                corrections,
-                peers,
-                imported,
-                rules,
-                unreadable,
-            } = &mut self.contents;
-            winners.retain(|(origin, _)| is_wanted(&origin.arch));
-            kernels.retain(|(origin, _)| is_wanted(&origin.arch));
-            measurements.retain(|(origin, _)| is_wanted(&origin.arch));
-            corrections.retain(|(origin, _)| is_wanted(&origin.arch));
-            peers.retain(|(origin, _)| is_wanted(&origin.arch));
+            self.contents.retain_timed(|origin| is_wanted(&origin.arch));
+            let Contents { imported, rules, unreadable, .. } = &mut self.contents;
             imported.retain(|row| is_wanted(&row.arch));
             rules.retain(|rule| is_wanted(&rule.arch));
             unreadable.retain(|row| is_wanted(&row.arch));
@@ -171,6 +159,7 @@ pub fn summary(contents: &Contents) -> String {
         (contents.kernels.len(), "kernel timing"),
         (contents.measurements.len(), "measurement"),
         (contents.corrections.len(), "correction"),
+        (contents.calibrations.len(), "calibration"),
         (contents.peers.len(), "peer timing"),
         (contents.imported.len(), "imported recipe"),
         (contents.rules.len(), "rule"),
@@ -192,6 +181,7 @@ pub fn counts(contents: &Contents) -> serde_json::Value {
         "kernels": contents.kernels.len(),
         "measurements": contents.measurements.len(),
         "corrections": contents.corrections.len(),
+        "calibrations": contents.calibrations.len(),
         "peers": contents.peers.len(),
         "imported": contents.imported.len(),
         "rules": contents.rules.len(),

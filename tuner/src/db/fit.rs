@@ -2,41 +2,39 @@
 
 use super::files::{self, counted};
 use crate::arguments::Common;
-use crate::choosing::with_pipelines;
 use crate::failure::{Failure, Result};
 use crate::output;
 use fftune::Database;
 use fftune::internal::devices::{DeviceDescription, Family};
 use fftune::internal::methods::DatabaseInternals;
-use fftune::internal::model::{Examples, FEWEST_PROBLEMS, Fit, Score, fit_correction};
+use fftune::internal::model::{Correction, Examples, FEWEST_PROBLEMS, Fit, Score, fit_correction};
 use fftune::internal::search::Advice;
-use fftune::internal::stored::{FittedCorrection, Measurement, Origin, Store};
+use fftune::internal::stored::{Contents, FittedCorrection, Measurement, Origin, Store};
 use fftune_kernels::GENERATOR_VERSION;
-use rayon::prelude::*;
+use fftune_tuner::calibration::fit::{examples, is_of, rates, row};
 use serde_json::json;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 type Row = (Origin, Measurement);
 
-fn is_usable((origin, measurement): &Row, device: &DeviceDescription) -> bool {
-    (&origin.arch, &origin.model) == (&device.arch, &device.model)
-        && origin.generator == i64::from(GENERATOR_VERSION)
-        && measurement.status == Measurement::OK
+/// A fit to the measurements that some rows have for one device.
+pub struct Fitted {
+    model: String,
+    problems: Vec<Examples>,
+    fit: Fit,
+    /// Of the newest measurement.
+    origin: Origin,
 }
 
-/// For each problem. Of several times for one recipe, the one with the most samples counts.
-fn examples(rows: &[&Row], device: &DeviceDescription) -> Vec<Examples> {
-    let mut by_samples: Vec<_> = rows.iter().map(|(_, measurement)| measurement).collect();
-    by_samples.sort_by_key(|measurement| measurement.samples);
-    let mut problems = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for Measurement { problem, recipe, time_us, .. } in by_samples {
-        problems.entry(problem).or_default().insert(recipe, *time_us);
+/// The examples that these rows have for a device, and the origin of the newest. There are enough.
+pub fn lessons(rows: &[Row], device: &DeviceDescription) -> Result<(Vec<Examples>, Origin)> {
+    let usable = rows.iter().filter(|(origin, row)| is_of(device, origin) && row.is_candidate());
+    let problems = examples(&Vec::from_iter(usable.clone().map(|(_, row)| row.clone())), device);
+    match usable.map(|(origin, _)| origin).max_by_key(|origin| &origin.date) {
+        Some(newest) if problems.len() >= FEWEST_PROBLEMS => Ok((problems, newest.clone())),
+        _ => Err(too_few(problems.len(), rows, device)),
     }
-    let of_problem = |(problem, times): (&String, BTreeMap<&String, Option<f64>>)| {
-        let timed = times.into_iter().filter_map(|(recipe, time)| recipe.parse().ok().zip(time));
-        Examples::new(&problem.parse().ok()?, device, timed.collect())
-    };
-    problems.into_par_iter().filter_map(of_problem).collect()
 }
 
 fn too_few(found: usize, rows: &[Row], device: &DeviceDescription) -> Failure {
@@ -58,6 +56,64 @@ fn too_few(found: usize, rows: &[Row], device: &DeviceDescription) -> Failure {
     Failure::bad_input(output::printable(&reason))
 }
 
+impl Fitted {
+    /// Improves on `known`, or on the plain model.
+    pub fn new(
+        rows: &Contents,
+        device: &DeviceDescription,
+        known: Option<&Correction>,
+    ) -> Result<Self> {
+        let (problems, origin) = lessons(&rows.measurements, device)?;
+        let calibration = rows.calibrations.iter().find(|(origin, _)| is_of(device, origin));
+        let fit = fit_correction(&problems, device, known, calibration.map(|(_, row)| rates(row)));
+        Ok(Self {
+            model: device.model.clone(),
+            problems,
+            fit: fit.expect("they are enough"),
+            origin,
+        })
+    }
+
+    /// `None` if it did no better.
+    pub fn row(&self) -> Option<(Origin, FittedCorrection)> {
+        let (correction, problems) =
+            (self.fit.correction.as_ref()?, Vec::from_iter(&self.problems));
+        Some((self.origin.clone(), row(correction, &problems, self.fit.after.error)))
+    }
+
+    pub fn print(&self, target: &Path, as_json: bool) -> Result {
+        let Self { model, problems, .. } = self;
+        let &Fit { held_out, before, constants_alone, after, ref correction } = &self.fit;
+        let measurements: usize = problems.iter().map(Examples::count).sum();
+        if as_json {
+            let score = |Score { error, slowdown }| json!({ "error": error, "slowdown": slowdown });
+            return output::json(&json!({
+                "model": model, "problems": problems.len(), "measurements": measurements,
+                "held_out": held_out, "before": score(before), "constants_alone": score(constants_alone),
+                "after": score(after),
+                "stored": correction.is_some(),
+            }));
+        }
+        let (problems, measurements) =
+            (counted(problems.len(), "problem"), counted(measurements, "measurement"));
+        output::line(format_args!("{model}: {measurements} of {problems}"))?;
+        for (name, Score { error, slowdown }) in
+            [("before", before), ("constants", constants_alone), ("after", after)]
+        {
+            output::line(format_args!(
+                "{name:>9}: on {held_out} problems held out, estimates are {:.1}% off, \
+                 and their favourite is {:.1}% slower than the fastest",
+                100.0 * error,
+                100.0 * slowdown
+            ))?;
+        }
+        output::line(match correction {
+            Some(_) => format!("the correction is stored in {}", target.display()),
+            None => "that is no better, so nothing is stored".into(),
+        })
+    }
+}
+
 pub fn run(common: &Common) -> Result {
     let device = common.description()?;
     if device.family == Family::Cpu {
@@ -66,50 +122,11 @@ pub fn run(common: &Common) -> Result {
         return Err(Failure::bad_input(reason));
     }
     let target = files::target(common)?;
-    let rows = files::merged(common)?.measurements;
-    let usable: Vec<_> = rows.iter().filter(|row| is_usable(row, &device)).collect();
-    let problems = examples(&usable, &with_pipelines(&device));
-    let newest = usable.iter().map(|(origin, _)| origin).max_by_key(|origin| &origin.date);
     // Not the file's own correction, which has seen the problems that are to be held out.
     let defaults = if common.no_defaults { Database::empty() } else { Database::embedded() };
-    let fit = fit_correction(&problems, &device, defaults.advice(&device).correction());
-    let (origin, Fit { held_out, before, constants_alone, after, correction }) =
-        newest.zip(fit).ok_or_else(|| too_few(problems.len(), &rows, &device))?;
+    let fitted =
+        Fitted::new(&files::merged(common)?, &device, defaults.advice(&device).correction())?;
     let store = Store::create(&target)?;
-    let measurements: usize = problems.iter().map(Examples::count).sum();
-    if let Some(correction) = &correction {
-        let row = FittedCorrection {
-            problems: problems.len() as i64,
-            measurements: measurements as i64,
-            error: (after.error * 1e4).round() / 1e4,
-            weights: correction.to_string(),
-        };
-        store.replace(origin, row)?;
-    }
-    if common.json {
-        let score = |Score { error, slowdown }| json!({ "error": error, "slowdown": slowdown });
-        return output::json(&json!({
-            "model": device.model, "problems": problems.len(), "measurements": measurements,
-            "held_out": held_out, "before": score(before), "constants_alone": score(constants_alone),
-            "after": score(after),
-            "stored": correction.is_some(),
-        }));
-    }
-    let (problems, measurements) =
-        (counted(problems.len(), "problem"), counted(measurements, "measurement"));
-    output::line(format_args!("{}: {measurements} of {problems}", device.model))?;
-    for (name, Score { error, slowdown }) in
-        [("before", before), ("constants", constants_alone), ("after", after)]
-    {
-        output::line(format_args!(
-            "{name:>9}: on {held_out} problems held out, estimates are {:.1}% off, \
-             and their favourite is {:.1}% slower than the fastest",
-            100.0 * error,
-            100.0 * slowdown
-        ))?;
-    }
-    output::line(match correction {
-        Some(_) => format!("the correction is stored in {}", target.display()),
-        None => "that is no better, so nothing is stored".into(),
-    })
+    fitted.row().map(|(origin, row)| store.replace(&origin, row)).transpose()?;
+    fitted.print(&target, common.json)
 }

@@ -1,6 +1,7 @@
 //! `tune db`: looks after tuning files.
 
 mod check;
+mod defaults;
 mod diff;
 mod export;
 pub mod files;
@@ -58,6 +59,12 @@ pub enum Command {
     ///
     /// Each option narrows the others, and so does --arch. Code that no winner needs goes too.
     Prune(prune::Options),
+    /// In a checkout: measures what measurements/ lacks for this machine's GPU, and adds it there
+    Measure(defaults::measure::Options),
+    /// In a checkout: rewrites the defaults in db/ from measurements/. It needs no GPU
+    Ship(defaults::ship::Options),
+    /// In a checkout: verifies this GPU, measures, ships, and times the suite before and after
+    Regenerate(defaults::measure::Options),
 }
 
 pub fn run(command: &Command, common: &Common) -> Result {
@@ -68,6 +75,9 @@ pub fn run(command: &Command, common: &Common) -> Result {
         Command::Import { files } | Command::Merge { files } => import::run(files, common),
         Command::Diff { files } => diff::run(files, common),
         Command::Check { files } => check::run(files, common),
+        Command::Measure(options) => defaults::measure::run(options, common),
+        Command::Ship(options) => defaults::ship::run(options, common),
+        Command::Regenerate(options) => defaults::regenerate::run(options, common),
         Command::Fit => fit::run(common),
         Command::Prune(options) => prune::run(options, common),
     }

@@ -22,7 +22,7 @@ pub struct Options {
     /// Only the measurements of candidates, which just `db fit` and `report` read
     #[arg(long)]
     measurements: bool,
-    /// Only the winners' compiled code; with --measurements, both
+    /// Only compiled code; with --measurements, both
     #[arg(long)]
     code: bool,
     /// Says which rows would go, and changes nothing
@@ -79,6 +79,7 @@ impl Options {
             rows.winners = self.selected(contents.winners);
             rows.kernels = self.selected(contents.kernels);
             rows.corrections = self.selected(contents.corrections);
+            rows.calibrations = self.selected(contents.calibrations);
             rows.peers = self.selected(contents.peers);
         }
         rows
@@ -98,9 +99,10 @@ pub fn run(options: &Options, common: &Common) -> Result {
     let losing_code =
         if options.code { options.selected(file.contents.winners.clone()) } else { Vec::new() };
     let takes_all_code = options.code && !options.limits_origin() && common.arch.is_none();
+    let untuned_of = common.arch.as_deref().filter(|_| options.code && !options.limits_origin());
     let unwanted = options.unwanted(file);
 
-    let prune = || store.prune(&unwanted, (!takes_all_code).then_some(&losing_code));
+    let prune = || store.prune(&unwanted, (!takes_all_code).then_some(&losing_code), untuned_of);
     let code = (!options.dry_run).then(prune).transpose()?;
     if common.json {
         let mut counts = files::counts(&unwanted);

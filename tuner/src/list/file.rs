@@ -168,26 +168,20 @@ impl<'t> Reader<'_, '_, 't> {
 impl List<'_> {
     /// `-` is standard input.
     pub fn add_file(&mut self, path: &Path) -> Result {
-        let is_standard_input = path == Path::new("-");
-        let name = if is_standard_input { "standard input".into() } else { path.to_string_lossy() };
+        let name = if path == "-" { "standard input".into() } else { path.to_string_lossy() };
         let mut bytes = Vec::new();
-        let mut read = |source: &mut dyn Read| source.take(MAX_BYTES + 1).read_to_end(&mut bytes);
-        let outcome = if is_standard_input {
-            read(&mut std::io::stdin())
-        } else {
-            std::fs::File::open(path).and_then(|mut file| read(&mut file))
-        };
-        outcome
+        crate::input::open(path)
+            .and_then(|source| source.take(MAX_BYTES + 1).read_to_end(&mut bytes))
             .map_err(Failure::bad_input)
             .and_then(|_| self.add_bytes(&name, &bytes))
             .map_err(|failure| failure.about(&name))
     }
 
-    pub(super) fn add_bytes(&mut self, name: &str, bytes: &[u8]) -> Result {
+    pub fn add_bytes(&mut self, name: &str, bytes: &[u8]) -> Result {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(Failure::bad_input("the list is past the limit of 64 MiB"));
         }
-        let text = &decode(bytes)?;
+        let text = &decode(&self.mend_log(name, bytes))?;
         let has_plain_header = lines(text)
             .map(|line| (line, Table::under(line).is_some()))
             .filter(|(line, is_header)| *is_header || !line.is_comment())

@@ -2,6 +2,7 @@
 
 mod bench_command;
 mod file;
+mod log;
 pub mod numbers;
 mod request;
 mod table;
@@ -9,6 +10,7 @@ mod table;
 mod tests;
 mod token;
 
+pub use log::{Usage, calls_by_key, distinct, note_other_architectures};
 pub use request::Request;
 
 use crate::failure::{Failure, Result};
@@ -16,7 +18,7 @@ use crate::output::{excerpt, note};
 use fftune::{Direction, Kind, Problem};
 use numbers::Origin;
 use request::MODIFIERS;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 const MAX_PROBLEMS: usize = 1_000_000;
@@ -26,6 +28,14 @@ pub struct Entry {
     pub problem: Problem,
     /// A label from the list, which is carried to the output.
     pub group: Option<String>,
+    /// What an application's logs say of it.
+    pub usage: Usage,
+}
+
+impl From<Problem> for Entry {
+    fn from(problem: Problem) -> Self {
+        Self { problem, group: None, usage: Usage::default() }
+    }
 }
 
 /// The values of the options. They fill in what a problem leaves open, in every combination.
@@ -38,6 +48,7 @@ pub struct List<'a> {
     /// Each is printed once, at the end.
     notes: BTreeSet<String>,
     has_noted_a_shape: bool,
+    usages: HashMap<Problem, Usage>,
 }
 
 pub fn check_count(problems: usize) -> Result {
@@ -49,10 +60,12 @@ pub fn check_count(problems: usize) -> Result {
 
 impl<'a> List<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, entries: Vec::new(), notes: BTreeSet::new(), has_noted_a_shape: false }
+        let (entries, notes, usages) = Default::default();
+        Self { options, entries, notes, has_noted_a_shape: false, usages }
     }
 
-    pub fn finish(self) -> Vec<Entry> {
+    pub fn finish(mut self) -> Vec<Entry> {
+        self.add_usages();
         self.notes.iter().for_each(|text| note(format_args!("note: {text}")));
         self.entries
     }
@@ -91,7 +104,7 @@ impl<'a> List<'a> {
         {
             self.notes.insert("r2c is always forward, and c2r always inverse".into());
         }
-        self.entries.push(Entry { problem, group: group.map(String::from) });
+        self.entries.push(Entry { group: group.map(String::from), ..problem.into() });
         check_count(self.entries.len())
     }
 

@@ -202,7 +202,8 @@ fn names_and_signs_survive_a_code_page_of_windows() {
         let options = Options::new();
         let mut list = List::new(&options);
         list.add_bytes("list", &encoding.encode(&text).0).unwrap();
-        let expected = Entry { problem: CLEAN[0].parse().unwrap(), group: Some(group.into()) };
+        let expected =
+            Entry { group: Some(group.into()), ..CLEAN[0].parse::<Problem>().unwrap().into() };
         assert_eq!(list.finish(), [expected]);
     }
 }

@@ -1,7 +1,7 @@
 //! The least time that any transform could take: one copy that reads as many bytes as the input
 //! has, and writes as many as the output.
 
-use super::copy::{self, THREADS, UNIT_BYTES};
+use crate::probes::{self, THREADS, UNIT_BYTES};
 use fftune::internal::devices::LoadedKernel;
 use fftune::{BackendKind, Device, Error, Layout, Placement, Pointers, Problem, Result, Stream};
 use rayon::prelude::*;
@@ -25,7 +25,7 @@ impl Floor {
             BackendKind::Interpreter => {
                 return Err(Error::Unsupported("timing the interpreter".into()));
             }
-            _ => Some(LoadedKernel::of_kernel(device, &copy::kernel())?.into()),
+            _ => Some(LoadedKernel::of_kernel(device, &probes::copy())?.into()),
         };
         let size =
             |layout: &Layout, lengths: Vec<u64>, buffer_bytes: fn(&Problem, usize) -> u64| {

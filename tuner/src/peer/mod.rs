@@ -1,6 +1,5 @@
 //! What `tune bench` compares a plan with: another library, and a plain copy.
 
-pub(crate) mod copy;
 mod cufft;
 mod floor;
 mod rocfft;

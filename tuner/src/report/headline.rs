@@ -1,6 +1,7 @@
 //! The figures at the top of each part, which must not rest on noisy times.
 
 use crate::db::files::counted;
+use crate::output::time_span;
 use fftune_tuner::session::NOISY_SPREAD;
 
 /// The speed-ups to take the figures from.
@@ -12,6 +13,20 @@ pub struct Headline {
 
 pub fn is_noisy(spread: f64) -> bool {
     spread > NOISY_SPREAD
+}
+
+/// Each row is a problem's calls in an application's log, and the microseconds that one of them saves.
+/// Nothing if no calls are known.
+pub fn total_saving(rows: impl Iterator<Item = (u64, f64)>) -> String {
+    let add = |(calls, saved_us): (u64, f64), (more, each_us): (u64, f64)| {
+        (calls.saturating_add(more), saved_us + more as f64 * each_us)
+    };
+    match rows.fold((0, 0.0), add) {
+        (0, _) => String::new(),
+        (calls, saved_us) => {
+            format!("<p>Saved over the {calls} logged calls: <b>{}</b>.</p>", time_span(saved_us))
+        }
+    }
 }
 
 impl Headline {

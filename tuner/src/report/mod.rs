@@ -11,7 +11,7 @@ use crate::output::{self, figure};
 use fftune::Recipe;
 use fftune::internal::recipes::Node;
 use fftune::internal::stored::{Contents, Measurement, Origin, Winner};
-use headline::{Headline, is_noisy};
+use headline::{Headline, is_noisy, total_saving};
 use peers::Comparison;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -36,6 +36,10 @@ fn times(factor: Option<f64>) -> String {
     factor.map_or("-".into(), |factor| format!("{factor:.2}×"))
 }
 
+fn calls_remark(calls: u64) -> String {
+    if calls == 0 { String::new() } else { format!(", {}", counted(calls as usize, "call")) }
+}
+
 fn problem_cell(problem: &str, remark: &str, spread: f64) -> String {
     let noise = format!(", noisy: spread {:.0}%", 100.0 * spread);
     let remark = &format!("{remark}{}", if is_noisy(spread) { &noise } else { "" });
@@ -56,6 +60,8 @@ struct Contest<'a> {
     origin: &'a Origin,
     winner: &'a Winner,
     candidates: Vec<&'a Measurement>,
+    /// In an application's log, or 0.
+    calls: u64,
 }
 
 impl Contest<'_> {
@@ -91,7 +97,7 @@ fn failure_list(contest: &Contest) -> String {
 }
 
 fn row(contest: &Contest, best_speed_up: f64) -> String {
-    let Contest { origin, winner, candidates } = contest;
+    let Contest { origin, winner, candidates, calls } = contest;
     let recipe = match winner.recipe.parse() {
         Ok(Recipe(root)) => format!("<ul class=tree>{}</ul>", tree(&root)),
         Err(_) => format!("<code>{}</code>", escape(&winner.recipe)),
@@ -104,7 +110,7 @@ fn row(contest: &Contest, best_speed_up: f64) -> String {
          <td>{}</td><td>{}<br><small>{} timed</small>{}</td><td>{recipe}</td></tr>\n",
         problem_cell(
             &winner.problem,
-            &format!("{}, {}", winner.effort, origin.date),
+            &format!("{}, {}{}", winner.effort, origin.date, calls_remark(*calls)),
             winner.spread
         ),
         figure(winner.default_us, 2),
@@ -135,12 +141,14 @@ fn tuning_part(contests: &mut [Contest]) -> String {
         (times(headline.speed_ups.iter().copied().reduce(f64::max)), "largest speed-up"),
         (candidates.to_string(), "candidates on record"),
     ]);
+    let saved_us = |it: &Contest| Some((it.calls, it.winner.default_us? - it.winner.time_us));
+    let saving = total_saving(contests.iter().filter_map(saved_us));
     let rows: String = contests.iter().map(|contest| row(contest, best.unwrap_or(1.0))).collect();
     format!(
         "<h3>What tuning gained</h3><p>A speed-up compares the winner with the plan that was in use \
          before tuning. Each <span class=candidate-key>tick</span> is a candidate, and the \
          <span class=default-key>diamond</span> is that earlier plan.</p>\
-         {figures}{}<div class=scroll><table><thead><tr><th>Problem</th>\
+         {figures}{saving}{}<div class=scroll><table><thead><tr><th>Problem</th>\
          <th class=number>Default µs</th><th class=number>Tuned µs</th><th>Speed-up</th>\
          <th>Candidates against the winner{}</th><th>Winning tree</th></tr></thead>\n\
          <tbody>{rows}</tbody></table></div>",
@@ -176,17 +184,27 @@ fn section(arch: &str, model: &str, mut device: Device) -> String {
     )
 }
 
-fn page(contents: &Contents) -> String {
+fn page<'a>(contents: &'a Contents) -> String {
     let mut candidates = BTreeMap::<_, Vec<_>>::new();
     for (origin, row) in contents.measurements.iter().filter(|(_, row)| row.is_candidate()) {
         candidates.entry([&origin.arch, &origin.model, &row.problem]).or_default().push(row);
     }
+    let mut called = Vec::from_iter(
+        contents.measurements.iter().filter(|(_, row)| row.status == Measurement::CALLED),
+    );
+    // Merged files can have several counts for a problem, of which the newest stays.
+    called.sort_by_key(|(origin, row)| (&origin.date, row.samples));
+    let count = |(origin, row): &'a (Origin, Measurement)| {
+        ([&origin.arch, &origin.model, &row.problem], row.samples.unsigned_abs())
+    };
+    let calls = BTreeMap::from_iter(called.into_iter().map(count));
     let (mut devices, mut winning) = (BTreeMap::<_, Device>::new(), BTreeMap::new());
     for (origin, winner) in &contents.winners {
         let key = [&origin.arch, &origin.model, &winner.problem];
         winning.insert(key, &winner.recipe);
-        let contest =
-            Contest { origin, winner, candidates: candidates.remove(&key).unwrap_or_default() };
+        let (candidates, calls) =
+            (candidates.remove(&key).unwrap_or_default(), *calls.get(&key).unwrap_or(&0));
+        let contest = Contest { origin, winner, candidates, calls };
         devices.entry((&origin.arch, &origin.model)).or_default().contests.push(contest);
     }
     let compared =
@@ -200,13 +218,15 @@ fn page(contents: &Contents) -> String {
             })
         };
         let spread = spreads.get(&timing.problem).into_iter().flatten().find_map(of_timing);
-        let winner = winning.get(&[&origin.arch, &origin.model, &timing.problem]);
+        let key = [&origin.arch, &origin.model, &timing.problem];
+        let winner = winning.get(&key);
         let is_outdated = winner.is_some_and(|recipe| **recipe != timing.recipe);
         let device = devices.entry((&origin.arch, &origin.model)).or_default();
         device.comparisons.entry(&timing.peer).or_default().push(Comparison {
             origin,
             timing,
             is_outdated,
+            calls: *calls.get(&key).unwrap_or(&0),
             spread: spread.unwrap_or(0.0),
         });
     }

@@ -1,7 +1,7 @@
 //! The part of the report that compares fftune with other libraries, from `tune bench --store`.
 
-use super::headline::Headline;
-use super::{escape, plots, problem_cell, times};
+use super::headline::{Headline, total_saving};
+use super::{calls_remark, escape, plots, problem_cell, times};
 use fftune::internal::stored::{Origin, PeerTiming};
 
 /// A problem that was timed with both libraries.
@@ -12,6 +12,8 @@ pub struct Comparison<'a> {
     pub is_outdated: bool,
     /// 0 if the file does not have it.
     pub spread: f64,
+    /// In an application's log, or 0.
+    pub calls: u64,
 }
 
 impl Comparison<'_> {
@@ -30,7 +32,7 @@ impl Comparison<'_> {
              <td class=\"number{}\">{:.2}</td><td>{}</td></tr>\n",
             problem_cell(
                 &self.timing.problem,
-                &format!("{}{remark}", self.origin.date),
+                &format!("{}{remark}{}", self.origin.date, calls_remark(self.calls)),
                 self.spread
             ),
             self.timing.peer_us,
@@ -42,9 +44,11 @@ impl Comparison<'_> {
     }
 }
 
-/// The problems come by the time that one run saves, so any losses are last.
+/// The problems come by the time that their calls save, or else one run, so any losses are last.
 pub fn part(peer: &str, comparisons: &mut [Comparison]) -> String {
-    comparisons.sort_by(|a, b| b.saved_us().total_cmp(&a.saved_us()));
+    let all_saved_us = |it: &Comparison| it.saved_us() * it.calls.max(1) as f64;
+    comparisons.sort_by(|a, b| all_saved_us(b).total_cmp(&all_saved_us(a)));
+    let saving = total_saving(comparisons.iter().map(|it| (it.calls, it.saved_us())));
     let best = comparisons.iter().map(Comparison::speed_up).fold(1.0, f64::max);
     let headline = Headline::of(comparisons.iter().map(|it| (it.speed_up(), it.spread)));
     let speed_ups = &headline.speed_ups;
@@ -57,7 +61,7 @@ pub fn part(peer: &str, comparisons: &mut [Comparison]) -> String {
     let rows: String = comparisons.iter().map(|comparison| comparison.row(best)).collect();
     let peer = escape(peer);
     format!(
-        "<h3>Against {peer}</h3><p>Both libraries were timed in turn, on the same data.</p>{figures}\
+        "<h3>Against {peer}</h3><p>Both libraries were timed in turn, on the same data.</p>{figures}{saving}\
          <div class=scroll><table class=narrow><thead><tr><th>Problem</th>\
          <th class=number>{peer} µs</th><th class=number>fftune µs</th>\
          <th class=number>Saved µs</th><th>Speed-up</th></tr></thead>\n<tbody>{rows}</tbody></table></div>\n"

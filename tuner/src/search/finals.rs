@@ -1,9 +1,8 @@
 //! Picks the winner among whole plans, on fresh samples, and only from those that are right.
 
-use super::ledger::{Ledger, Trial};
+use super::ledger::{Ledger, Trial, has_pipeline};
 use crate::statistics::{median, median_interval, wins};
-use crate::verify::Verdict;
-use crate::worker::{Fault, FaultKind, OrFault, Question};
+use crate::worker::{OrFault, Question};
 use fftune::internal::search::Candidate;
 use std::rc::Rc;
 
@@ -21,8 +20,6 @@ const DUEL_ROUNDS: std::ops::RangeInclusive<usize> = 6..=20;
 const DUEL_US: f64 = 500_000.0;
 /// After this many wrong or failing finalists, the rest are not trusted either.
 const MOST_REJECTIONS: usize = 24;
-/// Enough to show, 19 times in 20, a race that spoils one execution in 300.
-const PIPELINE_EXECUTIONS: usize = 1000;
 
 pub struct Decision {
     pub winner: Rc<Candidate>,
@@ -38,7 +35,7 @@ pub fn decide(
     mut entrants: Vec<Trial>,
     field: usize,
 ) -> Option<Decision> {
-    let incumbent = incumbent.filter(|incumbent| is_right(ledger, &incumbent.candidate, 1));
+    let incumbent = incumbent.filter(|incumbent| ledger.verify(&incumbent.candidate).is_ok());
     let limit_us =
         incumbent.as_ref().map_or(f64::INFINITY, |incumbent| incumbent.total_us * CHALLENGE_RANGE);
     entrants.retain(|entrant| entrant.total_us < limit_us);
@@ -48,7 +45,7 @@ pub fn decide(
         let is_close = |entrant: &mut Trial| entrant.total_us <= FINAL_RANGE * best_us;
         let finalists = entrants.extract_if(.., is_close).take(field).collect();
         for challenger in race(ledger, finalists) {
-            if is_right(ledger, &challenger.candidate, 1)
+            if ledger.verify(&challenger.candidate).is_ok()
                 && let Some(decision) = duel(ledger, incumbent.as_ref(), Some(&challenger))
             {
                 return Some(decision);
@@ -67,29 +64,13 @@ pub fn decide_warily(
     mut entrants: Vec<Trial>,
     field: usize,
 ) -> Option<Decision> {
-    let is_plain = |plan: &Candidate| {
-        plan.schedule.launches.iter().all(|launch| launch.spec.pipeline.is_none())
-    };
+    let is_plain = |plan: &Candidate| !has_pipeline(plan);
     let decision = decide(ledger, incumbent.clone(), entrants.clone(), field)?;
-    if is_plain(&decision.winner) || is_right(ledger, &decision.winner, PIPELINE_EXECUTIONS) {
+    if is_plain(&decision.winner) || ledger.check_repeats(&decision.winner).is_ok() {
         return Some(decision);
     }
     entrants.retain(|entrant| is_plain(&entrant.candidate));
     decide(ledger, incumbent.filter(|incumbent| is_plain(&incumbent.candidate)), entrants, field)
-}
-
-/// Whether each of so many executions passes verification, with the bits of the first.
-fn is_right(ledger: &mut Ledger, candidate: &Candidate, executions: usize) -> bool {
-    let mut first_checksum = None;
-    let outcome = (1..=executions).try_for_each(|execution| {
-        let answer = ledger.perform(Question::Verify { plan: ledger.loadable(candidate) })?;
-        let Verdict { wrong, checksum, .. } = answer.check.expect("it was asked for");
-        let differs = *first_checksum.get_or_insert(checksum) != checksum;
-        let unsteady =
-            || differs.then(|| format!("execution {execution} gave other bits than the first"));
-        wrong.or_else(unsteady).map_or(Ok(()), |cause| Err(Fault::new(FaultKind::Wrong, cause)))
-    });
-    outcome.map_err(|fault| ledger.add_failure(candidate, fault)).is_ok()
 }
 
 fn compare(ledger: &Ledger, trials: &[&Trial], rounds: usize) -> OrFault<Vec<Vec<f64>>> {

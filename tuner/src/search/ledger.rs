@@ -20,6 +20,13 @@ const CACHES_WITH_CONTEXT: u64 = 3;
 /// A kernel that spills more than this from each thread does not win.
 const MOST_SPILL_BYTES: u32 = 768;
 
+/// Enough to show, 19 times in 20, a race that spoils one execution in 300.
+pub const PIPELINE_EXECUTIONS: usize = 1000;
+
+pub fn has_pipeline(plan: &Candidate) -> bool {
+    plan.schedule.launches.iter().any(|launch| launch.spec.pipeline.is_some())
+}
+
 /// A candidate with its time.
 #[derive(Clone)]
 pub struct Trial {
@@ -150,6 +157,23 @@ impl<'a> Ledger<'a> {
             return Err(Fault::new(FaultKind::Stopped, "stopped"));
         }
         lock(self.instrument).perform(self.space.problem, question)
+    }
+
+    /// Checks a compiled candidate's result, and records a failure.
+    pub fn verify(&mut self, candidate: &Candidate) -> OrFault<()> {
+        self.check(candidate, |plan| Question::Verify { plan })
+    }
+
+    /// Likewise, that it gives the same bits again and again.
+    pub fn check_repeats(&mut self, candidate: &Candidate) -> OrFault<()> {
+        self.check(candidate, |plan| Question::Repeat { plan, executions: PIPELINE_EXECUTIONS })
+    }
+
+    fn check(&mut self, candidate: &Candidate, ask: fn(Loadable) -> Question) -> OrFault<()> {
+        let answer = self.keys(candidate).and_then(|_| self.perform(ask(self.loadable(candidate))));
+        let wrong = |answer: Answer| Some(Fault::new(FaultKind::Wrong, answer.check?.wrong?));
+        let outcome = answer.and_then(|answer| wrong(answer).map_or(Ok(()), Err));
+        outcome.inspect_err(|fault| self.add_failure(candidate, fault.clone()))
     }
 
     /// Times what is new in a compiled candidate, and records the outcome. `rival` is what it has

@@ -6,11 +6,14 @@
 mod allowance;
 mod finals;
 mod ledger;
+mod sample;
 mod strategy;
 #[cfg(test)]
 mod tests;
 
 pub use allowance::Allowance;
+pub use ledger::{Ledger, Trial, has_pipeline};
+pub use sample::sample_of_plans;
 
 use crate::compiler::{Built, Compile};
 use crate::statistics::{median, spread};
@@ -21,7 +24,6 @@ use fftune::internal::search::{Candidate, Effort, SearchSpace};
 use fftune::internal::stored::{Tuned, Winner};
 use fftune_kernels::spec::KernelSpec;
 use finals::Decision;
-use ledger::{Ledger, Trial};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::sync::{Mutex, mpsc};

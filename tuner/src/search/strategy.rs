@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 /// The fractions of a cycle at which the first two phases end.
 pub const TREES_END: f64 = 0.3;
-const VARIANTS_END: f64 = 0.62;
+pub const VARIANTS_END: f64 = 0.62;
 
 /// A time must fall below this fraction of another to count as a gain rather than as noise.
 const GAIN: f64 = 0.998;

@@ -124,12 +124,16 @@ impl Instrument for ScriptedDevice {
                 let is_wrong =
                     kernels.iter().any(|spec| (self.script)(spec) == Err(FaultKind::Wrong));
                 self.pipeline_runs += usize::from(is_pipelined(&kernels));
-                let checksum =
-                    (is_pipelined(&kernels) && self.race_at == Some(self.pipeline_runs)).into();
                 let wrong = is_wrong.then(|| "scripted".into());
-                answer.check = Some(Verdict { error: 0.0, bound: 1.0, wrong, checksum });
+                answer.check = Some(Verdict { error: 0.0, bound: 1.0, wrong, checksum: 0 });
             }
-            Question::CopySpeed | Question::FirstResult => {}
+            Question::Repeat { executions, .. } => {
+                self.pipeline_runs += executions;
+                if self.race_at.is_some_and(|run| run <= self.pipeline_runs) {
+                    return Err(Fault::new(FaultKind::Wrong, "scripted: other bits"));
+                }
+            }
+            Question::CopySpeed | Question::FirstResult | Question::Rates => {}
         }
         Ok(answer)
     }

@@ -7,12 +7,14 @@ mod station;
 pub use report::{NOISY_SPREAD, Progress, Report, Status, Winner};
 pub use station::Station;
 
+pub(crate) use report::warnings_of;
+
 use crate::choosing::{Chooser, Choosing, with_pipelines};
 use crate::compiler::{Compile, every_core, lock};
 use crate::failure::{Failure, Result};
 use crate::search::{Allowance, Outcome, TimedSearch};
 use crate::stop::Stop;
-use crate::worker::{Fault, FaultKind, Identity};
+use crate::worker::{Fault, FaultKind};
 use fftune::internal::methods::DatabaseInternals;
 use fftune::internal::recipes::PlanOptions;
 use fftune::internal::search::{Effort, SearchSpace, choose};
@@ -20,6 +22,7 @@ use fftune::internal::stored::{self, Origin, Store, winners_of};
 use fftune::{Database, DatabaseBuilder, Problem, Source};
 use order::InOrder;
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
@@ -76,6 +79,13 @@ impl<'a> Session<'a> {
         let watched = stop.clone();
         let store = Mutex::new(Store::create_cancellable(&path, move || watched.was_asked())?);
         Ok(Self { settings, stations, path, store, deadline, stop })
+    }
+
+    /// Stores how often an application ran each problem, by its key, for the report.
+    pub fn store_calls(&self, calls: &BTreeMap<String, u64>) -> Result {
+        let store = lock(&self.store);
+        let mut origins = self.stations.iter().map(|station| station.identity.origin(&store));
+        origins.try_for_each(|origin| Ok(store.replace_calls(&origin?, calls)?))
     }
 
     /// Ends early if the file fails, a device is gone, or `on_progress` fails.
@@ -179,7 +189,7 @@ impl<'a> Session<'a> {
                 scheme: options.scheme,
                 allowance,
                 seed: options.seed,
-                trusts_pipelines: device.pipelining_verified,
+                trusts_pipelines: chooser.database.calibrated(device).pipelining_verified,
                 instrument: &*station.instrument,
                 compiler: station.compiler.as_ref().map(|compiler| compiler as &dyn Compile),
                 trace,
@@ -191,7 +201,9 @@ impl<'a> Session<'a> {
         outcome.tuned.yields_to_faster = !self.settings.retune && stored.is_empty();
         outcome.tuned.replaces = stored;
         let mut report = self.commit(station, outcome)?;
-        report.warnings.extend(report.winner.as_ref().and_then(|it| station.doubt(problem, it)));
+        report.warnings.extend(
+            report.winner.as_ref().and_then(|it| station.doubt(problem, it, chooser.database)),
+        );
         Ok(Report { seconds: (planning + start.elapsed()).as_secs_f64(), ..report })
     }
 
@@ -201,10 +213,8 @@ impl<'a> Session<'a> {
             return Err(Failure::from(fault.clone()).about("this search is not stored"));
         }
         if !tuned.measurements.is_empty() {
-            let (store, Identity { description, driver, compiler, .. }) =
-                (lock(&self.store), &station.identity);
-            let origin = store.origin(description, driver, &compiler.clone()?)?;
-            store.commit(&origin, &tuned)?;
+            let store = lock(&self.store);
+            store.commit(&station.identity.origin(&store)?, &tuned)?;
         }
         let winner = tuned.winner.as_ref().and_then(Winner::of_row);
         let is_gone =

@@ -4,15 +4,16 @@ use super::report::{Winner, doubt};
 use crate::compiler::{Compiler, lock};
 use crate::failure::Result;
 use crate::worker::{Identity, Instrument, Local, Question, Worker};
+use fftune::internal::methods::DatabaseInternals;
 use fftune::{Database, Device, Problem};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub struct Station {
     pub identity: Identity,
-    pub(super) instrument: Box<Mutex<dyn Instrument>>,
+    pub(crate) instrument: Box<Mutex<dyn Instrument>>,
     /// Without one, the instrument compiles whatever it needs.
-    pub(super) compiler: Option<Compiler>,
+    pub(crate) compiler: Option<Compiler>,
     /// Held by the search that is still proposing kernels.
     pub(super) turn: Mutex<()>,
 }
@@ -32,11 +33,23 @@ impl Station {
     }
 
     /// A warning, if the device seems to have been disturbed while this winner was timed.
-    pub(super) fn doubt(&self, problem: &Problem, winner: &Winner) -> Option<String> {
-        // The host's description only guesses its bandwidth.
+    pub(super) fn doubt(
+        &self,
+        problem: &Problem,
+        winner: &Winner,
+        database: &Database,
+    ) -> Option<String> {
+        let device = &self.identity.description;
+        let measured = database.advice(device).calibrations().first().map(|(_, it)| it.memory_rate);
+        // The host's description only guesses its bandwidth, and a part of a GPU cannot use all of it.
+        let is_known =
+            self.identity.runs_compiled_code() && (measured.is_some() || !self.identity.is_part);
         let ask = || lock(&self.instrument).perform(problem, Question::CopySpeed).ok()?.copy_speed;
-        let copy_speed = self.identity.runs_compiled_code().then(ask).flatten();
-        doubt(winner.spread, copy_speed, self.identity.description.memory_bandwidth)
+        doubt(
+            winner.spread,
+            is_known.then(ask).flatten(),
+            measured.unwrap_or(device.memory_bandwidth),
+        )
     }
 
     fn new(

@@ -1,7 +1,10 @@
 //! Times work on a device: on random data, replayed from graphs, in rotation.
 
+mod rates;
+mod repeat;
 mod trust;
 
+pub use rates::problem_for_rates;
 pub use trust::{graphs_work, memory_traffic};
 
 use fftune::internal::devices::{Event, Family, Graph};

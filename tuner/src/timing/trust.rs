@@ -20,8 +20,8 @@ const COPY_TRIES: usize = 10;
 const COPIES: u32 = 4;
 /// The speed of a copy that moves less than this says more about its launch than about the memory.
 const LARGE_COPY_BYTES: u64 = 64 << 20;
-/// The samples of a copy that is timed as plans are: how long each is, and how many.
-const COPY_SAMPLES: (f64, usize) = (1000.0, 5);
+/// The samples of a probe that is timed as plans are: how long each is, and how many.
+const PROBE_SAMPLES: (f64, usize) = (1000.0, 5);
 
 /// The bytes that a launch loads and stores. The passes of a pipeline share one trip to memory.
 pub fn memory_traffic(space: SearchSpace, launch: &Launch) -> u64 {
@@ -98,12 +98,18 @@ impl Workbench {
         Ok(1e6 * start.elapsed().as_secs_f64() / f64::from(COPIES))
     }
 
-    fn timer_us(&mut self, copy: &Floor) -> Result<f64> {
+    pub(super) fn timer_us(&mut self, copy: &Floor) -> Result<f64> {
         // SAFETY: the buffers were made for the copy's problem.
-        let mut copy =
-            self.runnable(None, |pointers, stream| unsafe { copy.enqueue(pointers, stream) })?;
-        let rough_us = copy.rough_us;
-        self.batch(&mut copy, rough_us, COPY_SAMPLES.0)?;
-        Ok(median(&self.sample(&[&copy], COPY_SAMPLES.1)?[0]))
+        self.median_us(|pointers, stream| unsafe { copy.enqueue(pointers, stream) })
+    }
+
+    pub(super) fn median_us(
+        &mut self,
+        enqueue: impl Fn(&Pointers, &Stream) -> Result<()>,
+    ) -> Result<f64> {
+        let mut probe = self.runnable(None, enqueue)?;
+        let rough_us = probe.rough_us;
+        self.batch(&mut probe, rough_us, PROBE_SAMPLES.0)?;
+        Ok(median(&self.sample(&[&probe], PROBE_SAMPLES.1)?[0]))
     }
 }

@@ -384,9 +384,11 @@ fn a_huge_cascade_is_dense_and_flat() {
 }
 
 fn assert_compiles(arch: &str) {
+    use crate::probes;
     let device = &DeviceDescription::named(arch).unwrap();
-    let copy = KernelSource::of_kernel(&crate::peer::copy::kernel(), device);
-    for source in [KernelSource::of_text(SOURCE.into(), device), copy] {
+    let probes = [probes::copy(), probes::arithmetic(Precision::F64), probes::differences()];
+    let probes = probes.iter().map(|kernel| KernelSource::of_kernel(kernel, device));
+    for source in probes.chain([KernelSource::of_text(SOURCE.into(), device)]) {
         assert!(!source.unwrap().compile().unwrap().bytes.is_empty());
     }
 }

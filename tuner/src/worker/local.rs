@@ -50,10 +50,18 @@ pub struct Local {
 }
 
 /// The main function of a worker process.
-pub fn serve_device(selection: &str, seed: u64) -> crate::failure::Result {
+pub fn serve_device(selection: &str, units: Option<u32>, seed: u64) -> crate::failure::Result {
     let selection: Selection = serde_json::from_str(selection).map_err(Failure::bad_input)?;
-    let device = Device::open(&selection).map_err(Failure::from);
-    super::process::serve(device.map(|device| (Identity::of(&device), Local::new(&device, seed))))
+    let introduce = |device: Device| {
+        (Identity { is_part: units.is_some(), ..Identity::of(&device) }, Local::new(&device, seed))
+    };
+    super::process::serve(open(&selection, units).map(introduce).map_err(Failure::from))
+}
+
+/// The device, or so many of its compute units.
+pub fn open(selection: &Selection, units: Option<u32>) -> Result<Device> {
+    let whole = Device::open(selection)?;
+    units.map_or(Ok(whole.clone()), |units| whole.part(units))
 }
 
 impl Instrument for Local {
@@ -100,6 +108,15 @@ impl Local {
                 let plan = self.load(problem, plan)?;
                 answer.check = Some(self.checker(problem)?.check(&plan)?);
             }
+            Question::Repeat { plan, executions } => {
+                let plan = self.load(problem, plan)?;
+                let outcome =
+                    self.workbench(problem, plan.work_bytes())?.check_repeats(&plan, *executions);
+                // Its buffers now hold junk, which is no data to time plans on.
+                self.workbenches.remove(0);
+                outcome?
+            }
+            Question::Rates => answer.rates = Some(self.workbench(problem, 0)?.rates()?),
             Question::Bench { plan, peer, seconds } => {
                 let start = Instant::now();
                 let checked = self.load(problem, plan)?;

@@ -6,7 +6,7 @@ mod process;
 #[cfg(test)]
 mod tests;
 
-pub use local::{Local, serve_device};
+pub use local::{Local, open, serve_device};
 pub use process::{Worker, find_tune_programs};
 
 use crate::failure::Failure;
@@ -15,6 +15,8 @@ use crate::verify::Verdict;
 use fftune::internal::code::CompiledCode;
 use fftune::internal::devices::DeviceDescription;
 use fftune::internal::methods::DeviceInternals;
+use fftune::internal::model::Rates;
+use fftune::internal::stored::{Origin, Store};
 use fftune::{BackendKind, Device, Error, Problem, Recipe, Selection};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
@@ -34,6 +36,8 @@ pub struct Identity {
     pub compiler: Result<String, Failure>,
     /// Opens the same device again.
     pub selection: Selection,
+    /// Whether it has only some of that device's compute units.
+    pub is_part: bool,
 }
 
 impl Identity {
@@ -48,7 +52,13 @@ impl Identity {
             driver,
             compiler,
             selection: device.selection(),
+            is_part: false,
         }
+    }
+
+    /// Of what is measured on this device today.
+    pub fn origin(&self, store: &Store) -> Result<Origin, Failure> {
+        Ok(store.origin(&self.description, &self.driver, &self.compiler.clone()?)?)
     }
 
     /// The interpreter's times mean nothing.
@@ -97,6 +107,13 @@ pub enum Question {
     Verify {
         plan: Loadable,
     },
+    /// Fails unless so many executions all give the same bits.
+    Repeat {
+        plan: Loadable,
+        executions: usize,
+    },
+    /// Times plain kernels in the problem's buffers.
+    Rates,
     /// Verifies, and samples the plan, the peer and the floor in rotation for about this long.
     Bench {
         plan: Loadable,
@@ -117,6 +134,7 @@ pub struct Answer {
     /// In GB/s. A small problem has none.
     pub copy_speed: Option<f64>,
     pub first_ms: Option<f64>,
+    pub rates: Option<Rates>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use super::{Answer, Fault, FaultKind, Identity, Instrument, OrFault, Question};
 use crate::failure::{Failure, Result};
 use crate::stop::Stop;
+use fftune::internal::devices::GivenDescription;
 use fftune::{BackendKind, Problem, Selection};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -62,13 +63,22 @@ pub fn find_tune_programs() -> impl Iterator<Item = PathBuf> {
 }
 
 impl Worker {
-    /// Starts a `tune` program, to serve a device. `stop` ends any wait for it.
-    pub fn start(program: &Path, selection: &Selection, seed: u64, stop: &Stop) -> Result<Self> {
+    /// Starts a `tune` program, to serve a device or so many of its units. `stop` ends any wait for it.
+    pub fn start(
+        program: &Path,
+        selection: &Selection,
+        units: Option<u32>,
+        seed: u64,
+        stop: &Stop,
+    ) -> Result<Self> {
         let mut command = Command::new(program);
         let selection = serde_json::to_string(selection).map_err(Failure::failed)?;
         command.args(["worker", &selection, &seed.to_string()]);
+        command.args(units.map(|units| format!("--units={units}")));
+        command
+            .envs(GivenDescription::get()?.map(|given| (GivenDescription::VARIABLE, &given.path)));
         // Its plans are not the user's, and a first result must find nothing cached.
-        command.env_remove("FFTUNE_KERNEL_CACHE");
+        command.env("FFTUNE_KERNEL_CACHE", "");
         Self::of_command(command, usual_patience, stop)
     }
 
@@ -88,10 +98,11 @@ impl Worker {
 
 /// Far more than the slowest plan needs, with its tables and its reference.
 fn usual_patience(backend: BackendKind, problem: &Problem, question: &Question) -> Duration {
-    let (seconds, seconds_a_point) = match backend {
-        BackendKind::Interpreter => (3600.0, 1e-2),
-        BackendKind::Cpu => (300.0, 2e-5),
-        _ if matches!(question, Question::Time { .. } | Question::Compare { .. }) => (10.0, 5e-8),
+    let (seconds, seconds_a_point) = match (backend, question) {
+        (BackendKind::Interpreter, _) => (3600.0, 1e-2),
+        (BackendKind::Cpu, _) => (300.0, 2e-5),
+        (_, Question::Time { .. } | Question::Compare { .. }) => (10.0, 5e-8),
+        (_, Question::Repeat { executions, .. }) => (60.0, 1e-7 + 5e-9 * *executions as f64),
         _ => (30.0, 1e-7),
     };
     let points = (problem.points() * (problem.batch() + 10)) as f64;
@@ -141,9 +152,10 @@ impl Process {
         }
         let plans = match question {
             Question::Compare { plans, .. } => plans,
-            Question::CopySpeed | Question::FirstResult => return,
+            Question::CopySpeed | Question::FirstResult | Question::Rates => return,
             Question::Time { plan, .. }
             | Question::Verify { plan }
+            | Question::Repeat { plan, .. }
             | Question::Bench { plan, .. } => std::slice::from_mut(plan),
         };
         plans

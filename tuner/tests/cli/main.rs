@@ -1,7 +1,11 @@
 //! Tests of the `tune` program, as users run it.
 
+mod calibrate;
+mod centre;
+mod compiled_ahead;
 mod compiling_children;
 mod db;
+mod descriptions;
 mod emulator;
 mod library;
 mod plans;
@@ -57,12 +61,29 @@ impl Site {
         self.ok(&format!("{arguments} --json")).objects()
     }
 
+    /// One of those in `tests/hip-stand-in`.
+    fn build_stand_in(&self, name: &str) {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/hip-stand-in/build");
+        Ran::of(Command::new(script).arg(name).arg(self.path("hip.so"))).exits(0);
+    }
+
+    fn on_stand_in(&self, arguments: &str) -> Command {
+        let (mut command, library) = (self.command(arguments), self.path("hip.so"));
+        command.env("FFTUNE_HIP", &library).env("FFTUNE_HIPRTC", &library);
+        command.envs(std::env::var_os("PATH").map(|folders| ("PATH", folders)));
+        command
+    }
+
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
     fn write(&self, name: &str, text: &str) {
-        std::fs::write(self.0.path().join(name), text).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
     }
 
     fn read(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
+        std::fs::read(self.path(name)).unwrap()
     }
 }
 

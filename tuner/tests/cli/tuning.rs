@@ -10,17 +10,17 @@ fn winners_are_stored_used_and_kept() {
     let site = Site::new();
     let tuning = format!("{TUNING} --lengths 64 12x10 64 --batch 4");
     let first = site.json(&format!("{tuning} --trace trace.jsonl"));
-    assert_eq!(column(&first, "status"), ["tuned", "tuned", "kept"]);
+    assert_eq!(column(&first, "status"), ["tuned", "tuned"]);
     let figure = |field: &str| first[1][field].as_f64().unwrap();
     assert!(figure("time_us") <= figure("default_us") && figure("candidates") > 1.0);
     let candidates: u64 = first.iter().map(|object| object["candidates"].as_u64().unwrap()).sum();
     assert_eq!(site.read("trace.jsonl").lines().count() as u64, candidates);
 
     let explained =
-        site.json("explain --arch cpu --db a.db --lengths 64 12x10 64 --batch 4 --inverse");
-    assert_eq!(column(&explained, "source"), ["measured"; 3]);
+        site.json("explain --arch cpu --db a.db --lengths 64 12x10 --batch 4 --inverse");
+    assert_eq!(column(&explained, "source"), ["measured"; 2]);
     assert_eq!(column(&explained, "recipe"), column(&first, "recipe"));
-    assert_eq!(column(&site.json(&tuning), "status"), ["kept"; 3]);
+    assert_eq!(column(&site.json(&tuning), "status"), ["kept"; 2]);
     site.ok(&format!("{tuning} --retune")).says("2 tuned").says("speed-up");
 }
 
@@ -131,20 +131,13 @@ fn a_read_only_site_file_is_used_but_never_written() {
     assert_eq!(column(&own, "problem"), ["c2c:f32:8:batch=1:out"]);
 }
 
-fn stand_in(site: &Site, name: &str) -> std::path::PathBuf {
-    let library = site.0.path().join("hip.so");
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/hip-stand-in/build");
-    Ran::of(Command::new(script).arg(name).arg(&library)).exits(0);
-    library
-}
-
 /// Tunes on a stand-in whose kernels take 5 ms and compute nothing, which is right for length 1 in
 /// place. Also returns the times that are stored.
 fn tune_with_fault(fault: &str) -> (Ran, Vec<f64>) {
     let site = Site::new();
-    let library = stand_in(&site, "timed");
-    let mut command = site.command("--backend hip --kernels 2 --db a.db c2c:f32:1:batch=999:in");
-    command.env("FFTUNE_HIP", &library).env("FFTUNE_HIPRTC", &library);
+    site.build_stand_in("timed");
+    let mut command =
+        site.on_stand_in("--backend hip --kernels 2 --db a.db c2c:f32:1:batch=999:in");
     let ran = Ran::of(command.env("STAND_IN_FAULT", fault));
     let file = rusqlite::Connection::open(site.0.path().join("a.db")).unwrap();
     let tables = ["winners", "kernels", "measurements"];
@@ -179,12 +172,12 @@ fn hip_stand_in_times_far_below_a_copy_are_never_stored() {
 #[ignore = "needs HIP's headers"]
 fn hip_stand_in_devices_share_a_list_and_store_no_wrong_winner() {
     let site = Site::new();
-    let library = stand_in(&site, "checking");
+    site.build_stand_in("checking");
     let failing = |arguments: &str| {
-        let mut command = site
-            .command(&format!("{arguments} --backend hip --json --lengths 8 16 32 8x8 16x8 8x4x4"));
-        let ran =
-            Ran::of(command.env("FFTUNE_HIP", &library).env("FFTUNE_HIPRTC", &library)).exits(1);
+        let mut command = site.on_stand_in(&format!(
+            "{arguments} --backend hip --json --lengths 8 16 32 8x8 16x8 8x4x4"
+        ));
+        let ran = Ran::of(&mut command).exits(1);
         assert!(!ran.notes.contains("died"), "{}", ran.notes);
         ran.objects()
     };

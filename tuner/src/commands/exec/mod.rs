@@ -7,13 +7,14 @@ mod preload;
 mod ranks;
 mod summary;
 
-use super::tuning;
+use super::{calibrate, tuning};
 use crate::arguments::{Common, duration, path};
 use crate::failure::{Failure, Result};
-use crate::list::Entry;
 use crate::output::note;
-use fftune::BackendKind;
+use fftune::internal::devices::{GivenDescription, survey};
+use fftune::internal::methods::DatabaseInternals;
 use fftune::internal::process::problem_log::{self, Line};
+use fftune::{BackendKind, Database};
 use fftune_tuner::session;
 use ranks::Logs;
 use std::ffi::OsString;
@@ -40,6 +41,9 @@ pub struct Arguments {
 
 /// Returns only if the program was not started. Otherwise this process ends as the program did.
 pub fn run(arguments: &Arguments, common: &Common) -> Result {
+    if common.units.is_some() {
+        return Err(Failure::bad_input("invalid units: the program chooses its own part of a GPU"));
+    }
     if arguments.learn {
         // Better now than after hours of the program.
         session::target(&common.db)?;
@@ -52,6 +56,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).env("LD_PRELOAD", preload::variable(&library)?);
     command.envs(database_variables(common, arguments.learn)?);
+    command.envs(GivenDescription::get()?.map(|given| (GivenDescription::VARIABLE, &given.path)));
     if let Some(backend) = backend(common)? {
         command.env("FFTUNE_BACKEND", backend.to_string());
     }
@@ -77,24 +82,42 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
 fn report(lines: &[Line], arguments: &Arguments, common: &Common, is_success: bool) {
     let summary = Summary::of(lines);
     summary.print(common.json, launcher::find(&arguments.command));
-    if !arguments.learn || summary.problems().next().is_none() {
+    if is_success && !common.json {
+        suggest_calibrating(&summary, common);
+    }
+    let entries = summary.entries();
+    if !arguments.learn || entries.is_empty() {
         return;
     }
     if !is_success {
         // Under MPI, the other ranks would be kept waiting for the end of this one.
         return note("tune exec: nothing is tuned, because the program failed");
     }
-    let entries: Vec<_> =
-        summary.problems().map(|problem| Entry { problem, group: None }).collect();
     let arch = common.arch.clone().or(summary.arch());
     // SAFETY: this only redirects our own output. Standard output is the program's alone.
     unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
     // The exit status stays the program's, whose results are good either way.
-    if let Err(failure) =
-        tuning::within(arguments.budget, &entries, &Common { arch, ..common.clone() })
-    {
+    let options = tuning::Arguments::of(Default::default(), arguments.budget, None);
+    if let Err(failure) = tuning::tune(&entries, &options, &Common { arch, ..common.clone() }) {
         note(format_args!("tune exec: tuning failed: {failure}"));
     }
+}
+
+fn suggest_calibrating(summary: &Summary, common: &Common) {
+    // Asking the drivers takes time, which a program on the host need not lose.
+    if summary.arch().is_some_and(|arch| arch == "cpu") || summary.entries().is_empty() {
+        return;
+    }
+    let devices = survey().devices.into_iter().map(|found| found.description);
+    let used = Vec::from_iter(devices.filter(|device| summary.has_untuned_plans_on(&device.arch)));
+    // What the program read: the files of --db, and then the environment's.
+    let mut files = common.db.clone();
+    files.extend(Database::environment_files());
+    files.retain(|file| file.exists());
+    let database = common.database_builder().with_only(&files).open();
+    calibrate::suggestion(&used, &database)
+        .into_iter()
+        .for_each(|text| note(format_args!("tune exec: {text}")));
 }
 
 /// With `--arch`, that of a device here which has it.

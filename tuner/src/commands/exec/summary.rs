@@ -1,8 +1,9 @@
 //! What a program did with the library, from its problem logs.
 
+use crate::list::{Entry, Usage};
 use crate::output::{note, printable};
-use fftune::Problem;
 use fftune::internal::process::problem_log::Line;
+use fftune::{Problem, Source};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,20 +14,9 @@ const NEVER_RAN: &str = "tune exec: the program reached fftune and asked for pla
 
 struct Used {
     problem: Problem,
-    calls: u64,
+    usage: Usage,
     /// Ranks and processes can differ in their devices and tuning files.
     sources: BTreeSet<String>,
-}
-
-impl Used {
-    /// Transforms are bound by memory, so their time follows the bytes that they move.
-    fn cost(&self) -> u128 {
-        let Self { problem, calls, .. } = self;
-        let bytes = problem.input().element_bytes(problem.precision())
-            * problem.input().array_type().planes() as u64;
-        let elements = problem.input_lengths().iter().product::<u64>() * problem.batch();
-        u128::from(*calls) * u128::from(bytes * elements)
-    }
 }
 
 pub struct Summary {
@@ -50,22 +40,35 @@ impl Summary {
                     continue;
                 }
             };
-            let unused = || Used { problem: problem.clone(), calls: 0, sources: BTreeSet::new() };
+            let unused = || Used {
+                problem: problem.clone(),
+                usage: Usage::default(),
+                sources: BTreeSet::new(),
+            };
             let entry = used.entry(problem.to_string()).or_insert_with(unused);
             if let Line::Calls { calls, arch, source, .. } = line {
-                entry.calls = entry.calls.saturating_add(*calls);
+                entry.usage.add(*calls, arch);
                 entry.sources.insert(source.clone());
                 arches.insert(arch.clone());
             }
         }
         let mut used: Vec<_> = used.into_values().collect();
-        used.sort_by_cached_key(|used| std::cmp::Reverse(used.cost()));
+        used.sort_by_cached_key(|used| std::cmp::Reverse(used.usage.cost(&used.problem)));
         Self { used, handed_over, arches, was_reached: !lines.is_empty() }
     }
 
     /// The costliest first.
-    pub fn problems(&self) -> impl Iterator<Item = Problem> {
-        self.used.iter().map(|used| used.problem.clone())
+    pub fn entries(&self) -> Vec<Entry> {
+        let entry =
+            |used: &Used| Entry { usage: used.usage.clone(), ..used.problem.clone().into() };
+        self.used.iter().map(entry).collect()
+    }
+
+    /// Whether any plan on this architecture was not tuned for its problem.
+    pub fn has_untuned_plans_on(&self, arch: &str) -> bool {
+        let is_untuned =
+            |used: &Used| used.sources.iter().any(|source| *source != Source::Measured.to_string());
+        self.used.iter().any(|used| used.usage.arches.contains(arch) && is_untuned(used))
     }
 
     /// Where the transforms ran, if that was one architecture.
@@ -89,7 +92,7 @@ impl Summary {
             (false, ..) => {}
         }
         if as_json {
-            for Used { problem, calls, sources } in &self.used {
+            for Used { problem, usage: Usage { calls, .. }, sources } in &self.used {
                 note(
                     json!({"problem": problem.to_string(), "calls": calls, "source": joined(sources)}),
                 );
@@ -104,7 +107,7 @@ impl Summary {
             });
             text.push(format!("{:>12}  {:<8}  problem", "calls", "source"));
         }
-        for Used { problem, calls, sources } in &self.used {
+        for Used { problem, usage: Usage { calls, .. }, sources } in &self.used {
             text.push(format!("{calls:>12}  {:<8}  {problem}", joined(sources)));
         }
         let handed_over = self.handed_over.iter().map(|what| printable(what));
@@ -132,7 +135,8 @@ mod tests {
             # calls: 16 of c2c:f32:64 on cpu (model)\n\
             # calls: 17 of c2c:f32:64 on cpu (measured)\n";
         let summary = Summary::of(&log.lines().filter_map(Line::parse).collect::<Vec<_>>());
-        let row = |used: &Used| (used.problem.lengths()[0], used.calls, joined(&used.sources));
+        let row =
+            |used: &Used| (used.problem.lengths()[0], used.usage.calls, joined(&used.sources));
         assert_eq!(
             summary.used.iter().map(row).collect::<Vec<_>>(),
             [(64, 33, "measured,model".into()), (1024, 1, "model".into()), (4096, 0, "-".into())]

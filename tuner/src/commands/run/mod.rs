@@ -11,7 +11,7 @@ use crate::failure::{Failure, Result};
 use crate::npy::{Array, Loaded};
 use crate::output;
 use fftune::internal::methods::{DeviceInternals, PlanInternals};
-use fftune::{ArrayType, Buffer, Device, Placement, Plan, Planner, Pointers, Stream};
+use fftune::{ArrayType, Buffer, Placement, Plan, Planner, Pointers, Stream};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -43,7 +43,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
     let loops = shapes::loop_shape(problem, &problems, &input.shape);
     let filters = filters::read(problem, &loops, arguments.filter.as_deref())?;
 
-    let (device, database) = (Device::open(&common.selection()?)?, common.database());
+    let (device, database) = (common.open_device()?, common.database());
     let options = &arguments.subjects.choosing;
     let candidate =
         Chooser { options, database: &database, device: device.description() }.plan(problem)?;

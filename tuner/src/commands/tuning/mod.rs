@@ -3,9 +3,9 @@
 mod table;
 
 use super::{Subjects, start_worker};
-use crate::arguments::{Common, Shard, duration, path};
+use crate::arguments::{Choosing, Common, Shard, duration, path};
 use crate::failure::{Failure, Result};
-use crate::list::Entry;
+use crate::list::{Entry, calls_by_key, note_other_architectures};
 use crate::output::note;
 use crate::signals;
 use fftune::internal::model::FEWEST_PROBLEMS;
@@ -41,12 +41,16 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
     tune(&entries(arguments)?, arguments, common)
 }
 
-/// Tunes these problems in their order, with no other option than the budget.
-pub fn within(budget: Option<Duration>, entries: &[Entry], common: &Common) -> Result {
-    tune(entries, &Arguments { budget, ..Default::default() }, common)
+impl Arguments {
+    /// With no other option.
+    pub fn of(choosing: Choosing, budget: Option<Duration>, kernels: Option<NonZeroUsize>) -> Self {
+        let subjects = Subjects { choosing, ..Subjects::default() };
+        Self { budget, kernels, subjects, ..Self::default() }
+    }
 }
 
-fn tune(entries: &[Entry], arguments: &Arguments, common: &Common) -> Result {
+/// Tunes these problems in their order.
+pub fn tune(entries: &[Entry], arguments: &Arguments, common: &Common) -> Result {
     let (stop, selections) = (signals::catch()?, common.selections());
     let settings = Settings {
         files: common.db.clone(),
@@ -58,7 +62,10 @@ fn tune(entries: &[Entry], arguments: &Arguments, common: &Common) -> Result {
         cores: common.jobs().div_ceil(selections.len()),
     };
     let station = |selection| {
-        Station::of_worker(start_worker(selection, settings.choosing.seed, &stop)?, settings.cores)
+        Station::of_worker(
+            start_worker(selection, common, settings.choosing.seed, &stop)?,
+            settings.cores,
+        )
     };
     let stations = selections.iter().map(station).collect::<Result<_>>()?;
     let open_trace = |path: &PathBuf| {
@@ -72,6 +79,9 @@ fn tune(entries: &[Entry], arguments: &Arguments, common: &Common) -> Result {
         let (device, path) = (&identity.description, session.path.display());
         note(format_args!("tuning on {} ({}) into {path}", device.model, device.arch));
     }
+
+    note_other_architectures(entries, &session.stations[0].identity.description.arch);
+    session.store_calls(&calls_by_key(entries))?;
 
     let mut table = ProgressTable::new(entries, common.json);
     let problems: Vec<_> = entries.iter().map(|entry| entry.problem.clone()).collect();
@@ -97,7 +107,7 @@ fn tune(entries: &[Entry], arguments: &Arguments, common: &Common) -> Result {
 
 fn entries(arguments: &Arguments) -> Result<Vec<Entry>> {
     let Subjects { problems, choosing } = &arguments.subjects;
-    let mut entries = problems.entries()?;
+    let mut entries = problems.distinct_entries()?;
     if choosing.recipe.len() > 1 {
         return Err(Failure::bad_input("invalid recipe: tuning takes only one"));
     }
@@ -108,7 +118,7 @@ fn entries(arguments: &Arguments) -> Result<Vec<Entry>> {
             "note: taking shard {}/{} from Slurm's array variables",
             shard.number, shard.count
         ));
-        entries = shard.take(entries);
+        entries = shard.take_searches(entries);
     }
     if choosing.mode == Mode::Exhaustive && arguments.budget.is_none() {
         note("note: without --budget, an exhaustive search can take hours for one problem");

@@ -67,6 +67,7 @@ impl ProgressTable {
             return output::json(&json!({
                 "problem": entry.problem,
                 "group": entry.group,
+                "calls": Some(entry.usage.calls).filter(|calls| *calls > 0),
                 "status": status,
                 "recipe": winner.map(|winner| &winner.recipe),
                 "time_us": time_us,

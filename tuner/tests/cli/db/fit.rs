@@ -2,8 +2,8 @@
 
 use super::*;
 use fftune::internal::devices::DeviceDescription;
-use fftune::internal::recipes::PlanOptions;
-use fftune::internal::search::{NoAdvice, SearchSpace};
+use fftune::internal::methods::DatabaseInternals;
+use fftune::internal::search::SearchSpace;
 
 const LENGTHS: [u64; 20] = [
     240, 256, 288, 320, 360, 384, 400, 432, 480, 512, 540, 576, 600, 640, 720, 768, 800, 864, 900,
@@ -14,6 +14,8 @@ const EXPLAIN: &str = "explain --arch sm_80 --lengths 500 --batch 100000 --db a.
 /// Rows in which blocks of over 64 threads take `slowdown` times the model's estimate.
 fn site_with(lengths: &[u64], slowdown: f64) -> Site {
     let device = &DeviceDescription::named("sm_80").unwrap();
+    let database = fftune::Database::empty();
+    let advice = database.advice(device);
     let generator = fftune_kernels::GENERATOR_VERSION;
     let mut text = format!(
         "fftune-tuning\t1\ndevice\tsm_80\t{}\t108\t\t\t{generator}\t2026-01-01\n",
@@ -21,8 +23,7 @@ fn site_with(lengths: &[u64], slowdown: f64) -> Site {
     );
     for length in lengths {
         let problem = &format!("c2c:f32:{length}:batch=100000").parse().unwrap();
-        let space =
-            SearchSpace { problem, device, options: &PlanOptions::default(), advice: &NoAdvice };
+        let space = SearchSpace::new(problem, device, &advice);
         for threads in [32, 64, 128, 256] {
             let plan =
                 space.complete(&format!("STOCKHAM(threads={threads})").parse().unwrap()).unwrap();

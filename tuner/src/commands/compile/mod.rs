@@ -1,5 +1,7 @@
 //! `tune compile`: each kernel's source and code object, and all that it takes to run them.
 
+mod store;
+
 use super::Subjects;
 use super::explain::{describe, home_name};
 use super::jobs::{Job, Jobs};
@@ -22,9 +24,9 @@ use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// The directory to write into, which is made if need be
+    /// The directory to write into, which is made if need be [default: the code goes into the first --db]
     #[arg(long, value_name = "DIR", value_parser = path())]
-    out: PathBuf,
+    out: Option<PathBuf>,
     /// Every tree that `candidates` lists; those with the same launches once
     #[arg(long)]
     all_candidates: bool,
@@ -38,8 +40,15 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
     if device.family == Family::Cpu {
         return Err(Failure::Unavailable("cpu has no compiler: name a GPU with --arch".into()));
     }
+    if arguments.out.is_none() && device.family != Family::Hip {
+        return Err(Failure::bad_input(
+            "give --out: only AMD's code can be stored ahead, since NVIDIA's driver makes its own",
+        ));
+    }
     compiler_version(device.family)?;
-    let directory = &arguments.out;
+    let Some(directory) = &arguments.out else {
+        return store::run(entries, device, arguments, common);
+    };
     std::fs::create_dir_all(directory)
         .map_err(|error| Failure::bad_input(error).about(directory.display()))?;
     let jobs = Jobs {
