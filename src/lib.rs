@@ -108,11 +108,13 @@ pub use device::{BackendKind, Buffer, Device, Selection, Stream, View, ViewMut};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
-pub use plan::{Element, Input, Output, Plan, Pointers, Runner, Source, Start};
+pub use plan::{
+    Argument, Element, Input, Output, Plan, Pointers, RawArgument, Runner, Source, Start,
+};
 pub use planner::Planner;
 pub use problem::{
-    ArrayType, Direction, Filters, Kind, Layout, Placement, Precision, Problem, ProblemBuilder,
-    Storage, Transform,
+    ArrayType, Direction, Filters, Kind, Layout, Operand, Placement, Precision, Problem,
+    ProblemBuilder, Storage, Transform,
 };
 pub use recipe::Recipe;
 

@@ -96,6 +96,7 @@ impl KernelSpec {
                     member,
                     item: None,
                     outer_count,
+                    round: Index::default(),
                 };
                 self.emit_pass(&mut builder, 0, &tiles[0], &assignment, Index::default());
             }
@@ -231,6 +232,7 @@ impl KernelSpec {
                     member: Index::default(),
                     item: Some(item.clone()),
                     outer_count: outer_count.clone(),
+                    round: Index::default(),
                 };
                 self.emit_pass(builder, at, tile, &assignment, slot.unwrap_or_default());
                 if at + 1 < tiles.len() || pipeline.ring.is_some() {

@@ -3,7 +3,7 @@
 //!
 //! A small transform is a chain of latencies, and each table read would add one.
 
-use crate::ir::{Access, Expression, Kernel, Operator, Parameter, Statement, Type, Value};
+use crate::ir::{Access, Computation, Kernel, Operator, Parameter, Statement, Type, Value};
 use crate::overlap::is_unsettled;
 
 /// The most table values that are read ahead. Twice as many gained little more.
@@ -86,15 +86,15 @@ fn loaded_values(body: &[Statement]) -> u32 {
 }
 
 /// `None` for what is never part of an address.
-fn operands(expression: Expression) -> Option<Vec<Value>> {
-    Some(match expression {
-        Expression::Integer(_)
-        | Expression::Parameter(_)
-        | Expression::ThreadIndex
-        | Expression::BlockIndex => Vec::new(),
-        Expression::Convert(value) | Expression::Negate(value) => vec![value],
-        Expression::Binary(_, left, right) => vec![left, right],
-        Expression::Select { condition, then, otherwise } => vec![condition, then, otherwise],
+fn operands(computation: Computation) -> Option<Vec<Value>> {
+    Some(match computation {
+        Computation::Integer(_)
+        | Computation::Parameter(_)
+        | Computation::ThreadIndex
+        | Computation::BlockIndex => Vec::new(),
+        Computation::Convert(value) | Computation::Negate(value) => vec![value],
+        Computation::Binary(_, left, right) => vec![left, right],
+        Computation::Select { condition, then, otherwise } => vec![condition, then, otherwise],
         _ => return None,
     })
 }
@@ -117,10 +117,10 @@ impl Hoister<'_> {
     fn choose(&mut self, body: &[Statement], conditions: &[Value]) {
         for statement in body {
             match statement {
-                Statement::Define(value, expression)
+                Statement::Define(value, computation)
                     if self.types[value.0 as usize] != Type::Real =>
                 {
-                    if let Some(operands) = operands(*expression).filter(|it| self.can_move(it)) {
+                    if let Some(operands) = operands(*computation).filter(|it| self.can_move(it)) {
                         self.places[value.0 as usize] = Place::Movable(operands);
                     }
                 }
@@ -163,7 +163,7 @@ impl Hoister<'_> {
                     *guard = all.reduce(|left, right| {
                         let both = Value(self.types.len() as u32);
                         self.types.push(Type::Bool);
-                        let and = Expression::Binary(Operator::And, left, right);
+                        let and = Computation::Binary(Operator::And, left, right);
                         ahead.push(Statement::Define(both, and));
                         both
                     });

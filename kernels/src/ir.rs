@@ -1,6 +1,6 @@
 //! The typed intermediate form that every kernel is generated in.
 //!
-//! Values are assigned once, and are visible until the end of the block that defines them.
+//! Values are assigned once, but for a [`Computation::Variable`], and are visible until the end of the block that defines them.
 //! Each operation on reals rounds once, to nearest, and no compiler may fuse two of them. So a
 //! kernel gives the same bits whichever way it is run.
 
@@ -49,6 +49,8 @@ pub enum Parameter {
     Table(Table),
     /// Pointer to the caller's operand in this slot, which is only read.
     Operand(usize),
+    /// `Real`: the real part, or with `part` 1 the imaginary one, of the number in that slot.
+    Number { slot: usize, part: usize },
     /// Pointer to 32-bit counters, which are zero when the first block starts.
     Counters,
     /// The caller's pointer for the callback of that side, whose source this holds.
@@ -68,7 +70,7 @@ impl Parameter {
     pub(crate) fn scalar_type(&self) -> Option<Type> {
         match self {
             Self::OuterCount | Self::FirstBlock => Some(Type::U64),
-            Self::Scale | Self::Sign => Some(Type::Real),
+            Self::Scale | Self::Sign | Self::Number { .. } => Some(Type::Real),
             Self::Data { .. }
             | Self::Table(_)
             | Self::Operand(_)
@@ -88,6 +90,11 @@ pub enum Type {
 }
 
 impl Precision {
+    /// The integer that is as wide as a `Real`.
+    pub(crate) fn bits_type(self) -> Type {
+        if self == Self::F32 { Type::U32 } else { Type::U64 }
+    }
+
     /// The bits of a `Real`, once it is rounded to this precision.
     pub(crate) fn bits_of(self, real: f64) -> u64 {
         match self {
@@ -107,7 +114,7 @@ impl Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(pub u32);
 
-/// Both operands have one type. Integer arithmetic wraps; `Divide` and `Remainder` are for integers.
+/// Both operands have one type. Integer arithmetic wraps; `Remainder` is for integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operator {
     Add,
@@ -129,7 +136,7 @@ pub struct Signs {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Expression {
+pub enum Computation {
     /// An integer, or a `Bool` as 0 or 1.
     Integer(u64),
     /// The bits of an `f64`, which is rounded to the kernel's precision.
@@ -144,6 +151,11 @@ pub enum Expression {
     Convert(Value),
     /// `U32`: the bits of the `f32` that is nearest to a double-precision `Real`.
     SingleBits(Value),
+    /// The same bits: of a `Real` as an integer of its width, or the other way round.
+    Reinterpret(Value),
+    /// A copy, which [`Statement::Replace`] may change.
+    Variable(Value),
+    SquareRoot(Value),
     /// Of a `Real`; logical "not" of a `Bool`.
     Negate(Value),
     Binary(Operator, Value, Value),
@@ -190,6 +202,8 @@ pub enum Element {
     /// Two neighbouring `Real`s at an address that counts single reals, and need only be aligned
     /// as one. They move together where the address allows it.
     RealPair,
+    /// 8 bits, as the lowest of a `U32`. They are only loaded.
+    Byte,
     /// 16 bits, as the lower half of a `U32`.
     Half,
     /// One `U32`, which is to `Half` what a `RealPair` is to `Real`.
@@ -200,6 +214,7 @@ impl Element {
     /// The bytes that an index counts, which is the alignment too.
     pub(crate) fn unit_bytes(self, precision: Precision) -> u64 {
         match self {
+            Self::Byte => 1,
             Self::Half | Self::HalfPair => 2,
             Self::Word => 4,
             Self::Real | Self::RealPair => precision.real_bytes(),
@@ -235,7 +250,12 @@ pub struct Address {
 /// A statement with a `guard` touches memory only in threads where the guard holds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
-    Define(Value, Expression),
+    Define(Value, Computation),
+    /// Within an `If`, gives another value to a variable that was defined just before it.
+    Replace {
+        target: Value,
+        value: Value,
+    },
     /// Defines one or two values, which are zero where the guard fails.
     Load {
         values: Vec<Value>,

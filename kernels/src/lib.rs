@@ -6,6 +6,7 @@ mod build;
 mod butterfly;
 pub mod bytecode;
 pub mod chirp;
+pub mod expression;
 mod generate;
 mod hoisting;
 pub mod interpreter;

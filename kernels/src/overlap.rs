@@ -40,6 +40,7 @@ impl Statement {
             | Self::Increment { address, .. }
             | Self::Wait { address, .. } => is_unsettled(address.memory, parameters),
             Self::Define(..)
+            | Self::Replace { .. }
             | Self::Barrier
             | Self::AwaitEarlierKernel
             | Self::Cluster(_)

@@ -29,6 +29,52 @@ pub enum Table {
     /// 32-bit words: for each index, its discrete logarithm modulo each of the coprime factors
     /// of [`radices::rader`], as the digits of one number. Index 0 has `prime - 1`.
     RaderSlots { prime: u64 },
+    /// 32-bit words. For each value of a real's exponent field, [`turn_words`] of them, the least
+    /// first: the fraction of a turn that is left of the unit in that real's last place.
+    Turns,
+}
+
+/// The bits of `1 / (2 pi)`, from the point on.
+const TURNS_A_RADIAN: [u64; 19] = [
+    0x28be60db9391054a,
+    0x7f09d5f47d4d3770,
+    0x36d8a5664f10e410,
+    0x7f9458eaf7aef158,
+    0x6dc91b8e909374b8,
+    0x01924bba82746487,
+    0x3f877ac72c4a69cf,
+    0xba208d7d4baed121,
+    0x3a671c09ad17df90,
+    0x4e64758e60d4ce7d,
+    0x272117e2ef7e4a0e,
+    0xc7fe25fff7816603,
+    0xfbcbc462d6829b47,
+    0xdb4d9fb3c9f2c26d,
+    0xd3d18fd9a797fa8b,
+    0x5d49eeb1faf97c5e,
+    0xcf41ce7de294a4ba,
+    0x9afed7ec47e35742,
+    0x1580cc11bf1edaea,
+];
+
+/// Enough for a significand, for the bits that cancel at worst, and for a significand of the rest.
+pub(crate) fn turn_words(precision: Precision) -> u64 {
+    if precision == Precision::F32 { 3 } else { 6 }
+}
+
+fn turns(precision: Precision) -> Vec<u32> {
+    let (significand, bias) = precision.format();
+    let bit = |place: i64| {
+        let word = usize::try_from(place).ok().and_then(|place| TURNS_A_RADIAN.get(place / 64));
+        word.map_or(0, |word| (word >> (63 - place % 64)) as u32 & 1)
+    };
+    let row = |field: u64| {
+        let exponent = field as i64 - bias as i64 - i64::from(significand);
+        let word =
+            move |word: i64| (0..32).fold(0, |high, at| high << 1 | bit(exponent + 32 * word + at));
+        (0..turn_words(precision) as i64).rev().map(word)
+    };
+    (0..2 * bias + 2).flat_map(row).collect()
 }
 
 impl Table {
@@ -41,6 +87,7 @@ impl Table {
             Self::ChirpSpectrum { chirp, .. } => chirp.padded,
             Self::RaderSpectrum { prime, .. } => prime - 1,
             Self::RaderSlots { prime } => return 4 * prime,
+            Self::Turns => return 4 * turn_words(precision) * (2 * precision.format().1 + 2),
         };
         entries * precision.complex_bytes()
     }
@@ -70,6 +117,7 @@ impl Table {
             Self::RaderSpectrum { prime, permutation } => {
                 encode_permuted(&rader_spectrum(*prime), permutation, precision)
             }
+            Self::Turns => bytemuck::cast_slice(&turns(precision)).to_vec(),
             Self::RaderSlots { prime } => bytemuck::cast_slice(&rader_slots(*prime)).to_vec(),
         }
     }

@@ -113,10 +113,12 @@ impl Function for Interpreted {
         let arguments: Vec<_> = (self.kernel.parameters.iter().zip(words))
             .map(|(parameter, &word)| match parameter {
                 Parameter::OuterCount | Parameter::FirstBlock => Argument::Integer(word),
-                Parameter::Scale | Parameter::Sign => Argument::Real(match self.kernel.precision {
-                    Precision::F32 => f32::from_bits(word as u32).into(),
-                    Precision::F64 => f64::from_bits(word),
-                }),
+                Parameter::Scale | Parameter::Sign | Parameter::Number { .. } => {
+                    Argument::Real(match self.kernel.precision {
+                        Precision::F32 => f32::from_bits(word as u32).into(),
+                        Precision::F64 => f64::from_bits(word),
+                    })
+                }
                 Parameter::Data { .. }
                 | Parameter::Table(_)
                 | Parameter::Operand(_)

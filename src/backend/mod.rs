@@ -17,8 +17,8 @@ use fftune_kernels::spec::TunedPass;
 /// The most parameters of a kernel. Their values are gathered on the stack.
 pub const MAX_ARGUMENTS: usize = 64;
 
-/// The caller's operands, by their slots.
-pub type OperandWords = [u64; MAX_OPERANDS];
+/// The caller's operands, by their slots: an array's address, or the bits of a number's two `f64`s.
+pub type OperandWords = [[u64; 2]; MAX_OPERANDS];
 
 /// The one parameter of the kernel that runs bytecode.
 pub type RunnerArguments = [u64; ARGUMENT_WORDS];

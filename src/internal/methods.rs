@@ -9,8 +9,8 @@ use super::recipes::Schedule;
 use super::search::Candidate;
 use super::stored::{Advisor, Contents};
 use crate::{
-    BackendKind, Buffer, Database, Device, DevicePointer, Plan, Planner, Pointers, Problem, Result,
-    Selection, Stream,
+    BackendKind, Buffer, Database, Device, DevicePointer, Plan, Planner, Pointers, Problem,
+    RawArgument, Result, Selection, Stream,
 };
 use bytemuck::Pod;
 use std::borrow::Cow;
@@ -70,7 +70,7 @@ reveal! { PlanInternals for Plan:
         Self::from_candidate(device, problem, candidate)
     }
     [unsafe fn enqueue_part(
-        &self, launch: Option<usize>, pointers: &Pointers, operands: &[DevicePointer], stream: &Stream,
+        &self, launch: Option<usize>, pointers: &Pointers, operands: &[RawArgument], stream: &Stream,
     ) -> Result<()>] {
         // SAFETY: the contract is the same.
         unsafe { self.enqueue_part(launch, pointers, operands, stream) }

@@ -1,6 +1,6 @@
 //! Executing a convolution, which takes filters besides its data.
 
-use super::{Input, Output, Plan, Pointers};
+use super::{Argument, Input, Output, Plan, Pointers, RawArgument};
 use crate::backend::DevicePointer;
 use crate::device::{Buffer, Stream};
 use crate::error::Result;
@@ -38,7 +38,13 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         self.expect_placement(Placement::OutOfPlace, "convolve_in_place")?;
-        self.execute_apart(input.into(), &[filters.into()], output.into(), work, stream)
+        self.execute_apart(
+            input.into(),
+            &[Argument::Array(filters.into())],
+            output.into(),
+            work,
+            stream,
+        )
     }
 
     /// As [`Plan::convolve`], for an in-place problem.
@@ -50,7 +56,7 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         self.expect_placement(Placement::InPlace, "convolve")?;
-        self.execute_on(data.into(), &[filters.into()], work, stream)
+        self.execute_on(data.into(), &[Argument::Array(filters.into())], work, stream)
     }
 
     /// Enqueues a convolution of the caller's own memory.
@@ -65,6 +71,6 @@ impl Plan {
         stream: &Stream,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.enqueue_part(None, pointers, &[filters], stream) }
+        unsafe { self.enqueue_part(None, pointers, &[RawArgument::Array(filters)], stream) }
     }
 }

@@ -16,8 +16,7 @@ use std::sync::Arc;
 
 pub enum LoadedLaunch {
     Kernel(KernelLaunch),
-    /// The arguments have no addresses yet.
-    Host(Vec<(Box<dyn HostPass>, Route)>, PassArguments),
+    Host { passes: Vec<(Box<dyn HostPass>, Route)>, outer_count: u64, scale: f64, inverse: bool },
 }
 
 pub struct KernelLaunch {
@@ -34,6 +33,8 @@ enum Argument {
     Table(Arc<Allocation>),
     Data(Location, usize),
     Operand(usize),
+    /// A slot, and a part of its number.
+    Number(usize, usize, Precision),
     CallbackData(Side),
     FirstBlock,
 }
@@ -74,15 +75,19 @@ fn load_passes(device: &Device, problem: &Problem, launch: &Launch) -> Result<Lo
     }
     let passes = launch.spec.passes.iter().zip(&launch.routes);
     let passes = passes.map(|(pass, route)| Ok((device.raw().load_pass(pass)?, *route)));
-    let arguments = PassArguments {
-        load: [0; 2],
-        store: [0; 2],
-        operands: OperandWords::default(),
+    Ok(LoadedLaunch::Host {
+        passes: passes.collect::<Result<_>>()?,
         outer_count: launch.outer_count,
         scale: problem.scale(),
         inverse: is_inverse(problem),
-    };
-    Ok(LoadedLaunch::Host(passes.collect::<Result<_>>()?, arguments))
+    })
+}
+
+fn real_word(value: f64, precision: Precision) -> u64 {
+    match precision {
+        Precision::F32 => (value as f32).to_bits().into(),
+        Precision::F64 => value.to_bits(),
+    }
 }
 
 fn address(starts: &Pointers, location: Location, plane: usize) -> DevicePointer {
@@ -98,7 +103,7 @@ impl LoadedLaunch {
     pub fn kernel(&self) -> Option<&Arc<PlanKernel>> {
         match self {
             Self::Kernel(loaded) => Some(&loaded.kernel),
-            Self::Host(..) => None,
+            Self::Host { .. } => None,
         }
     }
 
@@ -114,12 +119,16 @@ impl LoadedLaunch {
         match self {
             // SAFETY: the caller vouches for the memory.
             Self::Kernel(loaded) => unsafe { loaded.enqueue(execution) },
-            Self::Host(passes, arguments) => passes.iter().try_for_each(|(pass, route)| {
-                let planes = |location| [0, 1].map(|plane| address(starts, location, plane));
-                let (load, store) = (planes(route.load), planes(route.store));
-                // SAFETY: likewise.
-                unsafe { pass.run(&PassArguments { load, store, operands, ..*arguments }) }
-            }),
+            &Self::Host { ref passes, outer_count, scale, inverse } => {
+                passes.iter().try_for_each(|(pass, route)| {
+                    let planes = |location| [0, 1].map(|plane| address(starts, location, plane));
+                    let (load, store) = (planes(route.load), planes(route.store));
+                    let arguments =
+                        PassArguments { load, store, operands, outer_count, scale, inverse };
+                    // SAFETY: likewise.
+                    unsafe { pass.run(&arguments) }
+                })
+            }
         }
     }
 }
@@ -131,10 +140,7 @@ impl KernelLaunch {
         launch: &Launch,
         kernel: Arc<PlanKernel>,
     ) -> Result<Self> {
-        let real = |value: f64| match problem.precision() {
-            Precision::F32 => Argument::Constant((value as f32).to_bits().into()),
-            Precision::F64 => Argument::Constant(value.to_bits()),
-        };
+        let real = |value: f64| Argument::Constant(real_word(value, problem.precision()));
         let argument = |parameter: &Parameter| {
             Ok(match *parameter {
                 Parameter::Data { pass, side: Side::Load, plane } => {
@@ -147,6 +153,9 @@ impl KernelLaunch {
                     Argument::Table(device.load_table(table, problem.precision())?)
                 }
                 Parameter::Operand(slot) => Argument::Operand(slot),
+                Parameter::Number { slot, part } => {
+                    Argument::Number(slot, part, problem.precision())
+                }
                 Parameter::Counters => {
                     let missing = || Error::illegal("a pipeline has no place for its counters");
                     let byte_offset = launch.counters.as_ref().ok_or_else(missing)?.start;
@@ -195,7 +204,10 @@ impl KernelLaunch {
                     Argument::Data(location, plane) => address(starts, *location, *plane),
                     Argument::CallbackData(Side::Load) => starts.load_data,
                     Argument::CallbackData(Side::Store) => starts.store_data,
-                    Argument::Operand(slot) => operands[*slot],
+                    Argument::Operand(slot) => operands[*slot][0],
+                    Argument::Number(slot, part, precision) => {
+                        real_word(f64::from_bits(operands[*slot][*part]), *precision)
+                    }
                     Argument::FirstBlock => first_block,
                 };
             }

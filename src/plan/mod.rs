@@ -4,6 +4,8 @@ mod arrays;
 mod convolve;
 mod launch;
 mod loading;
+mod needs;
+mod operands;
 mod runner;
 mod slices;
 mod source;
@@ -11,6 +13,7 @@ mod start;
 mod substitute;
 
 pub use arrays::{Element, Input, Output, Pointers};
+pub use operands::{Argument, RawArgument};
 pub use runner::Runner;
 pub use source::Source;
 pub use start::Start;
@@ -18,7 +21,6 @@ pub use start::Start;
 pub(crate) use loading::side_by_side;
 pub(crate) use start::Policy;
 
-use crate::backend::DevicePointer;
 use crate::code::CompiledCode;
 use crate::description::DeviceDescription;
 use crate::device::{Buffer, Code, Device, Stream};
@@ -27,8 +29,9 @@ use crate::problem::{Placement, Problem};
 use crate::recipe::Recipe;
 use crate::schedule::Schedule;
 use crate::search::{Candidate, NoAdvice, SearchSpace};
-use arrays::{Arrays, Planes};
+use arrays::Planes;
 use launch::{Execution, LoadedLaunch};
+use needs::Arrays;
 use start::Usage;
 use std::sync::Arc;
 use substitute::Substitute;
@@ -178,7 +181,7 @@ impl Plan {
     fn execute_apart(
         &self,
         input: Input,
-        operands: &[Input],
+        operands: &[Argument],
         output: Output,
         work: &mut Buffer<u8>,
         stream: &Stream,
@@ -213,7 +216,7 @@ impl Plan {
     fn execute_on(
         &self,
         Output { planes }: Output,
-        operands: &[Input],
+        operands: &[Argument],
         work: &mut Buffer<u8>,
         stream: &Stream,
     ) -> Result<()> {
@@ -261,7 +264,7 @@ impl Plan {
     fn execute_checked(
         &self,
         data: Pointers,
-        operands: &[Input],
+        operands: &[Argument],
         uses: &[(&Planes, bool)],
         work: &mut Buffer<u8>,
         stream: &Stream,
@@ -275,17 +278,19 @@ impl Plan {
             return Err(Error::invalid("work", reason));
         }
         self.device().expect_own("stream", stream.device())?;
-        let words = &self.0.arrays.check_operands(self.device(), operands)?[..operands.len()];
-        operands.iter().try_for_each(|operand| arrays::admit(&operand.planes, stream, false))?;
+        let raw = &self.0.arrays.check_operands(self.device(), operands)?[..operands.len()];
+        for operand in operands {
+            if let Argument::Array(array) = operand {
+                arrays::admit(&array.planes, stream, false)?;
+            }
+        }
         uses.iter().try_for_each(|(planes, writes)| arrays::admit(planes, stream, *writes))?;
         if self.work_bytes() > 0 {
             work.order.admit(stream, true)?;
         }
         // SAFETY: every buffer was checked, is borrowed, and is used by no other stream meanwhile.
         // Freeing one waits for the device.
-        unsafe {
-            self.enqueue_part(None, &Pointers { work: work.pointer(), ..data }, words, stream)
-        }
+        unsafe { self.enqueue_part(None, &Pointers { work: work.pointer(), ..data }, raw, stream) }
     }
 
     /// Enqueues one launch of the schedule, or all.
@@ -296,12 +301,12 @@ impl Plan {
         &self,
         only: Option<usize>,
         pointers: &Pointers,
-        operands: &[DevicePointer],
+        operands: &[RawArgument],
         stream: &Stream,
     ) -> Result<()> {
         self.device().expect_own("stream", stream.device())?;
         let starts = self.0.arrays.starts(pointers, self.work_bytes())?;
-        self.0.arrays.check_operand_pointers(operands)?;
+        let words = self.0.arrays.operand_words(operands, pointers)?;
         let Schedule { launches, portions, .. } = self.schedule();
         if let Some(index) = only.filter(|index| *index >= launches.len()) {
             return Err(Error::invalid("launch", format!("there is none numbered {index}")));
@@ -319,8 +324,8 @@ impl Plan {
             let queue = stream.queue(graph.is_some());
             graph.inspect(|graph| graph.keep(self.0.launches.clone()));
             for (portion, loaded) in portions.iter().zip(self.0.launches.chunks(launches.len())) {
-                let mut moved = portion.operand_bytes;
-                moved.iter_mut().zip(operands).for_each(|(moved, start)| *moved += start);
+                let mut moved = words;
+                moved.iter_mut().zip(portion.operand_bytes).for_each(|(word, it)| word[0] += it);
                 let execution = Execution { starts, operands: moved, stream, queue };
                 for launch in &loaded[wanted.clone()] {
                     // SAFETY: the caller vouches for the memory, and the schedule stays within it.

@@ -1,6 +1,6 @@
 //! A plan with a work buffer and a stream of its own.
 
-use super::{Input, Output, Plan};
+use super::{Argument, Input, Output, Plan};
 use crate::device::{Buffer, Stream};
 use crate::error::Result;
 
@@ -53,6 +53,25 @@ impl Runner {
     /// See [`Plan::execute_in_place`].
     pub fn run_in_place<'a>(&mut self, data: impl Into<Output<'a>>) -> Result<()> {
         self.plan.execute_in_place(data, &mut self.work, &self.stream)
+    }
+
+    /// See [`Plan::execute_with`].
+    pub fn run_with<'a>(
+        &mut self,
+        input: impl Into<Input<'a>>,
+        operands: &[Argument],
+        output: impl Into<Output<'a>>,
+    ) -> Result<()> {
+        self.plan.execute_with(input, operands, output, &mut self.work, &self.stream)
+    }
+
+    /// See [`Plan::execute_in_place_with`].
+    pub fn run_in_place_with<'a>(
+        &mut self,
+        data: impl Into<Output<'a>>,
+        operands: &[Argument],
+    ) -> Result<()> {
+        self.plan.execute_in_place_with(data, operands, &mut self.work, &self.stream)
     }
 
     /// See [`Plan::convolve`].

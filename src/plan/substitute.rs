@@ -5,8 +5,7 @@
 //! stream of each execution.
 
 use super::launch::LoadedLaunch;
-use super::{Plan, Pointers};
-use crate::backend::DevicePointer;
+use super::{Plan, Pointers, RawArgument};
 use crate::cache::lock;
 use crate::device::{Stream, WorkAreas};
 use crate::error::{Error, Result};
@@ -50,7 +49,7 @@ impl Substitute {
         &self,
         plan: &Plan,
         pointers: &Pointers,
-        operands: &[DevicePointer],
+        operands: &[RawArgument],
         stream: &Stream,
     ) -> Result<()> {
         let mut made = lock(&self.made);

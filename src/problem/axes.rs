@@ -5,15 +5,15 @@ use super::filters::FilterRequest;
 use super::{Kind, Layout};
 use fftune_kernels::pass::merge_dimensions;
 
-/// Takes the length of each loop with its distances: in the input, in the output, and in the numbers
-/// of the items where those choose a filter. Sorts them by their place in the output, and makes one
-/// of any two that continue each other.
-fn merged(mut loops: Vec<(u64, [u64; 3])>) -> (Vec<u64>, [Vec<u64>; 3]) {
+/// Takes the length of each loop with its distance in each of some arrays. Sorts the loops by those,
+/// and makes one of any two that continue each other. Returns the lengths, and each array's distances.
+fn merged(mut loops: Vec<(u64, Vec<u64>)>, arrays: usize) -> (Vec<u64>, Vec<Vec<u64>>) {
     loops.retain(|(length, _)| *length > 1);
-    loops.sort_by_key(|(_, distances)| distances[1]);
-    loops.resize(loops.len().max(1), (1, [0; 3]));
+    loops.sort_by(|a, b| a.1.cmp(&b.1));
+    loops.resize(loops.len().max(1), (1, vec![0; arrays]));
     let mut lengths = loops.iter().map(|(length, _)| *length).collect();
-    let mut distances = [0, 1, 2].map(|which| loops.iter().map(|it| it.1[which]).collect());
+    let mut distances: Vec<_> =
+        (0..arrays).map(|at| loops.iter().map(|it| it.1[at]).collect()).collect();
     merge_dimensions(&mut lengths, 0..loops.len(), |each| distances.iter_mut().for_each(each));
     (lengths, distances)
 }
@@ -42,14 +42,14 @@ impl ProblemBuilder {
             let halved = usize::from(self.transform.kind() != Kind::C2c);
             axes[halved..].sort_by_key(|dimension| (output.strides[*dimension], *dimension));
         }
-        let items = self.item_steps();
-        let others = (0..self.lengths.len()).filter(|dimension| !axes.contains(dimension));
-        let within_array =
-            others.map(|at| (self.lengths[at], [input.strides[at], output.strides[at], items[at]]));
-        let over_arrays = self.loop_lengths().into_iter().enumerate().map(|(at, length)| {
-            (length, [input.distances[at], output.distances[at], items[self.lengths.len() + at]])
-        });
-        let (loops, distances) = merged(within_array.chain(over_arrays).collect());
+        // The output comes first, since it decides the order. The filters' items count as an array.
+        let steps = |side: &Layout| [&side.strides[..], &side.distances].concat();
+        let mut arrays = vec![steps(&output), steps(&input), self.item_steps()];
+        arrays.extend(self.expressions.operands.iter().map(|(_, operand)| operand.strides.clone()));
+        let lengths = [self.lengths.clone(), self.loop_lengths()].concat();
+        let others = (0..lengths.len()).filter(|dimension| !axes.contains(dimension));
+        let others = others.map(|at| (lengths[at], arrays.iter().map(|steps| steps[at]).collect()));
+        let (loops, distances) = merged(others.collect(), arrays.len());
 
         let on_axes = |figures: &[u64]| Vec::from_iter(axes.iter().map(|at| figures[*at]));
         let side = |request: &SideRequest, layout: &Layout, which: usize| SideRequest {
@@ -58,13 +58,23 @@ impl ProblemBuilder {
             distances: Some(distances[which].clone()),
             ..request.clone().placed_as(layout)
         };
+        let mut expressions = self.expressions.clone();
+        for ((_, operand), distances) in expressions.operands.iter_mut().zip(&distances[3..]) {
+            let along =
+                loops.iter().zip(distances).map(|(length, it)| if *it == 0 { 1 } else { *length });
+            operand.lengths = on_axes(&operand.lengths).into_iter().chain(along).collect();
+            operand.strides = [&on_axes(&operand.strides)[..], distances].concat();
+        }
+        let is_summed = |at: &usize| distances[0][*at] == 0 && !self.output.dropped.is_empty();
+        let dropped = (0..loops.len()).filter(is_summed).map(|at| axes.len() + at).collect();
         Self {
+            expressions,
             lengths: on_axes(&self.lengths),
             axes: None,
             batch: loops.iter().fold(1, |batch, it| it.saturating_mul(batch)),
-            loops: Some(loops),
-            input: side(&self.input, &input, 0),
-            output: side(&self.output, &output, 1),
+            loops: Some(loops.clone()),
+            input: side(&self.input, &input, 1),
+            output: SideRequest { dropped, ..side(&self.output, &output, 0) },
             filters: FilterRequest {
                 strides: self.transform.is_convolution().then(|| on_axes(&self.filter_strides())),
                 item_steps: (self.filters.count > 1).then(|| distances[2].clone()),

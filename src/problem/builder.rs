@@ -1,5 +1,6 @@
 //! Collects a request, and makes a problem of it.
 
+use super::expressions::{ExpressionRequest, Expressions};
 use super::filters::FilterRequest;
 use super::{
     ArrayType, Direction, Kind, Layout, Placement, Precision, Problem, Storage, Transform, overlap,
@@ -17,6 +18,10 @@ pub(super) struct SideRequest {
     pub strides: Option<Vec<u64>>,
     pub distances: Option<Vec<u64>>,
     pub offsets: Option<Vec<u64>>,
+    /// The dimensions that a sum drops, counted over the lengths and then the loops.
+    pub dropped: Vec<usize>,
+    /// Whether its rows may overlap, and are added.
+    pub overlaps: bool,
 }
 
 impl SideRequest {
@@ -65,6 +70,7 @@ pub struct ProblemBuilder {
     pub(super) overwrite_input: bool,
     pub(super) filters: FilterRequest,
     pub(super) orthogonalize: bool,
+    pub(super) expressions: ExpressionRequest,
 }
 
 impl Problem {
@@ -101,6 +107,7 @@ impl Problem {
             overwrite_input: false,
             filters: FilterRequest::default(),
             orthogonalize: false,
+            expressions: ExpressionRequest::default(),
         }
     }
 
@@ -228,7 +235,8 @@ impl ProblemBuilder {
         self
     }
 
-    /// Sets how the input's numbers are stored.
+    /// Sets how the input's numbers are stored. A transform of complex data also takes [`ArrayType::Real`],
+    /// and c2c then runs as a real transform whose result is exactly Hermitian.
     pub fn input_type(mut self, array_type: ArrayType) -> Self {
         self.input.array_type = Some(array_type);
         self
@@ -281,7 +289,7 @@ impl ProblemBuilder {
         self.input_storage(storage).output_storage(storage)
     }
 
-    /// Reads the input of an `f32` problem from 16-bit numbers.
+    /// Reads the input from integers of 8 or 16 bits, or that of an `f32` problem from halves.
     pub fn input_storage(mut self, storage: Storage) -> Self {
         self.input.storage = storage;
         self
@@ -361,10 +369,14 @@ impl ProblemBuilder {
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), which names the field at fault.
     pub fn build(&self) -> Result<Problem> {
-        validate::request(self)?;
-        match self.axes.is_some() || self.loops.is_some() {
-            true => self.with_sorted_dimensions().build_as_listed(),
-            false => self.build_as_listed(),
+        let request = self.typed()?;
+        validate::request(&request)?;
+        let request = request.broadcast()?;
+        validate::request(&request)?;
+        request.check_nothing_else_is_dropped()?;
+        match request.axes.is_some() || request.loops.is_some() {
+            true => request.with_sorted_dimensions().build_as_listed(),
+            false => request.build_as_listed(),
         }
     }
 
@@ -391,8 +403,13 @@ impl ProblemBuilder {
             overwrite_input: false,
             filters: self.built_filters(),
             orthogonalize: self.orthogonalize,
+            expressions: Expressions {
+                at: self.expressions.parsed.clone(),
+                operands: self.expressions.operands.clone(),
+                overlap: None,
+            },
         };
-        validate::layouts(self, &problem)?;
+        problem.expressions.overlap = validate::layouts(self, &problem)?;
         // An input whose elements are shared between transforms is of no use as scratch space.
         problem.overwrite_input = self.overwrite_input
             && self.placement == Placement::OutOfPlace

@@ -1,7 +1,7 @@
 //! Fills in what a request leaves open of its two layouts.
 
 use super::builder::{ProblemBuilder, SideRequest};
-use super::{ArrayType, Layout, Placement, Transform};
+use super::{ArrayType, Layout, Placement, Transform, span, whole_lengths};
 
 impl Transform {
     pub(super) fn default_types(self) -> (ArrayType, ArrayType) {
@@ -13,6 +13,12 @@ impl Transform {
             Self::C2r => (ArrayType::HermitianInterleaved, ArrayType::Real),
             _ => (ArrayType::Real, ArrayType::Real),
         }
+    }
+
+    /// Whether an input or an output of these types is real where this has complex numbers, or the reverse.
+    pub(super) fn changes_types(self, [input, output]: [Option<ArrayType>; 2]) -> bool {
+        let own = self.default_types();
+        input.is_some_and(|it| !it.is_like(own.0)) || output.is_some_and(|it| !it.is_like(own.1))
     }
 }
 
@@ -52,6 +58,7 @@ impl ProblemBuilder {
         let (input_type, output_type) = self.transform.default_types();
         self.placement == Placement::InPlace
             && input_type != output_type
+            && !self.transform.changes_types([input.array_type, output.array_type])
             && self.transformed_dimensions()[0] == 0
             && is_whole(input, input_type)
             && is_whole(output, output_type)
@@ -60,7 +67,7 @@ impl ProblemBuilder {
 
     /// How many elements a side has along each of the request's lengths.
     fn extents(&self, side: &SideRequest, array_type: ArrayType) -> Vec<u64> {
-        let whole = array_type.whole_lengths(&self.transformed_lengths());
+        let whole = whole_lengths(&self.transformed_lengths(), array_type.is_hermitian());
         let stored = side.extents.as_ref().unwrap_or(&whole);
         let mut extents = self.lengths.clone();
         for (dimension, extent) in self.transformed_dimensions().into_iter().zip(stored) {
@@ -72,13 +79,18 @@ impl ProblemBuilder {
     /// Along a length of 1 no step is ever taken, so what is given there gives way to the default.
     fn layout(&self, request: &SideRequest, default_type: ArrayType) -> Layout {
         let array_type = request.array_type.unwrap_or(default_type);
-        let extents = self.extents(request, array_type);
+        let extents = self.extents(request, default_type);
         let mut placed = Vec::new();
         let mut place = |lengths: &[u64], given: &Option<Vec<u64>>| -> Vec<u64> {
             let step = |(at, &length): (usize, &u64)| {
-                let given = given.as_ref().filter(|_| length > 1);
-                let stride = given.map_or_else(|| next_stride(&placed), |given| given[at]);
-                placed.push((stride, length));
+                let is_dropped = length > 1 && request.dropped.contains(&placed.len());
+                let stride = match given.as_ref().filter(|_| length > 1) {
+                    _ if is_dropped => 0,
+                    Some(given) => given[at],
+                    None if request.overlaps => next_stride(&placed).max(span_of(&placed)),
+                    None => next_stride(&placed),
+                };
+                placed.push((stride, if is_dropped { 1 } else { length }));
                 stride
             };
             lengths.iter().enumerate().map(step).collect()
@@ -92,8 +104,16 @@ impl ProblemBuilder {
             _ => [0, 0],
         };
         let SideRequest { storage, is_shifted, .. } = *request;
-        let mut layout =
-            Layout { array_type, storage, extents, is_shifted, strides, distances, offsets };
+        let mut layout = Layout {
+            array_type,
+            is_halved: default_type.is_hermitian(),
+            storage,
+            extents,
+            is_shifted,
+            strides,
+            distances,
+            offsets,
+        };
         layout.is_shifted = (0..self.lengths.len()).any(|axis| layout.origin(axis) > 0);
         layout
     }
@@ -184,4 +204,8 @@ impl SideRequest {
 fn next_stride(placed: &[(u64, u64)]) -> u64 {
     let longer = placed.iter().filter(|(_, length)| *length > 1);
     longer.max().map_or(1, |(stride, length)| stride.saturating_mul(*length))
+}
+
+fn span_of(placed: &[(u64, u64)]) -> u64 {
+    span(&Vec::from_iter(placed.iter().map(|(stride, length)| (*length, *stride))))
 }

@@ -1,5 +1,6 @@
 //! The filters of a convolution: their shape, and which item of the batch takes which.
 
+use super::operand::packed_strides;
 use super::text::{FilterType, Named, join};
 use super::validate::{MAX_ELEMENTS, past_the_buffer_limit, require};
 use super::{Kind, Precision, ProblemBuilder};
@@ -112,17 +113,6 @@ impl Default for FilterRequest {
     }
 }
 
-/// Those of an array with the first length fastest, and 0 along a length of 1. They saturate.
-fn packed_strides(lengths: &[u64]) -> Vec<u64> {
-    let mut next = 1u64;
-    let stride = |length: &u64| {
-        let stride = if *length > 1 { next } else { 0 };
-        next = next.saturating_mul(*length);
-        stride
-    };
-    lengths.iter().map(stride).collect()
-}
-
 /// Whether these are the packed strides of some order of the lengths.
 fn are_packed_in_some_order(strides: &[u64], lengths: &[u64]) -> bool {
     let mut dimensions: Vec<_> = strides.iter().copied().zip(lengths.iter().copied()).collect();
@@ -132,6 +122,10 @@ fn are_packed_in_some_order(strides: &[u64], lengths: &[u64]) -> bool {
 }
 
 impl ProblemBuilder {
+    fn has_filters(&self) -> bool {
+        self.transform.is_convolution() && self.expressions.texts[1].is_none()
+    }
+
     /// A filter's length along each of the request's lengths: 1 along those that are not transformed.
     fn filter_lengths(&self) -> Vec<u64> {
         let mut lengths = vec![1; self.lengths.len()];
@@ -167,7 +161,7 @@ impl ProblemBuilder {
     /// For a valid request that transforms all of its lengths.
     pub(super) fn built_filters(&self) -> Option<Filters> {
         let FilterRequest { count, is_real, correlates, .. } = self.filters;
-        self.transform.is_convolution().then(|| Filters {
+        self.has_filters().then(|| Filters {
             count,
             is_real,
             correlates,
@@ -181,7 +175,7 @@ impl ProblemBuilder {
 /// For a request whose lengths, axes and loops are valid.
 pub(super) fn validate(request: &ProblemBuilder) -> Result<()> {
     let FilterRequest { count, is_real, correlates, strides, item_steps } = &request.filters;
-    if !request.transform.is_convolution() {
+    if !request.has_filters() {
         let options = [
             ("filters", *count != 1),
             (FilterType::FIELD, *is_real),
@@ -190,8 +184,9 @@ pub(super) fn validate(request: &ProblemBuilder) -> Result<()> {
             (ITEM_STEPS, item_steps.is_some()),
         ];
         return options.into_iter().try_for_each(|(field, is_given)| {
-            require(!is_given, field, || {
-                format!("it is for conv and rconv, not for {}", request.transform)
+            require(!is_given, field, || match request.transform.is_convolution() {
+                true => "with a spectrum there are no filters: multiply by an operand there".into(),
+                false => format!("it is for conv and rconv, not for {}", request.transform),
             })
         });
     }

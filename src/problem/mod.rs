@@ -1,9 +1,12 @@
 //! What to transform, validated and normalised once.
 
 mod axes;
+mod broadcast;
 mod builder;
 mod defaults;
+mod expressions;
 mod filters;
+mod operand;
 mod options;
 mod overlap;
 #[cfg(test)]
@@ -15,10 +18,12 @@ mod validate;
 pub use builder::ProblemBuilder;
 pub use fftune_kernels::pass::{Precision, Storage};
 pub use filters::Filters;
+pub use operand::Operand;
 pub use options::PlanOptions;
 pub use text::{Named, NumberType};
 pub use transform::Transform;
 
+use expressions::Expressions;
 use std::hash::{Hash, Hasher};
 
 /// Which sides of a transform are complex.
@@ -79,24 +84,31 @@ impl ArrayType {
         }
     }
 
+    /// Whether both are real, or neither is.
+    fn is_like(self, other: Self) -> bool {
+        (self == Self::Real) == (other == Self::Real)
+    }
+
     pub(crate) fn is_hermitian(self) -> bool {
         matches!(self, Self::HermitianInterleaved | Self::HermitianPlanar)
     }
+}
 
-    /// The lengths of a whole side of this type, given those of the real side.
-    pub(crate) fn whole_lengths(self, lengths: &[u64]) -> Vec<u64> {
-        let mut whole = lengths.to_vec();
-        if self.is_hermitian() {
-            whole[0] = lengths[0] / 2 + 1;
-        }
-        whole
+/// The lengths of a whole side, given those of the real side.
+fn whole_lengths(lengths: &[u64], is_halved: bool) -> Vec<u64> {
+    let mut whole = lengths.to_vec();
+    if is_halved {
+        whole[0] = lengths[0] / 2 + 1;
     }
+    whole
 }
 
 /// Where the elements of one side are. Every figure counts elements of that side.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     pub(crate) array_type: ArrayType,
+    /// Whether it is the spectrum of real data, even if an expression makes its elements real.
+    pub(crate) is_halved: bool,
     pub(crate) storage: Storage,
     /// One for each length.
     pub(crate) extents: Vec<u64>,
@@ -115,7 +127,7 @@ impl Layout {
         self.array_type
     }
 
-    /// Whether the numbers are kept in the problem's precision, or in 16 bits.
+    /// Whether the numbers are kept in the problem's precision, or in fewer bits.
     pub fn storage(&self) -> Storage {
         self.storage
     }
@@ -133,7 +145,7 @@ impl Layout {
 
     /// The index in memory of the transform's point 0 along an axis, which a shift moves.
     pub fn origin(&self, axis: usize) -> u64 {
-        let is_halved = axis == 0 && self.array_type.is_hermitian();
+        let is_halved = axis == 0 && self.is_halved;
         let extent = self.extents.get(axis).filter(|_| self.is_shifted && !is_halved);
         extent.map_or(0, |extent| extent / 2)
     }
@@ -193,6 +205,7 @@ pub struct Problem {
     pub(crate) overwrite_input: bool,
     pub(crate) filters: Option<Filters>,
     pub(crate) orthogonalize: bool,
+    pub(crate) expressions: Expressions,
 }
 
 // The scale is finite and never -0, so equality is total and agrees with the bits.
@@ -201,7 +214,7 @@ impl Eq for Problem {}
 impl Hash for Problem {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.transform, self.precision, self.direction, self.placement, self.batch).hash(state);
-        (&self.lengths, &self.loops, &self.input, &self.output).hash(state);
+        (&self.lengths, &self.loops, &self.input, &self.output, &self.expressions).hash(state);
         (self.scale.to_bits(), self.overwrite_input, &self.filters, self.orthogonalize).hash(state);
     }
 }
@@ -217,7 +230,7 @@ impl Problem {
         self.kind
     }
 
-    /// What a convolution multiplies by; `None` for any other transform.
+    /// What a convolution multiplies by; `None` for any other transform, and with a `spectrum`.
     pub fn filters(&self) -> Option<&Filters> {
         self.filters.as_ref()
     }
@@ -320,6 +333,7 @@ impl Problem {
     ///
     /// Cosine and sine transforms get twice that. So does a convolution, which is judged against
     /// the input's norm times the filter's largest entry, the points and the scale.
+    /// Expressions and sums add their own rounding, and may magnify the transform's.
     pub fn error_bound(&self) -> f64 {
         let epsilon = match self.precision {
             Precision::F32 => f64::from(f32::EPSILON),
@@ -347,9 +361,19 @@ impl Problem {
         self.input.strides[0] == 1 && self.output.strides[0] == 1
     }
 
+    /// Whether a side holds reals where its transform has complex numbers, or the reverse.
+    pub(crate) fn changes_types(&self) -> bool {
+        self.transform.changes_types([self.input.array_type, self.output.array_type].map(Some))
+    }
+
+    /// Of a side that leaves nothing out.
+    pub(crate) fn whole_lengths(&self, side: &Layout) -> Vec<u64> {
+        whole_lengths(&self.lengths, side.is_halved)
+    }
+
     /// Whether one side leaves out points of the transform: the input is padded, or the output cropped.
     pub(crate) fn is_cut(&self, side: &Layout) -> bool {
-        side.extents != side.array_type.whole_lengths(&self.lengths)
+        side.extents != self.whole_lengths(side)
     }
 
     /// Whether the problem is in place, but with sides that lie differently in their one buffer. A
@@ -366,7 +390,8 @@ impl Problem {
                     == (&output.extents, &output.strides, &output.distances, output.offsets)
             }
         };
-        self.placement == Placement::InPlace && !(lines_agree && from == to)
+        self.placement == Placement::InPlace
+            && !(lines_agree && from == to && !self.changes_types())
     }
 
     /// A builder for the same transforms, with every stride, distance and offset at its default.
@@ -377,10 +402,22 @@ impl Problem {
             is_shifted: side.is_shifted,
             ..Default::default()
         };
+        let (mut input, mut output) = (contents(&self.input), contents(&self.output));
+        if self.changes_types() {
+            let own = self.transform.default_types();
+            let type_of = |side: &Layout, own: ArrayType| {
+                if own.is_like(side.array_type) { own } else { side.array_type }
+            };
+            input.array_type = Some(type_of(&self.input, own.0));
+            output.array_type = Some(type_of(&self.output, own.1));
+        }
+        output.overlaps = self.adds_overlaps();
+        output.dropped = self.summed_loops().iter().map(|at| self.lengths.len() + at).collect();
         ProblemBuilder {
             loops: (self.loops.len() > 1).then(|| self.loops.clone()),
-            input: contents(&self.input),
-            output: contents(&self.output),
+            input,
+            output,
+            expressions: self.expression_request(),
             filters: self.filters.as_ref().map(Filters::request).unwrap_or_default(),
             orthogonalize: self.orthogonalize,
             ..Self::of_lengths(self.transform, &self.lengths)

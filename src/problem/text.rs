@@ -1,6 +1,7 @@
 //! The text form of a problem: `KIND:PRECISION:LENGTHS:batch=N:PLACEMENT`, then whatever is not a default.
 
 use super::builder::{ProblemBuilder, SideRequest};
+use super::expressions::{OVERLAP_ADD, PLACES, SUM};
 use super::filters;
 use super::validate::{Fields, INPUT, OUTPUT};
 use super::{
@@ -88,6 +89,10 @@ impl Named for Storage {
         (Self::Full, &["full"]),
         (Self::F16, &["f16", "half", "float16", "fp16"]),
         (Self::Bf16, &["bf16", "bfloat16"]),
+        (Self::I8, &["i8", "int8"]),
+        (Self::U8, &["u8", "uint8", "bool"]),
+        (Self::I16, &["i16", "int16"]),
+        (Self::U16, &["u16", "uint16"]),
     ];
 }
 
@@ -99,7 +104,7 @@ impl NumberType {
     pub fn precision(text: &str) -> Result<(Precision, Storage)> {
         match (Precision::from_name(text), Storage::from_name(text)) {
             (Ok(precision), _) => Ok((precision, Storage::Full)),
-            (_, Ok(half)) if half != Storage::Full => Ok((Precision::F32, half)),
+            (_, Ok(half @ (Storage::F16 | Storage::Bf16))) => Ok((Precision::F32, half)),
             _ => {
                 let reason = format!("{} is not one of f32, f64, f16, bf16", excerpt(text));
                 Err(Error::invalid(Precision::FIELD, reason))
@@ -118,7 +123,11 @@ impl NumberType {
             return Ok(Storage::Full);
         }
         Storage::from_name(text).map_err(|_| {
-            let reason = format!("{} is not one of f16, bf16, {}", excerpt(text), precision.name());
+            let reason = format!(
+                "{} is not one of f16, bf16, {}, i8, u8, i16, u16",
+                excerpt(text),
+                precision.name()
+            );
             Error::invalid(field, reason)
         })
     }
@@ -176,7 +185,7 @@ pub(super) fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &
 }
 
 /// Quotes the start of some text, which may be of any size.
-fn excerpt(text: &str) -> String {
+pub(super) fn excerpt(text: &str) -> String {
     format!("{:?}", text.chars().take(40).collect::<String>())
 }
 
@@ -231,7 +240,13 @@ impl fmt::Display for Problem {
         for (side, packed, strided, fields) in
             [(&self.input, packed.0, strided.0, INPUT), (&self.output, packed.1, strided.1, OUTPUT)]
         {
-            if side.array_type != packed.array_type {
+            // The type of an output follows from the store's expression.
+            let usual = if fields.array_type == INPUT.array_type {
+                self.transform.default_types().0
+            } else {
+                packed.array_type
+            };
+            if side.array_type != usual {
                 words.push(format!("{}={}", fields.array_type, side.array_type));
             }
             if side.storage != shared_storage {
@@ -257,6 +272,14 @@ impl fmt::Display for Problem {
         if self.orthogonalize {
             words.push("orthogonalize".into());
         }
+        let request = self.expression_request();
+        let texts = PLACES.iter().zip(&request.texts);
+        words.extend(texts.filter_map(|(place, text)| Some(format!("{place}={}", text.as_ref()?))));
+        words.extend(request.operands.iter().map(|(name, it)| format!("{OPERAND}{name}={it}")));
+        words.extend(
+            (!request.sum.is_empty()).then(|| format!("{SUM}={}", join(&request.sum, ","))),
+        );
+        words.extend(self.adds_overlaps().then(|| OVERLAP_ADD.into()));
         if self.scale != 1.0 {
             words.push(format!("scale={:?}", self.scale));
         }
@@ -273,9 +296,12 @@ fn number(field: &'static str, text: &str) -> Result<u64> {
     })
 }
 
-fn numbers(field: &'static str, text: &str, separators: &[char]) -> Result<Vec<u64>> {
+pub(super) fn numbers(field: &'static str, text: &str, separators: &[char]) -> Result<Vec<u64>> {
     text.split(separators).map(|part| number(field, part)).collect()
 }
+
+/// Starts the key of an operand, which its name ends.
+const OPERAND: &str = "operand.";
 
 const TIMES: &[char] = &['x', '×'];
 
@@ -308,12 +334,38 @@ fn set_side(
     Ok(true)
 }
 
-/// Applies one word, and returns the name of the field that it set.
+fn axis_numbers(field: &'static str, text: &str) -> Result<Vec<i32>> {
+    let axes = text.split(',').map(|axis| axis.trim().parse().ok()).collect::<Option<_>>();
+    axes.ok_or_else(|| {
+        Error::invalid(field, format!("{} is not a list of axes such as 0,-1", excerpt(text)))
+    })
+}
+
+/// Applies a word in which letter case matters, since it has names. Returns its key, if it is one.
+fn set_named(builder: &mut ProblemBuilder, word: &str) -> Result<Option<String>> {
+    let Some((key, value)) = word.split_once('=') else { return Ok(None) };
+    let (key, request) = (key.trim(), &mut builder.expressions);
+    if let Some(at) = PLACES.iter().position(|place| place.eq_ignore_ascii_case(key)) {
+        request.texts[at] = Some(value.into());
+        return Ok(Some(PLACES[at].into()));
+    }
+    let parts = key.split_at_checked(OPERAND.len());
+    let Some((_, name)) = parts.filter(|(start, _)| start.eq_ignore_ascii_case(OPERAND)) else {
+        return Ok(None);
+    };
+    request.operands.push((name.into(), value.parse()?));
+    Ok(Some(format!("{OPERAND}{name}")))
+}
+
+/// Applies one word in lower case, and returns the name of the field that it set.
 fn set<'a>(builder: &mut ProblemBuilder, word: &'a str) -> Result<&'a str> {
     let unknown = || Error::invalid("problem", format!("unknown part {}", excerpt(word)));
     let Some((key, value)) = word.split_once('=') else {
         return if word == "overwrite-input" {
             builder.overwrite_input = true;
+            Ok(word)
+        } else if word == OVERLAP_ADD {
+            builder.output.overlaps = true;
             Ok(word)
         } else if word == "correlate" {
             builder.filters.correlates = true;
@@ -347,11 +399,8 @@ fn set<'a>(builder: &mut ProblemBuilder, word: &'a str) -> Result<&'a str> {
         filters::ITEM_STEPS => {
             builder.filters.item_steps = Some(numbers(filters::ITEM_STEPS, value, TIMES)?)
         }
-        "axes" => {
-            let reason = || format!("{} is not a list of axes such as 0,-1", excerpt(value));
-            let axes = value.split(',').map(|axis| axis.trim().parse().ok()).collect::<Option<_>>();
-            builder.axes = Some(axes.ok_or_else(|| Error::invalid("axes", reason()))?);
-        }
+        "axes" => builder.axes = Some(axis_numbers("axes", value)?),
+        SUM => builder.expressions.sum = axis_numbers(SUM, value)?,
         "scale" => {
             let reason = || format!("{} is not a number", excerpt(value));
             builder.scale = value.parse().map_err(|_| Error::invalid("scale", reason()))?;
@@ -367,27 +416,31 @@ impl FromStr for Problem {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let lower_case = text.to_lowercase();
-        let mut words = lower_case.split(':').map(str::trim);
+        let mut words = text.split(':').map(str::trim);
         let (Some(kind), Some(precision), Some(lengths)) =
             (words.next(), words.next(), words.next())
         else {
             let reason = format!("{} is not like c2c:f32:256x128:batch=4:out", excerpt(text));
             return Err(Error::invalid("problem", reason));
         };
-        let builder =
-            Self::of_lengths(Transform::from_name(kind)?, numbers("lengths", lengths, TIMES)?);
+        let builder = Self::of_lengths(
+            Transform::from_name(kind)?,
+            numbers("lengths", &lengths.to_lowercase(), TIMES)?,
+        );
         let (precision, storage) = NumberType::precision(precision)?;
         let mut builder = builder.precision(precision).storage(storage);
         let mut seen = Vec::new();
         for word in words {
-            let field = set(&mut builder, word)?;
+            let field = match set_named(&mut builder, word)? {
+                Some(key) => key,
+                None => set(&mut builder, &word.to_lowercase())?.to_owned(),
+            };
             if seen.contains(&field) {
                 return Err(Error::invalid("problem", format!("{field} is given twice")));
             }
             seen.push(field);
         }
-        if let Some(loops) = builder.loops.as_ref().filter(|_| !seen.contains(&"batch")) {
+        if let Some(loops) = builder.loops.as_ref().filter(|_| !seen.contains(&"batch".into())) {
             builder.batch = loops.iter().fold(1, |batch, length| length.saturating_mul(batch));
         }
         builder.build()

@@ -3,12 +3,12 @@
 use super::builder::{ProblemBuilder, SideRequest};
 use super::text::{Named, join};
 use super::{
-    ArrayType, Direction, Layout, Placement, Precision, Problem, Storage, Transform, filters,
-    overlap, span,
+    ArrayType, Direction, Layout, Placement, Precision, Problem, Storage, Transform, broadcast,
+    filters, overlap, span, whole_lengths,
 };
 use crate::error::{Error, Result};
 
-const MAX_RANK: usize = 8;
+pub(super) const MAX_RANK: usize = 8;
 const MAX_LENGTH: u64 = 1 << 32;
 pub(super) const MAX_ELEMENTS: u64 = 1 << 40;
 
@@ -76,8 +76,17 @@ pub(super) fn request(request: &ProblemBuilder) -> Result<()> {
     options_fit_transform(request)?;
     filters::validate(request)?;
     let (input_type, output_type) = request.transform.default_types();
-    side_request(request, &request.input, input_type, &INPUT)?;
-    side_request(request, &request.output, output_type, &OUTPUT)?;
+    let [load, _, store] = request.expressions.parsed.each_ref().map(Option::is_some);
+    side_request(
+        request,
+        &request.input,
+        (input_type, load || input_type != ArrayType::Real),
+        &INPUT,
+    )?;
+    side_request(request, &request.output, (output_type, store), &OUTPUT)?;
+    require(!request.output.storage.is_integer(), OUTPUT.storage, || {
+        format!("{} is only for the input and for operands", request.output.storage.name())
+    })?;
     match request.transform {
         _ if !request.pads_real_rows() => Ok(()),
         Transform::C2r => {
@@ -132,10 +141,11 @@ fn loops(lengths: &[u64], batch: u64) -> Result<()> {
     })
 }
 
+/// If it `may_change`, a side may be real where the transform's is complex, or the reverse.
 fn side_request(
     request: &ProblemBuilder,
     side: &SideRequest,
-    default_type: ArrayType,
+    (default_type, may_change): (ArrayType, bool),
     fields: &Fields,
 ) -> Result<()> {
     let fitting: &[ArrayType] = match default_type {
@@ -144,10 +154,19 @@ fn side_request(
         _ => &[ArrayType::HermitianInterleaved, ArrayType::HermitianPlanar],
     };
     let array_type = side.array_type.unwrap_or(default_type);
-    require(fitting.contains(&array_type), fields.array_type, || {
-        let (kind, fitting) = (request.transform, join(fitting, " or "));
-        format!("the array type {array_type} does not fit this side of {kind}: use {fitting}")
-    })?;
+    let changed = if default_type == ArrayType::Real {
+        ArrayType::ComplexInterleaved
+    } else {
+        ArrayType::Real
+    };
+    require(
+        fitting.contains(&array_type) || (may_change && array_type == changed),
+        fields.array_type,
+        || {
+            let (kind, fitting) = (request.transform, join(fitting, " or "));
+            format!("the array type {array_type} does not fit this side of {kind}: use {fitting}")
+        },
+    )?;
     let rank = request.lengths.len();
     let strides = side.strides.as_ref().map_or(rank, Vec::len);
     require(strides == rank, fields.strides, || {
@@ -159,12 +178,17 @@ fn side_request(
         format!("there are {distances} distance(s) for {loops} loop(s)")
     })?;
     require(
-        side.storage == Storage::Full || request.precision == Precision::F32,
+        !matches!(side.storage, Storage::F16 | Storage::Bf16)
+            || request.precision == Precision::F32,
         fields.storage,
         || format!("{} is a storage of f32 problems, not of f64", side.storage.name()),
     )?;
     if let Some(given) = &side.extents {
-        extents(given, &array_type.whole_lengths(&request.transformed_lengths()), fields.extents)?;
+        extents(
+            given,
+            &whole_lengths(&request.transformed_lengths(), default_type.is_hermitian()),
+            fields.extents,
+        )?;
     }
     let offsets = side.offsets.as_ref().map_or(1, Vec::len);
     require((1..=2).contains(&offsets), fields.offsets, || {
@@ -211,15 +235,18 @@ fn can_be_halved(
     Ok(())
 }
 
-/// What must hold of the finished layouts.
-pub(super) fn layouts(request: &ProblemBuilder, problem: &Problem) -> Result<()> {
+/// What must hold of the finished layouts. Returns the axis and the loop of any rows that overlap.
+pub(super) fn layouts(
+    request: &ProblemBuilder,
+    problem: &Problem,
+) -> Result<Option<(usize, usize)>> {
     side_size(problem, &problem.input, &request.input, &INPUT)?;
     side_size(problem, &problem.output, &request.output, &OUTPUT)?;
     if problem.placement == Placement::InPlace {
         planes_agree(problem)?;
         require(problem.transform.is_fourier() || !problem.sides_clash(), "placement", || {
             format!(
-                "in place, both sides of {} need the same storage size, extents, strides, distances and offsets",
+                "in place, both sides of {} need the same type, storage size, extents, strides, distances and offsets",
                 problem.transform
             )
         })?;
@@ -229,11 +256,17 @@ pub(super) fn layouts(request: &ProblemBuilder, problem: &Problem) -> Result<()>
             past_the_buffer_limit,
         )?;
     }
-    is_disjoint(problem, &problem.output, &OUTPUT, "output elements overlap")?;
-    if problem.placement == Placement::InPlace {
-        is_disjoint(problem, &problem.input, &INPUT, "in place, input elements overlap")?;
+    let mut output = problem.dimensions(&problem.output);
+    request.output.dropped.iter().for_each(|dimension| output[*dimension].0 = 1);
+    if request.output.overlaps && overlap::overlaps(&output) {
+        return broadcast::overlapping_rows(problem, &output).map(Some);
     }
-    Ok(())
+    is_disjoint(&output, &problem.output, &OUTPUT, "output elements overlap")?;
+    if problem.placement == Placement::InPlace {
+        let input = problem.dimensions(&problem.input);
+        is_disjoint(&input, &problem.input, &INPUT, "in place, input elements overlap")?;
+    }
+    Ok(None)
 }
 
 pub(super) fn past_the_buffer_limit() -> String {
@@ -262,12 +295,11 @@ fn side_size(problem: &Problem, side: &Layout, given: &SideRequest, fields: &Fie
         .try_for_each(|(field, size)| require(size <= MAX_ELEMENTS, field, past_the_buffer_limit))
 }
 
-fn is_disjoint(problem: &Problem, side: &Layout, fields: &Fields, what: &str) -> Result<()> {
-    let axes = problem.dimensions(side);
-    require(!overlap::overlaps(&axes[..problem.lengths.len()]), fields.strides, || {
+fn is_disjoint(axes: &[(u64, u64)], side: &Layout, fields: &Fields, what: &str) -> Result<()> {
+    require(!overlap::overlaps(&axes[..side.strides.len()]), fields.strides, || {
         format!("{what} with strides {}", join(&side.strides, "x"))
     })?;
-    require(!overlap::overlaps(&axes), fields.distance, || {
+    require(!overlap::overlaps(axes), fields.distance, || {
         format!("{what} between transforms at distance {}", join(&side.distances, "x"))
     })
 }

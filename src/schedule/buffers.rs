@@ -100,7 +100,7 @@ impl Assigner<'_> {
     fn place(&self, at: usize, group: &Group, buffer: Buffer) -> Option<(Data, u64)> {
         let leaf = &self.draft.leaves[at];
         let (edge, outer_count) = (&leaf.pass.store, self.draft.outer_count);
-        let precision = leaf.pass.precision;
+        let (precision, own_format) = (leaf.pass.precision, edge.view.memory_format());
         let data = |format: Format| Data {
             buffer,
             owner: leaf.owner,
@@ -109,7 +109,7 @@ impl Assigner<'_> {
         };
         if at + 1 == self.draft.leaves.len() {
             let result =
-                Data { stride_bytes: edge.view.stride_bytes(precision), ..data(edge.view.format) };
+                Data { stride_bytes: edge.view.stride_bytes(precision), ..data(own_format) };
             return (buffer == Buffer::Output).then_some((result, 0));
         }
         let elements =
@@ -119,11 +119,8 @@ impl Assigner<'_> {
                 return None;
             }
             Buffer::Work(part) => {
-                let format = if edge.view.format == Format::Planar {
-                    Format::Interleaved
-                } else {
-                    edge.view.format
-                };
+                let format =
+                    if own_format == Format::Planar { Format::Interleaved } else { own_format };
                 let ring = || group.ring().filter(|_| at == group.first);
                 let elements = match part {
                     RING => ring().map(|ring| {
@@ -159,8 +156,10 @@ impl Assigner<'_> {
             ArrayType::ComplexPlanar | ArrayType::HermitianPlanar => Format::Planar,
             ArrayType::ComplexInterleaved | ArrayType::HermitianInterleaved => Format::Interleaved,
         };
-        let counts_reals = edge.view.format == Format::RealPairs || edge.view.is_reflected();
-        let counts_alike = (format == Format::RealPairs) == counts_reals;
+        let counts_reals = matches!(own_format, Format::RealPairs | Format::Real)
+            || (edge.view.is_reflected() && !own_format.is_complex());
+        let counts_alike =
+            if format == Format::RealPairs { counts_reals } else { own_format.is_complex() };
         let fits = || {
             counts_alike
                 && dense_elements(self.problem, layout).is_some_and(|room| elements <= room)
@@ -171,7 +170,11 @@ impl Assigner<'_> {
     /// Whether each tile would overwrite only what it has read itself.
     fn can_overwrite(&self, pass: &Pass, from: Data, to: Data) -> bool {
         let (load_unit, store_unit) = (from.stride_bytes, to.stride_bytes);
-        if pass.load.view.is_reflected() != pass.store.view.is_reflected() {
+        let (load, store) = (&pass.load.view, &pass.store.view);
+        if load.is_reflected() != store.is_reflected()
+            || !load.is_one_to_one()
+            || !store.is_one_to_one()
+        {
             return false;
         }
         // Whatever a reflection takes for a point, it stays on its line of the array.
@@ -195,6 +198,7 @@ impl Assigner<'_> {
         // In-place real data gives each row room for both of its forms.
         let callers_rows = self.problem.kind != Kind::C2c
             && pass.rank > 0
+            && !self.problem.changes_types()
             && [from, to].iter().all(|data| self.is_callers_layout(*data))
             && (pass.load.view.strides[0], pass.store.view.strides[0]) == (1, 1);
         (usize::from(callers_rows)..pass.lengths.len()).all(agrees)
@@ -339,9 +343,11 @@ pub(super) fn assign(
         }
         for (pass, ends) in group.passes.iter_mut().zip(data[group.first..].windows(2)) {
             for (edge, data) in [&mut pass.load, &mut pass.store].into_iter().zip(ends) {
-                // Each pass has its own view of a reflected array.
-                edge.view.format =
-                    if edge.view.is_reflected() { edge.view.format } else { data.format };
+                // Only complex data has a format to choose. Each pass has its own view of reals.
+                let view = &mut edge.view;
+                if view.format.is_complex() && view.memory_format().is_complex() {
+                    view.format = data.format;
+                }
             }
         }
     }

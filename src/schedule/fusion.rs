@@ -3,13 +3,17 @@
 use crate::error::{Error, Result};
 use crate::problem::Kind;
 use crate::recipe::Node;
-use crate::schemes::{Fuse, Rotation, Scheme, Subproblem};
+use crate::schemes::{End, Fuse, Rotation, Scheme, Subproblem};
 
 /// The transform that the move at `at` would join.
 pub(crate) fn neighbour(steps: &[Subproblem], at: usize, fuse: Fuse) -> Option<usize> {
+    let works = |end: &End| end.edge.view.formula.is_some() || !end.edge.view.is_one_to_one();
     let neighbour = match fuse {
         Fuse::Off => None,
-        _ if steps[at].only == Some(Scheme::BufferCopy) => None,
+        _ if matches!(steps[at].only, Some(Scheme::BufferCopy | Scheme::Sum)) => None,
+        // Fusing drops the near view, which must then do no work.
+        Fuse::Previous if works(&steps[at].load) => None,
+        Fuse::Next if works(&steps[at].store) => None,
         Fuse::Previous => at.checked_sub(1),
         Fuse::Next => Some(at + 1),
     };
@@ -38,6 +42,11 @@ pub(crate) fn fuse(steps: &[Subproblem], fuses: &[Fuse]) -> Result<Vec<Option<Su
             Fuse::Previous | Fuse::Off => (&mut host.store, &moved.store, &moved.load),
         };
         let inner = std::mem::replace(own, far.clone());
+        if moved.only == Some(Scheme::Map) {
+            // It runs over the stored elements, and leaves their places to the transform.
+            own.edge.view.crops.clone_from(&inner.edge.view.crops);
+            own.edge.view.images.clone_from(&inner.edge.view.images);
+        }
         own.edge.append(near.edge.clone().reversed());
         own.edge.append(inner.edge);
     }
@@ -55,6 +64,7 @@ pub(super) fn name(steps: &[Subproblem], nodes: &[Node], at: usize) -> Option<&'
         (Scheme::RealStep, ..) => "STOCKHAM_R2C",
         (Scheme::Copy, Fuse::Next, _) => "WIDEN",
         (Scheme::Copy, ..) => "NARROW",
+        (Scheme::Map, ..) => "MAP",
         (Scheme::Multiply, ..) => "MULTIPLY",
         (_, Fuse::Next, Kind::C2r) => "TRANSPOSE_C2R",
         (_, Fuse::Next, _) => "TR",

@@ -17,7 +17,7 @@ pub(crate) fn arrange(pass: &mut Pass, fixed: usize) -> Result<()> {
     };
     let mut order: Vec<_> = (0..pass.lengths.len()).collect();
     order[pass.rank..end].sort_by_key(|&dimension| {
-        (mirrored(dimension).unwrap_or(u64::MAX), leading.view.strides[dimension])
+        (mirrored(dimension).unwrap_or(u64::MAX), leading.view.spacing(dimension))
     });
     pass.reorder(&order);
     let mut lengths = std::mem::take(&mut pass.lengths);

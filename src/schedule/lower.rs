@@ -45,7 +45,12 @@ impl Draft {
                 return Err(Error::Unsupported("a callback on planar data".into()));
             }
             if callback.is_some() && layout.storage != Storage::Full {
-                return Err(Error::Unsupported("a callback on f16 or bf16 data".into()));
+                return Err(Error::Unsupported("a callback on data of 8 or 16 bits".into()));
+            }
+            if callback.is_some() && (problem.has_expressions() || problem.changes_types()) {
+                return Err(Error::Unsupported(
+                    "a callback beside expressions or real data for c2c".into(),
+                ));
             }
         }
         let (mut subproblem, outer_count) = Subproblem::of(problem, options);

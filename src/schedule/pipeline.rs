@@ -96,7 +96,7 @@ fn common_loop(passes: &[Pass], in_first: usize, taken: usize) -> Option<Vec<usi
             .any(|it| it.spans(dimension))
             || [&pass.load, &pass.store]
                 .iter()
-                .any(|edge| edge.mirrors_along(dimension) || edge.view.is_cropped_along(dimension))
+                .any(|edge| edge.mirrors_along(dimension) || edge.view.reaches_along(dimension))
     };
     (!passes.iter().zip(&dimensions).any(reaches_across)).then_some(dimensions)
 }
@@ -114,9 +114,9 @@ fn gather_item_loops(passes: &mut [Pass]) -> usize {
             continue;
         };
         let is_fastest = |(pass, dimension): (&Pass, &usize)| {
-            [&pass.load, &pass.store]
-                .iter()
-                .any(|edge| edge.view.strides.iter().min() == Some(&edge.view.strides[*dimension]))
+            [&pass.load, &pass.store].iter().any(|edge| {
+                edge.view.spacings().into_iter().min() == Some(edge.view.spacing(*dimension))
+            })
         };
         let length = passes[0].lengths[dimensions[0]];
         let wide_enough =
@@ -185,7 +185,7 @@ impl Group {
             .iter()
             .map(|crop| (crop.extent - 1) * crop.axis.step(&edge.view.strides));
         let last: u64 = reaches.chain(crops).sum();
-        self.item_strides(edge).min().filter(|pitch| last < *pitch)
+        self.item_strides(edge).min().filter(|pitch| last < *pitch && edge.view.is_one_to_one())
     }
 
     /// A ring that could hold the data between two pipelined passes. It has as many slots again as

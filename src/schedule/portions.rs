@@ -53,7 +53,7 @@ fn allowance(problem: &Problem, options: &PlanOptions, draft: &Draft) -> Option<
     // A callback is told where an element is from the start of its buffer.
     let has_callback = options.load_callback.is_some() || options.store_callback.is_some();
     let spectrum_bytes = filters.elements() / filters.count() * problem.precision().complex_bytes();
-    (is_plain_batch && !has_callback && !stores_padding(draft))
+    (is_plain_batch && !has_callback && !problem.has_expressions() && !stores_padding(draft))
         .then(|| spectrum_bytes.saturating_mul(problem.batch()).saturating_add(SPARE_WORK_BYTES))
 }
 

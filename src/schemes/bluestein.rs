@@ -5,7 +5,7 @@ use super::{Choices, Definition, End, Scheme, Subproblem};
 use crate::problem::{Kind, Precision};
 use fftune_kernels::chirp::ChirpFilter;
 use fftune_kernels::numbers::{largest_prime_factor, smooth_numbers};
-use fftune_kernels::pass::{Filter, Form, Format, Map, Mirror, Operand};
+use fftune_kernels::pass::{Filter, Form, Format, Map, Mirror, Operand, Product};
 use fftune_kernels::radices;
 use fftune_kernels::spec::MAX_DIRECT_RADIX;
 use fftune_kernels::table::Table;
@@ -119,7 +119,9 @@ fn steps(subproblem: &Subproblem, choices: &Choices) -> Vec<Subproblem> {
     // A convolution leaves the conjugate of its result.
     let (store, filter) = match subproblem.convolution.take() {
         Some(Filter::Given(mut spectra)) => {
-            spectra.entries.is_conjugated ^= true;
+            if let Product::Times(entries) = &mut spectra.product {
+                entries.is_conjugated ^= true;
+            }
             let store = chirped(&subproblem.store, chirp.inputs);
             (store, Filter::BetweenChirps { chirp, position, spectra })
         }
@@ -141,8 +143,10 @@ pub(super) const SCHEME: Definition = Definition { choices, steps, has_pitch: fa
 
 /// With the caller's filter. The chirp that ends the way there cancels the one that starts the way back.
 pub(super) const CONVOLUTION: Definition = Definition {
-    // The mirror image of a point of real pairs is in no one other butterfly.
+    // The mirror image of a point of real pairs is in no one other butterfly. And the chirps
+    // cancel only around a product.
     choices: |subproblem| match subproblem.filter_form() {
+        _ if subproblem.spectrum_formula().is_some() => Vec::new(),
         Some(Form::Whole | Form::Unfolded) => choices(subproblem),
         _ => Vec::new(),
     },

@@ -33,6 +33,7 @@ impl<'a> Chain<'a> {
             store: to,
             convolution: None,
             cosine: None,
+            around: None,
             mixing_side: None,
             only: None,
             within_bluestein: self.subproblem.within_bluestein,

@@ -32,7 +32,8 @@ pub enum OtherAxes {
 /// What a node decides, apart from its children and its kernel. `None` is a hole, or does not apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Choices {
-    /// The length of the first transforms; for `ND_RC`, `CONV_RC` and `COSINE`, the number of their axes.
+    /// The length of the first transforms; for `ND_RC`, `CONV_RC` and `COSINE`, the number of their axes;
+    /// for `EXPRESSIONS`, that of the partial sums.
     pub split: Option<u64>,
     /// The length of Bluestein's convolution.
     pub padded: Option<u64>,

@@ -50,6 +50,17 @@ pub(super) const PARTIAL: Definition = Definition {
 
 fn plain_steps(subproblem: &Subproblem, _: &Choices) -> Vec<Subproblem> {
     let axes = &subproblem.axes;
+    if let Some(formula) = subproblem.spectrum_formula() {
+        let spectrum = subproblem.temporary_in_kind(axes);
+        let mut result = spectrum.clone();
+        result.edge.view.formula = Some(formula.clone());
+        return Chain::new(subproblem)
+            .transform(axes, spectrum)
+            .carry(Scheme::Map, result)
+            .reading(|end| end.mapped(Map::Conjugate))
+            .transform_back(axes, subproblem.store.clone())
+            .steps();
+    }
     // Bluestein's ends are temporaries already.
     let spectrum = match subproblem.filter_form() {
         Some(_) => subproblem.like_result(axes),
@@ -70,7 +81,9 @@ fn plain_steps(subproblem: &Subproblem, _: &Choices) -> Vec<Subproblem> {
 pub(super) const PLAIN: Definition = Definition {
     choices: |subproblem| {
         let is_plain_product = subproblem.convolution.iter().all(|it| it.as_operand().is_some());
-        plainly(is_plain_product && subproblem.axes.len() == 1)
+        let has_whole_formula = subproblem.spectrum_formula().is_some()
+            && subproblem.filter_form() == Some(Form::Whole);
+        plainly(has_whole_formula || (is_plain_product && subproblem.axes.len() == 1))
     },
     has_pitch: false,
     steps: plain_steps,

@@ -6,7 +6,7 @@
 
 use super::reflections::Reduction;
 use super::{Choices, Definition, End, MOST_AXES, Scheme, Subproblem, split_of};
-use crate::problem::{Kind, Problem, Storage, Transform};
+use crate::problem::{Kind, Problem, Transform};
 use fftune_kernels::pass::{Crop, Format, Mirror, Reflection, Side, View};
 use std::ops::Range;
 use std::sync::Arc;
@@ -37,25 +37,20 @@ fn take_all_crops(subproblem: &Subproblem, end: &mut End) -> Vec<Crop> {
 /// has room for the lengths that `between` has.
 fn layout_between(between: &Subproblem, result_has_room: bool) -> End {
     let result = &between.store;
-    if result_has_room && result.edge.view.storage == Storage::Full {
+    if result_has_room && result.edge.view.holds_its_values() {
         let View { strides, outer_stride, .. } = result.edge.view.clone();
         let edge = View::plain(Format::Real, strides, outer_stride).into();
         return End { edge, ..result.clone() };
     }
     let mut order: Vec<_> = (0..between.lengths.len()).collect();
-    order.sort_by_key(|dimension| result.edge.view.strides[*dimension]);
-    let (mut strides, mut span) = (vec![0; order.len()], 1);
-    for dimension in order {
-        strides[dimension] = span;
-        span *= between.lengths[dimension];
-    }
-    End::temporary(Format::Real, strides, span)
+    order.sort_by_key(|dimension| result.edge.view.spacing(*dimension));
+    End::packed(Format::Real, &between.lengths, &order)
 }
 
 /// Lets a Fourier transform along `axis` see an end through a reflection.
 fn reflect(end: &mut End, axis: usize, crop: &Crop, reflection: Reflection) {
     if !reflection.is_real {
-        end.edge.view.format = Format::SpacedPairs { gap: 0 };
+        end.edge.view.pair(|_| 0);
     }
     let crop = Crop { reflection: Some(Arc::new(reflection)), ..crop.clone() };
     *end = end.clone().through(&[(axis, crop)]);

@@ -1,7 +1,7 @@
 //! Where a subproblem's data comes from, or goes to.
 
 use super::Rotation;
-use fftune_kernels::pass::{Bound, Crop, Edge, Format, Map, Mirror, Storage, View};
+use fftune_kernels::pass::{Bound, Crop, Edge, Format, Map, Mirror, View};
 
 /// Whose layout some data has, which decides the buffers that can hold it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,16 @@ impl End {
         Self { edge, owner: LayoutOwner::Temporary, span, rotation: None }
     }
 
+    /// One with no gaps, whose dimensions are in this order from the fastest on.
+    pub fn packed(format: Format, lengths: &[u64], order: &[usize]) -> Self {
+        let (mut strides, mut span) = (vec![0; lengths.len()], 1);
+        for &dimension in order {
+            strides[dimension] = span;
+            span *= lengths[dimension];
+        }
+        Self::temporary(format, strides, span)
+    }
+
     /// With a map between the transform and the work that it has.
     pub fn mapped(mut self, map: Map) -> Self {
         self.edge.at_tile.maps.push(map);
@@ -59,7 +69,9 @@ impl End {
 
     /// The same memory, with no work on the way.
     pub fn bare(&self) -> Self {
-        Self { edge: self.edge.view.clone().into(), rotation: None, ..*self }
+        let view = &self.edge.view;
+        let view = View { format: view.memory_format(), formula: None, ..view.clone() };
+        Self { edge: view.into(), rotation: None, ..*self }
     }
 
     pub fn rotated(self, rotation: Rotation) -> Self {
@@ -80,7 +92,7 @@ impl End {
             matches!(view.format, Format::Interleaved | Format::Planar | Format::RealPairs)
                 && matches!(mirror, None | Some(Mirror::Pairs { .. } | Mirror::Split { .. }))
                 && self.edge.bounds().next().is_none()
-                && view.storage == Storage::Full
+                && view.holds_its_values()
                 && view.crops.iter().all(|crop| crop.extent == crop.axis.length)
                 && !view.is_reflected();
         let is_free = !matches!(self.owner, LayoutOwner::ProtectedInput | LayoutOwner::Clashing);
@@ -91,11 +103,13 @@ impl End {
 
     /// Sees each two reals along `axis` as one complex number.
     pub fn paired(mut self, axis: usize) -> Self {
-        self.edge.view.format = match self.edge.view.strides[axis] {
-            1 => Format::RealPairs,
-            gap => Format::SpacedPairs { gap },
-        };
-        self.edge.view.strides[axis] *= 2;
+        let view = &mut self.edge.view;
+        view.pair(|strides| strides[axis]);
+        if view.strides[axis] == 1 {
+            view.format = Format::RealPairs;
+        }
+        let operands = view.formula.iter_mut().flat_map(|formula| &mut formula.operands);
+        operands.map(|it| &mut it.strides).chain([&mut view.strides]).for_each(|it| it[axis] *= 2);
         for crop in self.edge.view.crops.iter_mut().filter(|crop| crop.axis.spans(axis)) {
             crop.axis.position[axis] *= 2;
             crop.counts_pairs = true;
@@ -113,7 +127,7 @@ impl End {
         work.at_tile.maps.retain(|map| !matches!(map, Map::RealAt { .. }));
         let mut needs_positions = false;
         work.map_weights(&mut |it| needs_positions |= it.get(dimension).is_some_and(|it| *it > 0));
-        if needs_positions {
+        if needs_positions || self.edge.view.mixes_along(dimension) {
             return None;
         }
         let crop = self.edge.view.crops.remove(at);

@@ -8,6 +8,7 @@ mod convolution;
 mod convolution_axes;
 mod cosine;
 mod end;
+mod expressions;
 mod long;
 mod partial;
 mod real_convolution;
@@ -148,6 +149,8 @@ schemes! {
     VolumeTransposed = "3D_RTRT", Fourier, transposed::VOLUME;
     /// Three times: transpose, rows.
     VolumeTransposeFirst = "3D_TRTRTR", Fourier, rotations::TRANSPOSE_FIRST;
+    /// `split`, the count of partial sums; the load's expression, a transform, the store's, and any sums.
+    Expressions = "EXPRESSIONS", Expressions, expressions::SCHEME;
     /// A hole, which rules and the model fill.
     Any = "_", Fourier, NEVER_CHOSEN;
     /// A leaf that reorders data; `fuse`.
@@ -160,6 +163,10 @@ schemes! {
     BufferCopy = "BUFFER_COPY", Fourier, NEVER_CHOSEN;
     /// A leaf that multiplies by Bluestein's chirp or its spectrum; `fuse`.
     Multiply = "MULTIPLY", Fourier, NEVER_CHOSEN;
+    /// A leaf that applies an expression, and may begin a sum; `fuse`.
+    Map = "MAP", Fourier, NEVER_CHOSEN;
+    /// A leaf that adds up partial sums or rows that overlap, and cannot be fused.
+    Sum = "SUM", Fourier, NEVER_CHOSEN;
 }
 
 impl Scheme {

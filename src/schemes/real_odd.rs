@@ -4,7 +4,7 @@ use super::chain::Chain;
 use super::long::even_splits;
 use super::{Choices, Definition, End, Subproblem, plainly, split_of};
 use crate::problem::Kind;
-use fftune_kernels::pass::{Axis, Crop, Format, Mirror, RowPairs};
+use fftune_kernels::pass::{Axis, Crop, Mirror, RowPairs};
 
 /// With fewer, the pairs would be no loop, or save only a third.
 pub(super) const FEWEST_ROWS: u64 = 4;
@@ -39,7 +39,7 @@ pub(super) fn pairing_axis(subproblem: &Subproblem) -> Option<usize> {
 fn with_paired_rows(mut real: End, rows: Axis) -> End {
     let pairs = rows.length.div_ceil(2);
     let view = &mut real.edge.view;
-    view.format = Format::SpacedPairs { gap: pairs * rows.step(&view.strides) };
+    view.pair(|strides| pairs * rows.step(strides));
     if rows.length % 2 == 1 {
         // A crop counts the second real of a pair at the next position, so it hides the last one.
         let crop = Crop::new(Axis { length: pairs + 1, ..rows }, 0, pairs);

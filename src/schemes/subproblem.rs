@@ -4,8 +4,9 @@ use super::Rotation;
 use super::Scheme;
 use super::cosine::Cosine;
 use super::end::{End, LayoutOwner};
+use super::expressions::Around;
 use crate::problem::{Kind, Named, Precision};
-use fftune_kernels::pass::{Axis, Filter, Form, Format, Map, Side, Weights};
+use fftune_kernels::pass::{Axis, Filter, Form, Format, Formula, Map, Side, Weights};
 use std::fmt;
 
 /// Forward transforms along some dimensions of a box; with no axes, only a move.
@@ -27,6 +28,8 @@ pub(crate) struct Subproblem {
     pub convolution: Option<Filter>,
     /// Takes the place of the Fourier transform. Both ends are then real.
     pub cosine: Option<Cosine>,
+    /// At the root, until a scheme has given the expressions and sums their own steps.
+    pub around: Option<Around>,
     /// As [`Pass::mixing_side`](fftune_kernels::pass::Pass).
     pub mixing_side: Option<Side>,
     /// Set where the parent allows only one scheme; for a move, the kind of leaf that it is.
@@ -40,11 +43,13 @@ pub(crate) enum Purpose {
     Fourier,
     Convolution,
     Cosine,
+    Expressions,
 }
 
 impl Subproblem {
     pub fn purpose(&self) -> Purpose {
         match (&self.convolution, self.cosine) {
+            _ if self.around.is_some() => Purpose::Expressions,
             (Some(_), _) => Purpose::Convolution,
             (_, Some(_)) => Purpose::Cosine,
             _ => Purpose::Fourier,
@@ -54,6 +59,11 @@ impl Subproblem {
     /// For a convolution with the caller's filters, how its points relate to their entries.
     pub fn filter_form(&self) -> Option<Form> {
         Some(self.convolution.as_ref()?.given()?.form)
+    }
+
+    /// What a convolution has in place of a product.
+    pub fn spectrum_formula(&self) -> Option<&Formula> {
+        self.convolution.as_ref()?.given()?.formula()
     }
 
     pub fn is_move(&self) -> bool {
@@ -150,7 +160,7 @@ impl Subproblem {
         let lengths = self.complex_lengths();
         let mut others: Vec<_> =
             (0..lengths.len()).filter(|dimension| !order.contains(dimension)).collect();
-        others.sort_by_key(|dimension| self.store.edge.view.strides[*dimension]);
+        others.sort_by_key(|dimension| self.store.edge.view.spacing(*dimension));
         let mut strides = vec![0; lengths.len()];
         let (mut span, mut pitch) = (1, pitch);
         for &dimension in order.iter().chain(&others) {
@@ -162,7 +172,7 @@ impl Subproblem {
 
     /// As [`Subproblem::temporary`], but where the subproblem is about columns, so is the temporary.
     pub fn temporary_in_kind(&self, order: &[usize]) -> End {
-        let strides = &self.load.edge.view.strides;
+        let strides = self.load.edge.view.spacings();
         let is_inner = |dimension: &usize| {
             self.lengths[*dimension] > 1
                 && order.iter().all(|axis| strides[*dimension] < strides[*axis])
@@ -201,6 +211,7 @@ impl fmt::Display for Subproblem {
             (Purpose::Fourier, kind) => kind.name(),
             (Purpose::Convolution, Kind::C2c) => "convolution",
             (Purpose::Convolution, _) => "real convolution",
+            (Purpose::Expressions, _) => "a transform with expressions or a sum",
             (Purpose::Cosine, _) => "cosine or sine transform",
         };
         match self.only {

@@ -215,7 +215,8 @@ pub(super) fn floor_us(picker: &Picker, subproblem: &Subproblem) -> f64 {
     let points =
         lengths.iter().map(|length| *length as f64).product::<f64>() * picker.outer_count as f64;
     let is_halved = subproblem.kind != Kind::C2c || load.is_halved() || store.is_halved();
-    let held = load.edge.view.held_share() + store.edge.view.held_share();
+    let held =
+        [load, store].map(|end| end.edge.view.held_share(subproblem.precision)).iter().sum::<f64>();
     let bytes = points
         * subproblem.precision.complex_bytes() as f64
         * held

@@ -135,9 +135,10 @@ impl Enumerator<'_> {
                 .or(by_rules[at].clone())
                 .unwrap_or_else(|| possible_fuses(&steps, at))
         };
-        // Unfusing cures one failure alone: a real step that has no place in its neighbour.
-        let has_real_step = steps.iter().any(|step| step.only == Some(Scheme::RealStep));
-        let lists_all = limits.breadth.is_some() && (limits.is_root || has_real_step);
+        // Unfusing cures few failures: a real step that has no place in its neighbour, and an
+        // expression whose neighbour would work in place between unlike layouts.
+        let has = |leaf: Scheme| steps.iter().any(|step| step.only == Some(leaf));
+        let lists_all = limits.breadth.is_some() && (limits.is_root || has(Scheme::RealStep));
         let mut legal = false;
         for pattern in fusion_patterns(&steps, allowed) {
             // Only the first pattern goes with more than the best children, or the list would explode.
@@ -152,7 +153,7 @@ impl Enumerator<'_> {
                     .map(|tree| Outline { used_rules: tree.used_rules || used_rules, ..tree })
                     .collect()
             }));
-            if !lists_all && (legal || !has_real_step) {
+            if !lists_all && (legal || !(has(Scheme::RealStep) || has(Scheme::Map))) {
                 break;
             }
         }
@@ -168,7 +169,11 @@ impl Enumerator<'_> {
         pattern: &[Fuse],
         limits: TreeLimits,
     ) -> Result<Vec<Outline>> {
-        let limits = limits.for_children(steps.iter().filter(|step| !step.is_move()).count());
+        let limits = match node.scheme {
+            // Its transform is searched as it would be alone.
+            Scheme::Expressions => limits,
+            _ => limits.for_children(steps.iter().filter(|step| !step.is_move()).count()),
+        };
         let mut options = Vec::new();
         for (at, step) in fusion::fuse(steps, pattern)?.into_iter().enumerate() {
             options.push(match step {

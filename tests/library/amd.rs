@@ -6,7 +6,7 @@ use fftune::Database;
 use fftune::internal::devices::DeviceDescription;
 use fftune::internal::recipes::PlanOptions;
 use fftune::internal::search::{Candidate, choose};
-use fftune_kernels::ir::{Expression, Kernel, Operator, Statement, Type};
+use fftune_kernels::ir::{Computation, Kernel, Operator, Statement, Type};
 use fftune_kernels::print::{Dialect, source};
 
 fn gfx90a() -> DeviceDescription {
@@ -74,7 +74,7 @@ fn tiles_are_found_in_32_bits_unless_there_are_too_many() {
     let divides_in_64_bits = |batch: u64| {
         let kernel = kernel(&gfx90a(), &format!("c2c:f32:30x7:batch={batch}"), "2D_RC");
         kernel.body.iter().any(|statement| {
-            matches!(statement, Statement::Define(value, Expression::Binary(Operator::Divide, ..))
+            matches!(statement, Statement::Define(value, Computation::Binary(Operator::Divide, ..))
                 if kernel.types[value.0 as usize] == Type::U64)
         })
     };

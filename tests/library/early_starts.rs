@@ -80,7 +80,12 @@ impl Chain<'_> {
                     for launch in 0..plan.schedule().launches.len() {
                         // SAFETY: every problem fits in these buffers.
                         unsafe {
-                            plan.enqueue_part(Some(launch), &pointers, filters.as_slice(), stream)
+                            plan.enqueue_part(
+                                Some(launch),
+                                &pointers,
+                                filters.map(fftune::RawArgument::Array).as_slice(),
+                                stream,
+                            )
                         }?;
                         after()?;
                     }

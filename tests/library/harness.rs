@@ -1,18 +1,19 @@
 //! Runs a plan on random data, among junk, and holds it to every promise.
 
-use crate::reference;
+use crate::{formulas, reference};
 use bytemuck::pod_read_unaligned;
 use fftune::internal::devices::DeviceDescription;
 use fftune::internal::methods::{DeviceInternals, PlanInternals};
 use fftune::internal::recipes::PlanOptions;
 use fftune::internal::search::{Candidate, Effort, NoAdvice, SearchSpace};
 use fftune::{
-    ArrayType, Buffer, Device, Layout, Placement, Plan, Pointers, Precision, Problem, Storage,
-    Stream, Transform, bf16, f16,
+    ArrayType, Buffer, Device, Layout, Placement, Plan, Pointers, Precision, Problem, RawArgument,
+    Storage, Stream, Transform, bf16, f16,
 };
 use num_complex::Complex64;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -52,12 +53,8 @@ struct Side {
 
 impl Side {
     fn new(problem: &Problem, layout: &Layout, extents: &[u64]) -> Self {
-        let lengths = extents.iter().chain(problem.loops());
-        let dimensions = lengths.zip(layout.strides().iter().chain(layout.distances()));
-        let indices = dimensions.fold(vec![0], |faster, (length, stride)| {
-            let moved = |step| faster.iter().map(move |index| index + step * stride);
-            (0..*length).flat_map(moved).collect()
-        });
+        let indices =
+            formulas::indices(problem, extents, &[layout.strides(), layout.distances()].concat());
         let size = layout.storage().real_bytes(problem.precision()) as usize;
         let at = |plane: usize, index: u64| (layout.offsets()[plane] + index) as usize;
         let real = |plane: usize, at: usize| (plane, at * size..(at + 1) * size);
@@ -72,12 +69,24 @@ impl Side {
         Self { number_type: (problem.precision(), layout.storage()), places }
     }
 
-    fn fill(&self, planes: &mut Planes, mut next: impl FnMut() -> f32) {
+    /// One after the other.
+    fn packed(number_type: (Precision, Storage), count: u64, is_real: bool) -> (Self, usize) {
+        let (size, parts) =
+            (number_type.1.real_bytes(number_type.0) as usize, 2 - usize::from(is_real));
+        let real = |at: usize| (0, at * size..(at + 1) * size);
+        let places =
+            (0..count as usize).map(|at| (parts * at..parts * (at + 1)).map(real).collect());
+        (Self { number_type, places: places.collect() }, count as usize * parts * size)
+    }
+
+    fn fill(&self, planes: &mut Planes, random: &mut StdRng) {
         for (plane, bytes) in self.places.iter().flatten() {
+            let next = random.random_range(-1.0f32..1.0);
             planes[*plane][bytes.clone()].copy_from_slice(&match self.number_type {
-                (_, Storage::F16) => f16::from_f32(next()).to_ne_bytes().into(),
-                (_, Storage::Bf16) => bf16::from_f32(next()).to_ne_bytes().into(),
-                (precision, _) => encode(&[next().into()], precision),
+                (_, Storage::F16) => f16::from_f32(next).to_ne_bytes().into(),
+                (_, Storage::Bf16) => bf16::from_f32(next).to_ne_bytes().into(),
+                (precision, Storage::Full) => encode(&[next.into()], precision),
+                _ => Vec::from_iter(bytes.clone().map(|_| random.random::<u8>())),
             });
         }
     }
@@ -88,6 +97,10 @@ impl Side {
             match self.number_type {
                 (_, Storage::F16) => pod_read_unaligned::<f16>(bytes).into(),
                 (_, Storage::Bf16) => pod_read_unaligned::<bf16>(bytes).into(),
+                (_, Storage::I8) => pod_read_unaligned::<i8>(bytes).into(),
+                (_, Storage::U8) => bytes[0].into(),
+                (_, Storage::I16) => pod_read_unaligned::<i16>(bytes).into(),
+                (_, Storage::U16) => pod_read_unaligned::<u16>(bytes).into(),
                 (Precision::F32, _) => pod_read_unaligned::<f32>(bytes).into(),
                 (Precision::F64, _) => pod_read_unaligned::<f64>(bytes),
             }
@@ -95,6 +108,16 @@ impl Side {
         let element =
             |parts: &Vec<_>| Complex64::new(part(&parts[0]), parts.get(1).map_or(0.0, part));
         self.places.iter().map(element).collect()
+    }
+
+    /// Gives each element the sum of all the values that share its place.
+    fn added_up(&self, values: &[Complex64]) -> Vec<Complex64> {
+        let mut sums = HashMap::<_, Complex64>::new();
+        self.places
+            .iter()
+            .zip(values)
+            .for_each(|(at, value)| *sums.entry(at).or_default() += value);
+        self.places.iter().map(|at| sums[at]).collect()
     }
 
     fn erase(&self, planes: &mut Planes) {
@@ -111,18 +134,30 @@ pub fn encode(values: &[f64], precision: Precision) -> Vec<u8> {
     }
 }
 
-/// Random entries for a problem's filters, if it has any, and their bytes.
-fn random_filters(problem: &Problem, random: &mut StdRng) -> (Vec<Complex64>, Vec<u8>) {
-    let Some(filters) = problem.filters() else { return Default::default() };
-    let parts = if filters.is_real() { 1 } else { 2 };
-    let reals = (0..filters.elements() as usize * parts).map(|_| random.random_range(-1.0f32..1.0));
-    let reals: Vec<_> = reals.map(f64::from).collect();
-    let entry = |parts: &[f64]| Complex64::new(parts[0], parts.get(1).copied().unwrap_or(0.0));
-    (reals.chunks(parts).map(entry).collect(), encode(&reals, problem.precision()))
+/// Random data for the filters or an operand.
+struct Given {
+    values: Vec<Complex64>,
+    /// `None` for a number.
+    bytes: Option<Vec<u8>>,
+}
+
+/// For the filters if there are any, and then for each operand.
+fn random_arguments(problem: &Problem, random: &mut StdRng) -> Vec<Given> {
+    let filters = problem.filters().map(|it| (Storage::Full, it.elements(), it.is_real(), false));
+    let operands = problem.operands().iter();
+    let operands =
+        operands.map(|(_, it)| (it.stored_as(), it.elements(), it.is_real(), it.is_number()));
+    let draw = |(storage, count, is_real, is_number): (_, _, _, bool)| {
+        let (side, bytes) = Side::packed((problem.precision(), storage), count, is_real);
+        let mut planes = [vec![0; bytes], Vec::new()];
+        side.fill(&mut planes, random);
+        Given { values: side.gather(&planes), bytes: (!is_number).then(|| planes[0].clone()) }
+    };
+    filters.into_iter().chain(operands).map(draw).collect()
 }
 
 /// Runs a plan, and returns its input and output arrays as they are afterwards.
-fn run(plan: &Plan, input: &Planes, filters: &[u8]) -> fftune::Result<[Planes; 2]> {
+fn run(plan: &Plan, input: &Planes, given: &[Given]) -> fftune::Result<[Planes; 2]> {
     let (device, problem) = (plan.device(), plan.problem());
     let canaries = |bytes: u64| device.upload(&vec![CANARY; bytes as usize]);
     let input = [device.upload(&input[0])?, device.upload(&input[1])?];
@@ -132,15 +167,59 @@ fn run(plan: &Plan, input: &Planes, filters: &[u8]) -> fftune::Result<[Planes; 2
     let mut pointers = Pointers::new(0, 0, work.pointer());
     [pointers.input, pointers.output] =
         [&input, output].map(|side| side.each_ref().map(Buffer::pointer));
-    let (filters, stream) = (device.upload(filters)?, Stream::default_of(device));
-    // SAFETY: the buffers have the sizes that the problem states, and outlive the wait in `to_vec`.
-    unsafe {
-        match problem.filters() {
-            Some(_) => plan.convolve_raw(&pointers, filters.pointer(), &stream)?,
-            None => plan.execute_raw(&pointers, &stream)?,
-        }
+    let upload = |given: &Given| given.bytes.as_ref().map(|bytes| device.upload(bytes)).transpose();
+    let arrays = given.iter().map(upload).collect::<fftune::Result<Vec<_>>>()?;
+    let argument = |(array, given): (&Option<Buffer<u8>>, &Given)| match array {
+        Some(array) => RawArgument::Array(array.pointer()),
+        None => RawArgument::Number(given.values[0]),
     };
+    let arguments: Vec<_> = arrays.iter().zip(given).map(argument).collect();
+    // SAFETY: the buffers have the sizes that the problem states, and outlive the wait in `to_vec`.
+    unsafe { plan.execute_raw_with(&pointers, &arguments, &Stream::default_of(device)) }?;
     Ok([[input[0].to_vec()?, input[1].to_vec()?], [output[0].to_vec()?, output[1].to_vec()?]])
+}
+
+fn norm(values: &[Complex64]) -> f64 {
+    values.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt()
+}
+
+fn largest<'a>(values: impl IntoIterator<Item = &'a Complex64>) -> f64 {
+    values.into_iter().map(|value| value.norm()).fold(0.0, f64::max)
+}
+
+/// The output's elements before any sum, and the norm that their errors are judged against.
+fn expected(
+    problem: &Problem,
+    mut input: Vec<Complex64>,
+    given: &[Given],
+) -> (Vec<Complex64>, f64) {
+    let values: Vec<_> = given.iter().map(|given| given.values.clone()).collect();
+    let (filters, operands) = values.split_at(usize::from(problem.filters().is_some()));
+    // How much an expression can magnify an error in what it takes.
+    let slope = |place: usize, text: Option<String>, taken: &[Complex64]| {
+        let own = operands.iter().zip(problem.operands());
+        let own = own.filter(|(_, it)| it.0.ends_with(&place.to_string())).flat_map(|it| it.0);
+        let squares =
+            if text.is_some_and(|it| it.contains("abs2")) { 2.0 * largest(taken) } else { 0.0 };
+        largest(own).max(squares).max(1.0)
+    };
+    formulas::apply(problem, (0, &problem.input_lengths()), operands, &mut input);
+    let padded = reference::padded(problem, &input);
+    let mut gain = filters.first().map(largest);
+    let whole = reference::transform(problem, &padded, |lengths, spectra| match filters {
+        [filters] => reference::filter(problem, filters, spectra),
+        _ => {
+            gain = Some(slope(1, problem.spectrum(), spectra));
+            formulas::apply(problem, (1, lengths), operands, spectra)
+        }
+    });
+    let spread = gain
+        .map_or(0.0, |gain| norm(&padded) * gain * problem.points() as f64 * problem.scale().abs());
+    let mut output = reference::cropped(problem, &whole);
+    formulas::apply(problem, (2, &problem.output_lengths()), operands, &mut output);
+    let carried = norm(&whole).max(spread) * slope(2, problem.store(), &whole);
+    let size = carried.max(norm(&output)).max(f64::MIN_POSITIVE);
+    (output, size)
 }
 
 /// Why a plan is wrong, if it is.
@@ -150,27 +229,25 @@ pub fn fault_of(plan: &Plan) -> Option<String> {
     let to = Side::new(problem, problem.output(), &problem.output_lengths());
     let mut random = StdRng::seed_from_u64(problem.points());
     let mut input = [0, 1].map(|plane| vec![CANARY; problem.input_bytes(plane) as usize]);
-    from.fill(&mut input, || random.random_range(-1.0..1.0));
-    let (filters, filter_bytes) = random_filters(problem, &mut random);
-    let [mut input_after, mut output] = match run(plan, &input, &filter_bytes) {
+    from.fill(&mut input, &mut random);
+    let given = random_arguments(problem, &mut random);
+    let [mut input_after, mut output] = match run(plan, &input, &given) {
         Ok(arrays) => arrays,
         Err(error) => return Some(error.to_string()),
     };
-    let padded = reference::padded(problem, &from.gather(&input));
-    let whole = reference::transform(problem, &padded, &filters);
-    let (expected, found) = (reference::cropped(problem, &whole), to.gather(&output));
-    let difference: f64 = expected.iter().zip(&found).map(|(a, b)| (a - b).norm_sqr()).sum();
-    let squared = |values: &[Complex64]| values.iter().map(Complex64::norm_sqr).sum::<f64>();
-    let norm = match filters.iter().map(Complex64::norm_sqr).reduce(f64::max) {
-        Some(gain) => squared(&padded) * gain * (problem.points() as f64 * problem.scale()).powi(2),
-        None => squared(&whole),
-    };
-    let norm = norm.max(f64::MIN_POSITIVE);
-    let (error, bound) = ((difference / norm).sqrt(), problem.error_bound());
+    let ((terms, size), found) =
+        (expected(problem, from.gather(&input), &given), to.gather(&output));
+    let differences: Vec<_> = to.added_up(&terms).iter().zip(&found).map(|(a, b)| a - b).collect();
+    // Each sum is compared once for each of its terms, and has the errors of them all.
+    let most_terms = largest(&to.added_up(&vec![Complex64::ONE; terms.len()]));
+    let slack = if problem.has_expressions() { 2.0 * most_terms } else { 1.0 };
+    let (error, bound) = (norm(&differences) / size, problem.error_bound() * slack);
     if error.is_nan() || error > bound {
         return Some(format!("the error is {error:e}, over the bound of {bound:e}"));
     }
     if problem.transform() == Transform::R2c
+        && problem.store().is_none()
+        && !problem.adds_overlaps()
         && reference::real_bins(problem).any(|at| found[at].im != 0.0)
     {
         return Some("a bin that must be real has an imaginary part".into());

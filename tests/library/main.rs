@@ -8,6 +8,8 @@ mod cosines;
 mod database;
 mod early_starts;
 mod execution;
+mod expressions;
+mod formulas;
 mod gpu;
 mod half_storage;
 mod harness;

@@ -43,7 +43,9 @@ fn runs_cleanly(device: &Device, launch: &Launch, kernel: &Kernel) -> bool {
             Parameter::Table(table) => keep(&table.bytes(kernel.precision)),
             Parameter::Counters => keep(&vec![0; ARRAY_BYTES]),
             Parameter::OuterCount => launch.outer_count,
-            Parameter::Scale | Parameter::Sign => 1.0_f32.to_bits().into(),
+            Parameter::Scale | Parameter::Sign | Parameter::Number { .. } => {
+                1.0_f32.to_bits().into()
+            }
             Parameter::FirstBlock | Parameter::Operand(_) | Parameter::Callback { .. } => 0,
         };
         let words: Vec<_> = kernel.parameters.iter().map(word).collect();

@@ -52,19 +52,25 @@ impl Bench {
         let entries = problem.filters().map_or(0, |filters| filters.elements());
         let filter_bytes = entries * problem.precision().complex_bytes();
         let bytes = [problem.input_bytes(0), problem.output_bytes(0), work_bytes, filter_bytes];
-        let bytes = bytes.into_iter().max().unwrap().next_multiple_of(8);
+        let operands = problem.operands().iter().map(|it| it.1.bytes(problem.precision()));
+        let bytes = bytes.into_iter().chain(operands).max().unwrap().next_multiple_of(8);
         let mut noise = || {
             let reals = (0..bytes / problem.precision().real_bytes())
                 .map(|_| random.random_range(-1.0..1.0))
                 .collect::<Vec<f64>>();
             let mut noise = crate::harness::encode(&reals, problem.precision());
-            if problem.input().storage() != Storage::Full {
+            let mut storages = problem
+                .operands()
+                .iter()
+                .map(|it| it.1.stored_as())
+                .chain([problem.input().storage()]);
+            if storages.any(|storage| storage != Storage::Full) {
                 // Without the top bit of its exponent, no half is a NaN, whose bits are not promised.
                 noise.iter_mut().skip(1).step_by(2).for_each(|byte| *byte &= !0x40);
             }
             (memory.upload(&noise).unwrap(), bytes)
         };
-        // Two planes for each of the input, the output and the work buffer; and the filters.
+        // Two planes for each of the input, the output and the work buffer; and all the operands.
         let buffers: Vec<_> = (0..7).map(|_| noise()).collect();
         let argument = |parameter: &Parameter| match *parameter {
             Parameter::Data { pass, side, plane } => {
@@ -81,7 +87,7 @@ impl Bench {
                 Argument::Pointer(memory.upload(&zeros).unwrap())
             }
             Parameter::OuterCount => Argument::Integer(launch.outer_count),
-            Parameter::Scale => Argument::Real(0.3),
+            Parameter::Scale | Parameter::Number { .. } => Argument::Real(0.3),
             Parameter::Sign => Argument::Real(-1.0),
             _ => Argument::Integer(0),
         };

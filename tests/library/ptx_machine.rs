@@ -98,6 +98,17 @@ fn arithmetic(name: &[&str], bytes: usize) -> Arithmetic {
         ["sub", "rn", of] => real(of, |[a, b, _]| a - b, |[a, b, _]| a - b),
         ["mul", "rn", of] => real(of, |[a, b, _]| a * b, |[a, b, _]| a * b),
         ["fma", "rn", of] => real(of, |[a, b, c]| a.mul_add(b, c), |[a, b, c]| a.mul_add(b, c)),
+        ["div", "rn", of] => real(of, |[a, b, _]| a / b, |[a, b, _]| a / b),
+        ["sqrt", "rn", of] => real(of, |[a, ..]| a.sqrt(), |[a, ..]| a.sqrt()),
+        ["setp", test, of @ ("f32" | "f64")] => {
+            let (is_less, is_single) = (test == "lt", of == "f32");
+            Box::new(move |bits| {
+                let [a, b, _] = bits.map(|it| {
+                    if is_single { f32::from_bits(it as u32).into() } else { f64::from_bits(it) }
+                });
+                (if is_less { a < b } else { a == b }).into()
+            })
+        }
         ["neg", of] => real(of, |[a, ..]| -a, |[a, ..]| -a),
         ["cvt", "rn", "f32", "f64"] => {
             Box::new(|[a, ..]| (f64::from_bits(a) as f32).to_bits().into())

@@ -195,8 +195,17 @@ fn beyond_fourier(random: &mut StdRng, draw: fn(&mut StdRng) -> Problem) -> Prob
 }
 
 /// One seed in three has the options, and one in four is no plain Fourier transform. The generator comes back too, to draw a recipe with.
-pub fn any_problem(seed: u64) -> (Problem, StdRng) {
+pub fn bare_problem(seed: u64) -> (Problem, StdRng) {
     let mut random = StdRng::seed_from_u64(seed);
     let draw = if seed % 3 == 2 { problem_with_options } else { problem };
     (if seed % 4 == 3 { beyond_fourier(&mut random, draw) } else { draw(&mut random) }, random)
+}
+
+/// One seed in five has expressions too.
+pub fn any_problem(seed: u64) -> (Problem, StdRng) {
+    let (bare, mut random) = bare_problem(seed);
+    (
+        if seed % 5 == 4 { crate::formulas::with_expressions(&mut random, &bare) } else { bare },
+        random,
+    )
 }

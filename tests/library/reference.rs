@@ -164,22 +164,30 @@ fn filter_entries(problem: &Problem) -> Vec<usize> {
     starts.flat_map(|start| entries.iter().map(move |entry| (start + entry) as usize)).collect()
 }
 
-fn convolution(problem: &Problem, input: &[Complex64], filters: &[Complex64]) -> Vec<Complex64> {
-    let plain = |kind| Problem::builder(kind, problem.lengths()).batch(problem.batch());
-    let back = if problem.kind() == Kind::C2c { Kind::C2c } else { Kind::C2r };
-    let mut spectra = fourier_transform(&plain(problem.kind()).build().unwrap(), input);
+/// Multiplies the batch's spectra by their filters.
+pub fn filter(problem: &Problem, filters: &[Complex64], spectra: &mut [Complex64]) {
     let correlates = problem.filters().unwrap().correlates();
     for (point, entry) in spectra.iter_mut().zip(filter_entries(problem)) {
         *point *= if correlates { filters[entry].conj() } else { filters[entry] };
     }
-    fourier_transform(&plain(back).inverse().build().unwrap(), &spectra)
 }
 
 /// The whole result for whole, packed input, batch slowest. Real numbers have no imaginary part.
-pub fn transform(problem: &Problem, input: &[Complex64], filters: &[Complex64]) -> Vec<Complex64> {
+/// A convolution gives `in_spectrum` the lengths of a spectrum, and all the spectra.
+pub fn transform(
+    problem: &Problem,
+    input: &[Complex64],
+    in_spectrum: impl FnOnce(&[u64], &mut [Complex64]),
+) -> Vec<Complex64> {
     let result = match problem.transform() {
         transform if transform.is_fourier() => fourier_transform(problem, input),
-        transform if transform.is_convolution() => convolution(problem, input, filters),
+        transform if transform.is_convolution() => {
+            let plain = |kind| Problem::builder(kind, problem.lengths()).batch(problem.batch());
+            let back = if problem.kind() == Kind::C2c { Kind::C2c } else { Kind::C2r };
+            let mut spectra = fourier_transform(&plain(problem.kind()).build().unwrap(), input);
+            in_spectrum(&whole_lengths(problem, back == Kind::C2r), &mut spectra);
+            fourier_transform(&plain(back).inverse().build().unwrap(), &spectra)
+        }
         _ => cosine_transform(problem, input),
     };
     result.iter().map(|value| value * problem.scale()).collect()

@@ -2,7 +2,7 @@
 
 use crate::execution::interpreter;
 use crate::harness::{check, h100, space};
-use crate::random_problems::any_problem;
+use crate::random_problems::bare_problem;
 use crate::recipes::{cases, own_threads};
 use fftune::internal::devices::DeviceDescription;
 use fftune::internal::methods::DeviceInternals;
@@ -94,7 +94,7 @@ fn no_recipe_takes_the_gaps_into_the_work_buffer() {
 fn a_half_side_never_holds_an_intermediate_result() {
     let mut seen = 0;
     for seed in 0..cases(600) {
-        let (problem, mut random) = any_problem(seed);
+        let (problem, mut random) = bare_problem(seed);
         let device = DeviceDescription::named("tiny").unwrap();
         let is_half = |side: &Layout| side.storage() != fftune::Storage::Full;
         if is_half(problem.input()) && is_half(problem.output()) {

@@ -3,7 +3,7 @@
 
 use fftune::Precision;
 use fftune_kernels::ir::{
-    Access, Address, Element, Expression, Kernel, Memory, Operator, Parameter, Signs, Statement,
+    Access, Address, Computation, Element, Kernel, Memory, Operator, Parameter, Signs, Statement,
     Type, Value,
 };
 use fftune_kernels::pass::Side;
@@ -33,7 +33,7 @@ pub fn copy() -> Kernel {
         (values, guard)
     });
     let select =
-        |part: usize| Expression::Select { condition, then: first[part], otherwise: second[part] };
+        |part: usize| Computation::Select { condition, then: first[part], otherwise: second[part] };
     let values = [0, 1].map(|part| copy.define(Type::Real, select(part)));
     for (address, guard) in copy.planes(4, unit) {
         copy.body.push(Statement::Store {
@@ -49,18 +49,19 @@ pub fn copy() -> Kernel {
 /// Takes one real to read, and a real for each thread to write.
 pub fn arithmetic(precision: Precision) -> Kernel {
     let mut kernel = Writer::default();
-    let (place, zero) = (kernel.place_in_grid(), kernel.define(Type::U64, Expression::Integer(0)));
+    let (place, zero) = (kernel.place_in_grid(), kernel.define(Type::U64, Computation::Integer(0)));
     // A number that the compiler does not know, or it would do the work itself.
     let unknown = kernel.load(Type::Real, address(0, Element::Real, zero), None);
-    let start = |chain| kernel.define(Type::Real, Expression::Real(f64::from(chain).to_bits()));
+    let start = |chain| kernel.define(Type::Real, Computation::Real(f64::from(chain).to_bits()));
     let mut chains = Vec::from_iter((1..=CHAINS).map(start));
     let signs = Signs { minus_product: false, minus_addend: false };
     for turn in 0..MULTIPLY_ADDS as usize {
         let chain = &mut chains[turn % CHAINS as usize];
-        let step = Expression::MultiplyAdd { factors: [*chain, unknown], addend: unknown, signs };
+        let step = Computation::MultiplyAdd { factors: [*chain, unknown], addend: unknown, signs };
         *chain = kernel.define(Type::Real, step);
     }
-    let add = |sum, chain| kernel.define(Type::Real, Expression::Binary(Operator::Add, sum, chain));
+    let add =
+        |sum, chain| kernel.define(Type::Real, Computation::Binary(Operator::Add, sum, chain));
     let values = Vec::from_iter(chains.into_iter().reduce(add));
     let (address, access) = (address(1, Element::Real, place), Access::Plain);
     kernel.body.push(Statement::Store { values, address, access, guard: None });
@@ -71,14 +72,14 @@ pub fn arithmetic(precision: Precision) -> Kernel {
 pub fn differences() -> Kernel {
     let mut kernel = Writer::default();
     let (place, length) =
-        (kernel.place_in_grid(), kernel.define(Type::U64, Expression::Parameter(2)));
-    let guard = Some(kernel.define(Type::Bool, Expression::Binary(Operator::Less, place, length)));
+        (kernel.place_in_grid(), kernel.define(Type::U64, Computation::Parameter(2)));
+    let guard = Some(kernel.define(Type::Bool, Computation::Binary(Operator::Less, place, length)));
     let [first, second] =
         [0, 1].map(|at| kernel.load(Type::U32, address(at, Element::Word, place), guard));
-    let is_same = kernel.define(Type::Bool, Expression::Binary(Operator::Equal, first, second));
-    let condition = kernel.define(Type::Bool, Expression::Negate(is_same));
+    let is_same = kernel.define(Type::Bool, Computation::Binary(Operator::Equal, first, second));
+    let condition = kernel.define(Type::Bool, Computation::Negate(is_same));
     let (zero, previous) =
-        (kernel.define(Type::U32, Expression::Integer(0)), kernel.fresh(Type::U32));
+        (kernel.define(Type::U32, Computation::Integer(0)), kernel.fresh(Type::U32));
     let body = vec![Statement::Increment { previous, address: address(3, Element::Word, zero) }];
     kernel.body.push(Statement::If { condition, body });
     let parameters =
@@ -117,13 +118,13 @@ impl Writer {
     }
 
     fn place_in_grid(&mut self) -> Value {
-        let [block, thread] = [Expression::BlockIndex, Expression::ThreadIndex].map(|index| {
+        let [block, thread] = [Computation::BlockIndex, Computation::ThreadIndex].map(|index| {
             let narrow = self.define(Type::U32, index);
-            self.define(Type::U64, Expression::Convert(narrow))
+            self.define(Type::U64, Computation::Convert(narrow))
         });
-        let threads = self.define(Type::U64, Expression::Integer(THREADS.into()));
-        let start = self.define(Type::U64, Expression::Binary(Operator::Multiply, block, threads));
-        self.define(Type::U64, Expression::Binary(Operator::Add, start, thread))
+        let threads = self.define(Type::U64, Computation::Integer(THREADS.into()));
+        let start = self.define(Type::U64, Computation::Binary(Operator::Multiply, block, threads));
+        self.define(Type::U64, Computation::Binary(Operator::Add, start, thread))
     }
 
     fn load(&mut self, of: Type, address: Address, guard: Option<Value>) -> Value {
@@ -142,7 +143,7 @@ impl Writer {
         Value(self.types.len() as u32 - 1)
     }
 
-    fn define(&mut self, of: Type, expression: Expression) -> Value {
+    fn define(&mut self, of: Type, expression: Computation) -> Value {
         let value = self.fresh(of);
         self.body.push(Statement::Define(value, expression));
         value
@@ -151,13 +152,13 @@ impl Writer {
     /// For each plane of the side whose arguments start at `place`: where the unit would be in it,
     /// and whether it is.
     fn planes(&mut self, place: usize, unit: Value) -> [(Address, Value); 2] {
-        let ends = [2, 3].map(|at| self.define(Type::U64, Expression::Parameter(place + at)));
+        let ends = [2, 3].map(|at| self.define(Type::U64, Computation::Parameter(place + at)));
         let [in_first, in_either] =
-            ends.map(|end| self.define(Type::Bool, Expression::Binary(Operator::Less, unit, end)));
-        let past_first = self.define(Type::Bool, Expression::Negate(in_first));
+            ends.map(|end| self.define(Type::Bool, Computation::Binary(Operator::Less, unit, end)));
+        let past_first = self.define(Type::Bool, Computation::Negate(in_first));
         let in_second =
-            self.define(Type::Bool, Expression::Binary(Operator::And, past_first, in_either));
-        let rest = self.define(Type::U64, Expression::Binary(Operator::Subtract, unit, ends[0]));
+            self.define(Type::Bool, Computation::Binary(Operator::And, past_first, in_either));
+        let rest = self.define(Type::U64, Computation::Binary(Operator::Subtract, unit, ends[0]));
         let address = |plane, index| address(place + plane, Element::Complex, index);
         [(address(0, unit), in_first), (address(1, rest), in_second)]
     }

@@ -34,7 +34,7 @@ impl Lowering<'_> {
             }
             _ => return self.compute(Operation::FromF16 { is_upper }, &[word]),
         };
-        self.compute(Operation::Reinterpret { to: Type::Real }, &[bits])
+        self.compute(Operation::Reinterpret { from: Type::U32, to: Type::Real }, &[bits])
     }
 
     pub fn round_to_halves(&mut self, storage: Storage, reals: [Operand; 2]) -> Operand {
@@ -49,7 +49,8 @@ impl Lowering<'_> {
         if let Constant(bits) = real {
             return Constant(Storage::Bf16.round(f32::from_bits(bits as u32)).into());
         }
-        let bits = self.compute(Operation::Reinterpret { to: Type::U32 }, &[real]);
+        let bits =
+            self.compute(Operation::Reinterpret { from: Type::Real, to: Type::U32 }, &[real]);
         let kept = self.upper_half(bits);
         let last_kept = self.on_words(Operator::And, kept, Constant(1));
         let nudged = self.on_words(Operator::Add, bits, Constant(JUST_UNDER_A_TIE));

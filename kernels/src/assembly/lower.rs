@@ -1,7 +1,7 @@
 //! From the statements of a kernel to instructions.
 
 use super::{Assembly, Instruction, Operand, Operands, Operation, Outlet};
-use crate::ir::{Expression, Kernel, MAX_COUNT, Operator, Statement, Type, Value};
+use crate::ir::{Computation, Kernel, MAX_COUNT, Operator, Statement, Type, Value};
 use crate::scoped::ScopedMap;
 
 pub(super) struct Lowering<'a> {
@@ -63,9 +63,10 @@ impl Lowering<'_> {
 
     fn statement(&mut self, statement: &Statement) {
         match *statement {
-            Statement::Define(value, expression) => {
-                self.values[value.0 as usize] = self.expression(expression, self.type_of(value));
+            Statement::Define(value, computation) => {
+                self.values[value.0 as usize] = self.computation(computation, self.type_of(value));
             }
+            Statement::Replace { target, value } => self.replace(target, value),
             Statement::Load { ref values, address, access, guard } => {
                 self.load(values, address, access, guard);
             }
@@ -105,6 +106,16 @@ impl Lowering<'_> {
         self.push(Instruction::control(Operation::Label, end, None));
     }
 
+    /// Bytecode does a branch's arithmetic in every thread, so there it is a choice.
+    fn replace(&mut self, target: Value, value: Value) {
+        let (of, [old, new]) = (self.type_of(target), [target, value].map(|it| self.operand(it)));
+        if let Some(guard) = self.guard {
+            let chosen = self.compute(Operation::Select(of), &[new, old, Operand::Register(guard)]);
+            return self.set(target, chosen);
+        }
+        self.push(Instruction::new(Operation::Copy(of), old.register(), &[new]));
+    }
+
     fn repeat(&mut self, value: Value, count: u32, body: &[Statement]) {
         let Some(last_round) = count.checked_sub(1) else { return };
         let (start, register) = (self.assembly.new_label(), self.define(value));
@@ -120,49 +131,65 @@ impl Lowering<'_> {
         self.push(Instruction::control(Operation::Jump, start, goes_on.register()));
     }
 
-    fn expression(&mut self, expression: Expression, of: Type) -> Operand {
-        match expression {
-            Expression::Integer(number) => Operand::Constant(number),
-            Expression::Real(bits) => {
+    fn computation(&mut self, computation: Computation, of: Type) -> Operand {
+        match computation {
+            Computation::Integer(number) => Operand::Constant(number),
+            Computation::Real(bits) => {
                 Operand::Constant(self.kernel.precision.bits_of(f64::from_bits(bits)))
             }
-            Expression::Parameter(place) => {
+            Computation::Parameter(place) => {
                 let argument = self.argument(place, of);
                 self.at_most(argument, MAX_COUNT)
             }
-            Expression::ThreadIndex => {
+            Computation::ThreadIndex => {
                 let thread = self.compute(Operation::ThreadIndex, &[]);
                 self.at_most(thread, u64::from(self.kernel.threads) - 1)
             }
-            Expression::BlockIndex => self.compute(Operation::BlockIndex, &[]),
-            Expression::Convert(value) => {
+            Computation::BlockIndex => self.compute(Operation::BlockIndex, &[]),
+            Computation::Convert(value) => {
                 self.convert(self.operand(value), self.type_of(value), of)
             }
-            Expression::SingleBits(value) => {
+            Computation::SingleBits(value) => {
                 self.compute(Operation::SingleBits, &[self.operand(value)])
             }
-            Expression::Negate(value) => {
+            Computation::Reinterpret(value) => {
+                let from = self.type_of(value);
+                match self.operand(value) {
+                    constant @ Operand::Constant(_) => constant,
+                    register => self.compute(Operation::Reinterpret { from, to: of }, &[register]),
+                }
+            }
+            Computation::Variable(value) if self.outlet == Outlet::Bytecode => self.operand(value),
+            Computation::Variable(value) => {
+                let (register, first) = (self.new_register(of, None), self.operand(value));
+                self.push(Instruction::new(Operation::Copy(of), Some(register), &[first]));
+                Operand::Register(register)
+            }
+            Computation::SquareRoot(value) => {
+                self.compute(Operation::SquareRoot, &[self.operand(value)])
+            }
+            Computation::Negate(value) => {
                 let operation = if of == Type::Bool { Operation::Not } else { Operation::Negate };
                 self.compute(operation, &[self.operand(value)])
             }
-            Expression::Binary(operator, left, right) => {
+            Computation::Binary(operator, left, right) => {
                 let operands = [left, right].map(|value| self.operand(value));
                 match self.type_of(left) {
                     of @ (Type::U32 | Type::U64) => self.integers(operator, of, operands),
                     of => self.compute(Operation::Binary(operator, of), &operands),
                 }
             }
-            Expression::MultiplyAdd { factors: [left, right], addend, signs } => {
+            Computation::MultiplyAdd { factors: [left, right], addend, signs } => {
                 let operands = [left, right, addend].map(|value| self.operand(value));
                 self.compute(Operation::Fused(signs), &operands)
             }
-            Expression::FromHalf { storage, word, is_upper } => {
+            Computation::FromHalf { storage, word, is_upper } => {
                 self.widen_half(storage, self.operand(word), is_upper)
             }
-            Expression::ToHalves { storage, reals } => {
+            Computation::ToHalves { storage, reals } => {
                 self.round_to_halves(storage, reals.map(|real| self.operand(real)))
             }
-            Expression::Select { condition, then, otherwise } => {
+            Computation::Select { condition, then, otherwise } => {
                 let operands = [then, otherwise, condition].map(|value| self.operand(value));
                 let chosen = self.compute(Operation::Select(of), &operands);
                 self.at_most(chosen, self.maximum(operands[0]).max(self.maximum(operands[1])))

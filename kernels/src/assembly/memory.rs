@@ -47,6 +47,7 @@ impl Lowering<'_> {
         }
         for (target, parts) in accesses.into_iter().flatten() {
             let (operation, results) = match parts {
+                _ if at.element == Element::Byte => (Operation::LoadByte(route), results),
                 Parts::One(part) => (Operation::Load(route, of), [results[part], None]),
                 Parts::Both => (Operation::LoadComplex(route), results),
             };
@@ -152,7 +153,7 @@ impl Lowering<'_> {
             Some((Target { offset, guard, ..whole }, Parts::One(part)))
         };
         match at.element {
-            Element::Word | Element::Real | Element::Half => {
+            Element::Word | Element::Real | Element::Half | Element::Byte => {
                 [Some((whole, Parts::One(0))), None, None]
             }
             Element::Complex => [Some((whole, Parts::Both)), None, None],

@@ -2,7 +2,7 @@
 //!
 //! Lowering does what the front end of a C compiler would: it computes addresses, turns divisions
 //! into multiplications, and drops unused work. Registers are unlimited. Each is assigned once,
-//! but for a loop's counter and the results of a guarded load.
+//! but for a variable, a loop's counter and the results of a guarded load.
 //!
 //! To add an operation, give it a row in [`Operation::pattern`] and emit it while lowering. For
 //! bytecode, also list it in `bytecode::OPCODES` and evaluate it in `interpreter::bytecode`.

@@ -11,6 +11,7 @@ pub(crate) enum Operation {
     Select(Type),
     Not,
     Negate,
+    SquareRoot,
     /// The multiply-add of reals.
     Fused(Signs),
     /// That of integers.
@@ -29,8 +30,9 @@ pub(crate) enum Operation {
     Narrow,
     /// Takes its double as bits, so that it is the same in a runner of either precision.
     SingleBits,
-    /// The same bits, as an `f32` or as a `U32`.
+    /// The same bits, as a real or as the integer of its width.
     Reinterpret {
+        from: Type,
         to: Type,
     },
     /// One half of a `U32`, as a real.
@@ -49,6 +51,7 @@ pub(crate) enum Operation {
     /// Two reals, aligned as a whole.
     LoadComplex(Route),
     StoreComplex(Route),
+    LoadByte(Route),
     /// The lower 16 bits of a `U32`.
     LoadHalf(Route),
     StoreHalf(Route),
@@ -160,6 +163,7 @@ impl Operation {
             Self::Binary(Add, Real) => binary(Real, ["add.rn.$T $r, $a, $b;", "$r = $a + $b;"]),
             Self::Binary(Subtract, Real) => binary(Real, ["sub.rn.$T $r, $a, $b;", "$r = $a - $b;"]),
             Self::Binary(Multiply, Real) => binary(Real, ["mul.rn.$T $r, $a, $b;", "$r = $a * $b;"]),
+            Self::Binary(Divide, Real) => binary(Real, ["div.rn.$T $r, $a, $b;", "$r = $a / $b;"]),
             Self::Binary(Add, of) => binary(of, ["add.$T $r, $a, $b;", "$r = $a + $b;"]),
             Self::Binary(Subtract, of) => binary(of, ["sub.$T $r, $a, $b;", "$r = $a - $b;"]),
             Self::Binary(Multiply, of) => binary(of, ["mul.lo.$T $r, $a, $b;", "$r = $a * $b;"]),
@@ -172,6 +176,7 @@ impl Operation {
             Self::Select(of) => row(of, &[of], &[of, of, Bool], ["selp.$T $r, $a, $b, $c;", "$r = $c ? $a : $b;"]),
             Self::Not => row(Bool, &[Bool], &[Bool], ["not.pred $r, $a;", "$r = !$a;"]),
             Self::Negate => row(Real, &[Real], &[Real], ["neg.$T $r, $a;", "$r = -$a;"]),
+            Self::SquareRoot => row(Real, &[Real], &[Real], ["sqrt.rn.$T $r, $a;", "$r = SQUARE_ROOT($a);"]),
             Self::Fused(signs) => ternary(Real, match (signs.minus_product, signs.minus_addend) {
                 (false, false) => ["fma.rn.$T $r, $a, $b, $c;", "$r = FUSED($a, $b, $c);"],
                 (true, false) => ["neg.$T %minus_a, $a; fma.rn.$T $r, %minus_a, $b, $c;", "$r = FUSED(-$a, $b, $c);"],
@@ -198,7 +203,7 @@ impl Operation {
                 "{ .reg .f64 %double; .reg .f32 %single; mov.b64 %double, $a; cvt.rn.f32.f64 %single, %double; mov.b32 $r, %single; }",
                 "$r = __float_as_uint((float)__longlong_as_double($a));",
             ]),
-            Self::Reinterpret { to } => row(to, &[to], &[if to == Real { U32 } else { Real }], ["mov.b32 $r, $a;", ""]),
+            Self::Reinterpret { from, to } => row(if to == Real { from } else { to }, &[to], &[from], ["mov.$B $r, $a;", ""]),
             Self::FromF16 { is_upper } => row(Real, &[Real], &[U32], match is_upper {
                 false => ["{ .reg .b16 %lower, %upper; mov.b32 {%lower, %upper}, $a; cvt.$T.f16 $r, %lower; }", "$r = fftune_lower_f16($a);"],
                 true => ["{ .reg .b16 %lower, %upper; mov.b32 {%lower, %upper}, $a; cvt.$T.f16 $r, %upper; }", "$r = fftune_upper_f16($a);"],
@@ -221,6 +226,7 @@ impl Operation {
                 "$Gst.$M.v2.$T $@, {$b, $c};",
                 "*($T2 *)$@ = make_$T2($b, $c);",
             ]),
+            Self::LoadByte(route) => row(U32, &[U32], &[route.address_type()], ["$Gld.$M.u8 $r, $@;", "$r = *(unsigned char *)$@;"]),
             Self::LoadHalf(route) => row(U32, &[U32], &[route.address_type()], ["$Gld.$M.u16 $r, $@;", "$r = *(unsigned short *)$@;"]),
             Self::StoreHalf(route) => row(U32, &[], &[route.address_type(), U32], ["$Gst.$M.u16 $@, $b;", "*(unsigned short *)$@ = $b;"]),
             Self::Prefetch => row(U64, &[], &[U64], ["$Gprefetch.global.L2 $@;", ""]),
@@ -253,6 +259,7 @@ impl Operation {
         match self {
             Self::Load(route, _)
             | Self::Store(route, _)
+            | Self::LoadByte(route)
             | Self::LoadHalf(route)
             | Self::StoreHalf(route)
             | Self::LoadComplex(route)

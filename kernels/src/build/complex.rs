@@ -1,7 +1,7 @@
 //! Complex arithmetic, with signs and zeros resolved while generating.
 
 use super::{Builder, Guard, Index};
-use crate::ir::{Expression, Operator, Signs, Type, Value};
+use crate::ir::{Computation, Operator, Signs, Type, Value};
 use num_complex::Complex64;
 use std::ops::Neg;
 
@@ -60,17 +60,17 @@ impl Complex {
 }
 
 impl Builder {
-    pub(super) fn real_value(&mut self, real: Real) -> Value {
+    pub fn real_value(&mut self, real: Real) -> Value {
         match self.magnitude(real) {
             (value, false) => value,
-            (value, true) => self.define(Type::Real, Expression::Negate(value), 0),
+            (value, true) => self.define(Type::Real, Computation::Negate(value), 0),
         }
     }
 
     /// Computes a real but for its sign, and tells whether that is a minus.
     fn magnitude(&mut self, real: Real) -> (Value, bool) {
         match real {
-            Real::Zero => (self.define_once(Type::Real, Expression::Real(0), 0), false),
+            Real::Zero => (self.define_once(Type::Real, Computation::Real(0), 0), false),
             Real::Plus(value) => (value, false),
             Real::Minus(value) => (value, true),
             Real::Product { factors: [left, right], negative } => {
@@ -79,18 +79,18 @@ impl Builder {
         }
     }
 
-    fn add_reals(&mut self, left: Real, right: Real) -> Real {
-        let mut define = |expression| self.define(Type::Real, expression, 0);
+    pub(super) fn add_reals(&mut self, left: Real, right: Real) -> Real {
+        let mut define = |computation| self.define(Type::Real, computation, 0);
         match (left, right) {
             (Real::Zero, only) | (only, Real::Zero) => only,
             (Real::Plus(a), Real::Plus(b)) => {
-                Real::Plus(define(Expression::Binary(Operator::Add, a, b)))
+                Real::Plus(define(Computation::Binary(Operator::Add, a, b)))
             }
             (Real::Minus(a), Real::Minus(b)) => {
-                Real::Minus(define(Expression::Binary(Operator::Add, a, b)))
+                Real::Minus(define(Computation::Binary(Operator::Add, a, b)))
             }
             (Real::Plus(a), Real::Minus(b)) | (Real::Minus(b), Real::Plus(a)) => {
-                Real::Plus(define(Expression::Binary(Operator::Subtract, a, b)))
+                Real::Plus(define(Computation::Binary(Operator::Subtract, a, b)))
             }
             // Of two products it is always the left one that is computed, so that the sum and the
             // difference of a butterfly share it.
@@ -98,13 +98,13 @@ impl Builder {
             | (Real::Product { factors, negative }, other) => {
                 let (addend, minus_addend) = self.magnitude(other);
                 let signs = Signs { minus_product: negative, minus_addend };
-                let sum = Expression::MultiplyAdd { factors, addend, signs };
+                let sum = Computation::MultiplyAdd { factors, addend, signs };
                 Real::Plus(self.define(Type::Real, sum, 0))
             }
         }
     }
 
-    fn multiply_reals(&mut self, left: Real, right: Real) -> Real {
+    pub(super) fn multiply_reals(&mut self, left: Real, right: Real) -> Real {
         if left == Real::Zero || right == Real::Zero {
             return Real::Zero;
         }
@@ -112,7 +112,7 @@ impl Builder {
         Real::Product { factors: [left.0, right.0], negative: left.1 != right.1 }
     }
 
-    fn scale_real(&mut self, real: Real, factor: f64) -> Real {
+    pub(super) fn scale_real(&mut self, real: Real, factor: f64) -> Real {
         let signed = if factor < 0.0 { -real } else { real };
         if factor == 0.0 {
             Real::Zero
@@ -120,7 +120,7 @@ impl Builder {
             signed
         } else {
             let magnitude =
-                self.define_once(Type::Real, Expression::Real(factor.abs().to_bits()), 0);
+                self.define_once(Type::Real, Computation::Real(factor.abs().to_bits()), 0);
             self.multiply_reals(signed, Real::Plus(magnitude))
         }
     }
@@ -185,7 +185,7 @@ impl Builder {
     pub fn single_precision_words(&mut self, value: Complex) -> [Index; 2] {
         [value.re, value.im].map(|part| {
             let part = self.real_value(part);
-            let word = self.define(Type::U32, Expression::SingleBits(part), u32::MAX.into());
+            let word = self.define(Type::U32, Computation::SingleBits(part), u32::MAX.into());
             self.index(word)
         })
     }
@@ -204,7 +204,7 @@ impl Builder {
                 let [then, otherwise] = [then, otherwise].map(|real| self.real_value(real));
                 Real::Plus(self.define(
                     Type::Real,
-                    Expression::Select { condition, then, otherwise },
+                    Computation::Select { condition, then, otherwise },
                     0,
                 ))
             });

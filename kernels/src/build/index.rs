@@ -4,7 +4,7 @@
 //! divisions and comparisons that ranges decide, and picks 32 bits wherever they are enough.
 
 use super::Builder;
-use crate::ir::{Expression, Operator, Type, Value};
+use crate::ir::{Computation, Operator, Type, Value};
 use crate::numbers::greatest_common_divisor;
 use std::ops::{Add, Mul, Sub};
 
@@ -226,7 +226,7 @@ impl Builder {
         let value = self.integer(index);
         let of = self.types[value.0 as usize];
         let zero = self.literal(of, 0);
-        let bounded = self.define(of, Expression::Binary(Operator::Add, value, zero), maximum);
+        let bounded = self.define(of, Computation::Binary(Operator::Add, value, zero), maximum);
         self.index(bounded)
     }
 
@@ -251,7 +251,7 @@ impl Builder {
         let of = type_for(maximum);
         let [then, otherwise] = [then, otherwise].map(|index| self.integer_as(index, of));
         let value =
-            self.define_once(of, Expression::Select { condition, then, otherwise }, maximum);
+            self.define_once(of, Computation::Select { condition, then, otherwise }, maximum);
         self.index(value)
     }
 
@@ -307,7 +307,7 @@ impl Builder {
             Guard::Always => Guard::Never,
             Guard::Never => Guard::Always,
             Guard::When(value) => {
-                Guard::When(self.define_once(Type::Bool, Expression::Negate(value), 1))
+                Guard::When(self.define_once(Type::Bool, Computation::Negate(value), 1))
             }
         }
     }
@@ -375,15 +375,15 @@ impl Builder {
         self.maxima[digit.value.0 as usize] / digit.divisor >= digit.count
     }
 
-    fn literal(&mut self, of: Type, number: u64) -> Value {
+    pub(super) fn literal(&mut self, of: Type, number: u64) -> Value {
         let number = if of == Type::U32 { u64::from(number as u32) } else { number };
-        self.define_once(of, Expression::Integer(number), number)
+        self.define_once(of, Computation::Integer(number), number)
     }
 
-    fn convert(&mut self, value: Value, of: Type) -> Value {
+    pub(super) fn convert(&mut self, value: Value, of: Type) -> Value {
         if self.types[value.0 as usize] == of {
             return value;
         }
-        self.define_once(of, Expression::Convert(value), self.maxima[value.0 as usize])
+        self.define_once(of, Computation::Convert(value), self.maxima[value.0 as usize])
     }
 }

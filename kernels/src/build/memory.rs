@@ -3,7 +3,8 @@
 use super::complex::Real;
 use super::{Builder, Complex, Guard, Index};
 use crate::ir::{
-    Access, Address, Element, Exchange, Expression, Memory, Parameter, Statement, Type, Value,
+    Access, Address, Computation, Element, Exchange, Memory, Operator, Parameter, Statement, Type,
+    Value,
 };
 use crate::pass::Storage;
 use crate::table::Table;
@@ -22,13 +23,13 @@ impl Place {
     }
 }
 
-/// What a load brought. Halves stay as they came until they are needed, because widening them at
-/// once would make a thread wait for each load before it asks for the next.
+/// What a load brought. Small numbers stay as they came until they are needed, because widening
+/// them at once would make a thread wait for each load before it asks for the next.
 #[derive(Clone, Copy)]
 pub(crate) enum Loaded {
     Full(Complex),
-    /// For each part that is not zero: its word, and whether it is the upper half of that.
-    Halves(Storage, [Option<(Value, bool)>; 2]),
+    /// For each part that is not zero: its word, and whether it is the second number in that.
+    Packed(Storage, [Option<(Value, bool)>; 2]),
 }
 
 impl Loaded {
@@ -36,10 +37,18 @@ impl Loaded {
     pub fn with_imaginary(self, other: Self) -> Self {
         match (self, other) {
             (Self::Full(value), Self::Full(other)) => Self::Full(Complex { im: other.re, ..value }),
-            (Self::Halves(storage, [re, _]), Self::Halves(_, [im, _])) => {
-                Self::Halves(storage, [re, im])
+            (Self::Packed(storage, [re, _]), Self::Packed(_, [im, _])) => {
+                Self::Packed(storage, [re, im])
             }
             _ => unreachable!("both parts of a number have one storage"),
+        }
+    }
+
+    /// Each as a real.
+    pub fn parts(self) -> [Self; 2] {
+        match self {
+            Self::Full(Complex { re, im }) => [re, im].map(|part| Self::Full(part.into())),
+            Self::Packed(storage, parts) => parts.map(|part| Self::Packed(storage, [part, None])),
         }
     }
 }
@@ -55,7 +64,7 @@ fn condition(guard: Guard) -> Option<Option<Value>> {
 
 impl Builder {
     pub fn table(&mut self, table: Table) -> Place {
-        let element = if matches!(table, Table::RaderSlots { .. }) {
+        let element = if matches!(table, Table::RaderSlots { .. } | Table::Turns) {
             Element::Word
         } else {
             Element::Complex
@@ -118,7 +127,7 @@ impl Builder {
         self.push(Statement::Store { values, address, access: place.access, guard });
     }
 
-    /// Loads in any storage. For a half one, the place's element says how many halves there are.
+    /// Loads in any storage. For a small one, the place's element says how many numbers there are.
     pub fn load_stored(
         &mut self,
         (place, storage): (Place, Storage),
@@ -128,27 +137,34 @@ impl Builder {
         if storage == Storage::Full {
             return Loaded::Full(self.load(place, index, guard));
         }
-        let Some(guard) = condition(guard) else { return Loaded::Halves(storage, [None; 2]) };
+        let Some(guard) = condition(guard) else { return Loaded::Packed(storage, [None; 2]) };
         let (address, word) = (self.address(place, index), self.fresh(Type::U32, u32::MAX.into()));
         self.push(Statement::Load { values: vec![word], address, access: place.access, guard });
-        let upper = (place.element != Element::Half).then_some((word, true));
-        Loaded::Halves(storage, [Some((word, false)), upper])
+        let has_two = place.element == Element::HalfPair
+            || place.element.unit_bytes(self.precision) > storage.real_bytes(self.precision);
+        let upper = has_two.then_some((word, true));
+        Loaded::Packed(storage, [Some((word, false)), upper])
     }
 
     pub fn widen(&mut self, loaded: Loaded) -> Complex {
         let (storage, parts) = match loaded {
             Loaded::Full(value) => return value,
-            Loaded::Halves(storage, parts) => (storage, parts),
+            Loaded::Packed(storage, parts) => (storage, parts),
         };
-        let [re, im] = parts.map(|part| {
-            part.map_or(Real::Zero, |(word, is_upper)| {
-                Real::Plus(self.define(
-                    Type::Real,
-                    Expression::FromHalf { storage, word, is_upper },
-                    0,
-                ))
-            })
-        });
+        let mut widen = |(word, is_upper): (Value, bool)| {
+            let Some(least) = storage.least_integer() else {
+                let widened = Computation::FromHalf { storage, word, is_upper };
+                return Real::Plus(self.define(Type::Real, widened, 0));
+            };
+            // Counted from the least, an integer has no sign.
+            let (bits, offset) =
+                (8 * storage.real_bytes(self.precision) as u32, least.unsigned_abs());
+            let lowest = bits * u32::from(is_upper);
+            let counted = self.with_literal(Operator::Add, word, u64::from(offset) << lowest);
+            let counted = self.bit_field(counted, lowest, bits);
+            self.real_of(counted, offset.into())
+        };
+        let [re, im] = parts.map(|part| part.map_or(Real::Zero, &mut widen));
         Complex { re, im }
     }
 
@@ -167,7 +183,8 @@ impl Builder {
         let address = self.address(place, index);
         let upper = if place.element == Element::Half { Real::Zero } else { value.im };
         let reals = [value.re, upper].map(|part| self.real_value(part));
-        let word = self.define(Type::U32, Expression::ToHalves { storage, reals }, u32::MAX.into());
+        let word =
+            self.define(Type::U32, Computation::ToHalves { storage, reals }, u32::MAX.into());
         self.push(Statement::Store { values: vec![word], address, access: place.access, guard });
     }
 

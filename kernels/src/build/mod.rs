@@ -1,14 +1,17 @@
 //! Writes IR, folding constants and sharing repeated integer work on the way.
 
+mod analytic;
 mod complex;
+mod elementary;
 mod index;
 mod memory;
+mod real;
 
-pub(crate) use complex::Complex;
+pub(crate) use complex::{Complex, Real};
 pub(crate) use index::{Guard, Index};
 pub(crate) use memory::{Loaded, Place};
 
-use crate::ir::{Expression, Kernel, Operator, Parameter, Statement, Type, Value};
+use crate::ir::{Computation, Kernel, Operator, Parameter, Statement, Type, Value};
 use crate::pass::Precision;
 use crate::scoped::ScopedMap;
 
@@ -20,7 +23,7 @@ pub(crate) struct Builder {
     maxima: Vec<u64>,
     /// The statements of the innermost open block.
     body: Vec<Statement>,
-    shared: ScopedMap<(Type, Expression), Value>,
+    shared: ScopedMap<(Type, Computation), Value>,
 }
 
 impl Builder {
@@ -63,22 +66,22 @@ impl Builder {
 
     pub fn real_argument(&mut self, parameter: Parameter) -> Value {
         let place = self.parameter(parameter);
-        self.define_once(Type::Real, Expression::Parameter(place), 0)
+        self.define_once(Type::Real, Computation::Parameter(place), 0)
     }
 
     pub fn count_argument(&mut self, parameter: Parameter, maximum: u64) -> Index {
         let place = self.parameter(parameter);
-        let value = self.define_once(Type::U64, Expression::Parameter(place), maximum);
+        let value = self.define_once(Type::U64, Computation::Parameter(place), maximum);
         self.index(value)
     }
 
     pub fn thread_index(&mut self, threads: u32) -> Index {
-        let value = self.define_once(Type::U32, Expression::ThreadIndex, u64::from(threads) - 1);
+        let value = self.define_once(Type::U32, Computation::ThreadIndex, u64::from(threads) - 1);
         self.index(value)
     }
 
     pub fn block_index(&mut self) -> Index {
-        let value = self.define_once(Type::U32, Expression::BlockIndex, u32::MAX.into());
+        let value = self.define_once(Type::U32, Computation::BlockIndex, u32::MAX.into());
         self.index(value)
     }
 
@@ -115,18 +118,18 @@ impl Builder {
         Value(self.types.len() as u32 - 1)
     }
 
-    fn define(&mut self, of: Type, expression: Expression, maximum: u64) -> Value {
+    fn define(&mut self, of: Type, computation: Computation, maximum: u64) -> Value {
         let value = self.fresh(of, maximum);
-        self.push(Statement::Define(value, expression));
+        self.push(Statement::Define(value, computation));
         value
     }
 
-    fn define_once(&mut self, of: Type, expression: Expression, maximum: u64) -> Value {
-        if let Some(value) = self.shared.get(&(of, expression)) {
+    fn define_once(&mut self, of: Type, computation: Computation, maximum: u64) -> Value {
+        if let Some(value) = self.shared.get(&(of, computation)) {
             return value;
         }
-        let value = self.define(of, expression, maximum);
-        self.shared.insert((of, expression), value);
+        let value = self.define(of, computation, maximum);
+        self.shared.insert((of, computation), value);
         value
     }
 
@@ -138,6 +141,6 @@ impl Builder {
         right: Value,
         maximum: u64,
     ) -> Value {
-        self.define_once(of, Expression::Binary(operator, left, right), maximum)
+        self.define_once(of, Computation::Binary(operator, left, right), maximum)
     }
 }

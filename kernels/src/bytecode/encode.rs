@@ -72,7 +72,7 @@ fn on_bits(operation: Operation, precision: Precision) -> Operation {
     let bits = |of| if width(of, precision) == 2 { Type::U64 } else { Type::U32 };
     match operation {
         Operation::Copy(of) => Operation::Copy(bits(of)),
-        Operation::Reinterpret { .. } => Operation::Copy(Type::U32),
+        Operation::Reinterpret { to, .. } => Operation::Copy(bits(to)),
         Operation::Select(of) => Operation::Select(bits(of)),
         Operation::Argument(of) => Operation::Argument(bits(of)),
         Operation::Load(route, of) => Operation::Load(route, bits(of)),

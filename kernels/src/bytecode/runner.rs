@@ -286,12 +286,14 @@ impl Language for Source {
         let Self(precision, dialect) = *self;
         let (acquire, fused) =
             (dialect.acquire_prelude(precision), dialect.multiply_add(precision));
-        let halves = halves::functions(dialect, Storage::F16);
+        let (halves, root) =
+            (halves::functions(dialect, Storage::F16), dialect.square_root(precision));
         let (real, step) = (self.type_name(Type::Real), Encoded::BYTES);
         writeln!(
             text,
             "{acquire}{halves}
 #define FUSED {fused}
+#define SQUARE_ROOT {root}
 #define FIELD(byte) ((unsigned)(now.x >> 8 * byte) & 255)
 template <int SLOTS> union Slots {{
   unsigned narrow[SLOTS];

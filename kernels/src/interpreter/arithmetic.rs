@@ -45,6 +45,13 @@ pub(super) fn reals(operator: Operator, of: Precision, result: &mut [u64], opera
     }
 }
 
+pub(super) fn square_root(of: Precision, result: &mut [u64], operand: &[u64]) {
+    map(result, operand, |bits| match of {
+        Precision::F32 => f32::from_bits(bits as u32).sqrt().to_bits().into(),
+        Precision::F64 => f64::from_bits(bits).sqrt().to_bits(),
+    });
+}
+
 pub(super) fn multiply_add(signs: Signs, of: Precision, result: &mut [u64], operands: [&[u64]; 3]) {
     let [product_sign, addend_sign] = [signs.minus_product, signs.minus_addend]
         .map(|is_minus| if is_minus { of.bits_of(-0.0) } else { 0 });
@@ -75,9 +82,12 @@ fn floats<T: rustfft::FftNum + PartialOrd>(
         Operator::Add => combine(result, operands, |a, b| encode(decode(a) + decode(b))),
         Operator::Subtract => combine(result, operands, |a, b| encode(decode(a) - decode(b))),
         Operator::Multiply => combine(result, operands, |a, b| encode(decode(a) * decode(b))),
+        Operator::Divide => combine(result, operands, |a, b| encode(decode(a) / decode(b))),
         Operator::Less => combine(result, operands, |a, b| (decode(a) < decode(b)).into()),
         Operator::Equal => combine(result, operands, |a, b| (decode(a) == decode(b)).into()),
-        _ => unreachable!("the program was type-checked"),
+        Operator::Remainder | Operator::And | Operator::Or => {
+            unreachable!("the program was type-checked")
+        }
     }
 }
 

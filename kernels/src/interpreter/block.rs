@@ -1,12 +1,14 @@
 //! One block in flight: its registers and its control flow.
 
-use super::arithmetic::{from_half, integers, map, multiply_add, reals, single_bits, to_halves};
+use super::arithmetic::{
+    from_half, integers, map, multiply_add, reals, single_bits, square_root, to_halves,
+};
 use super::memory::Storage;
 use super::ordering::{Knowledge, Shadow};
 use super::program::{Program, Step};
 use super::transfer::Grid;
 use super::{Argument, Fault, FaultKind};
-use crate::ir::{Expression, Memory, Operator, Statement, Type, Value};
+use crate::ir::{Computation, Memory, Operator, Statement, Type, Value};
 
 pub(super) enum Progress {
     /// Another block may take a turn.
@@ -133,10 +135,18 @@ impl<'a> Block<'a> {
     ) -> Result<Option<Progress>, Fault> {
         let pause_if_global = |memory| (memory != Memory::Shared).then_some(Progress::Paused);
         Ok(match *statement {
-            Statement::Define(value, expression) => {
+            Statement::Define(value, computation) => {
                 let mut result = std::mem::take(self.lanes_mut(value));
-                self.evaluate(expression, self.program.type_of(value), &mut result)?;
+                self.evaluate(computation, self.program.type_of(value), &mut result)?;
                 *self.lanes_mut(value) = result;
+                None
+            }
+            Statement::Replace { target, value } => {
+                let mut lanes = std::mem::take(self.lanes_mut(target));
+                self.active
+                    .iter()
+                    .for_each(|at| lanes[*at as usize] = self.lanes(value)[*at as usize]);
+                *self.lanes_mut(target) = lanes;
                 None
             }
             Statement::Load { ref values, address, access, guard } => {
@@ -175,30 +185,40 @@ impl<'a> Block<'a> {
     }
 
     /// Fills the inactive lanes too, which nothing reads.
-    fn evaluate(&self, expression: Expression, of: Type, result: &mut [u64]) -> Result<(), Fault> {
+    fn evaluate(
+        &self,
+        computation: Computation,
+        of: Type,
+        result: &mut [u64],
+    ) -> Result<(), Fault> {
         let precision = self.program.kernel.precision;
-        match expression {
-            Expression::Integer(number) => result.fill(number),
-            Expression::Real(bits) => result.fill(precision.bits_of(f64::from_bits(bits))),
-            Expression::Parameter(place) => result.fill(match self.program.arguments[place] {
+        match computation {
+            Computation::Integer(number) => result.fill(number),
+            Computation::Real(bits) => result.fill(precision.bits_of(f64::from_bits(bits))),
+            Computation::Parameter(place) => result.fill(match self.program.arguments[place] {
                 Argument::Pointer(number) | Argument::Integer(number) => number,
                 Argument::Real(real) => precision.bits_of(real),
             }),
-            Expression::ThreadIndex => {
+            Computation::ThreadIndex => {
                 result.iter_mut().enumerate().for_each(|(thread, lane)| *lane = thread as u64);
             }
-            Expression::BlockIndex => result.fill(self.index.into()),
-            Expression::Convert(operand) => {
+            Computation::BlockIndex => result.fill(self.index.into()),
+            Computation::Convert(operand) => {
                 map(result, self.lanes(operand), |lane| lane & of.mask())
             }
-            Expression::SingleBits(operand) => map(result, self.lanes(operand), single_bits),
-            Expression::Negate(operand) => {
+            Computation::SingleBits(operand) => map(result, self.lanes(operand), single_bits),
+            Computation::Reinterpret(operand) | Computation::Variable(operand) => {
+                map(result, self.lanes(operand), |lane| lane)
+            }
+            Computation::SquareRoot(operand) => square_root(precision, result, self.lanes(operand)),
+            Computation::Negate(operand) => {
                 let flipped = if of == Type::Bool { 1 } else { precision.bits_of(-0.0) };
                 map(result, self.lanes(operand), |lane| lane ^ flipped);
             }
-            Expression::Binary(operator, left, right) => {
+            Computation::Binary(operator, left, right) => {
                 let operands = [self.lanes(left), self.lanes(right)];
                 if matches!(operator, Operator::Divide | Operator::Remainder)
+                    && of != Type::Real
                     && self.active.iter().any(|thread| operands[1][*thread as usize] == 0)
                 {
                     return Err(Fault::new(FaultKind::DivisionByZero, "division by zero"));
@@ -208,17 +228,17 @@ impl<'a> Block<'a> {
                     integer => integers(operator, integer, result, operands),
                 }
             }
-            Expression::MultiplyAdd { factors: [left, right], addend, signs } => {
+            Computation::MultiplyAdd { factors: [left, right], addend, signs } => {
                 let operands = [left, right, addend].map(|value| self.lanes(value));
                 multiply_add(signs, precision, result, operands);
             }
-            Expression::FromHalf { storage, word, is_upper } => {
+            Computation::FromHalf { storage, word, is_upper } => {
                 from_half(storage, is_upper, result, self.lanes(word))
             }
-            Expression::ToHalves { storage, reals } => {
+            Computation::ToHalves { storage, reals } => {
                 to_halves(storage, result, reals.map(|real| self.lanes(real)))
             }
-            Expression::Select { condition, then, otherwise } => {
+            Computation::Select { condition, then, otherwise } => {
                 let choices = self.lanes(then).iter().zip(self.lanes(otherwise));
                 for ((lane, holds), choice) in
                     result.iter_mut().zip(self.lanes(condition)).zip(choices)

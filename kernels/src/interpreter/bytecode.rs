@@ -2,7 +2,9 @@
 //!
 //! Races and stale reads are the business of [`super::run`], on the kernel that was encoded.
 
-use super::arithmetic::{from_half, integers, map, multiply_add, reals, single_bits, to_halves};
+use super::arithmetic::{
+    from_half, integers, map, multiply_add, reals, single_bits, square_root, to_halves,
+};
 use super::{Fault, FaultKind, GlobalMemory, clusters};
 use crate::assembly::{MOST_OPERANDS, Operation, Route};
 use crate::bytecode::{
@@ -172,6 +174,7 @@ impl Block<'_> {
             Operation::Not => map(result, a, |lane| (lane == 0).into()),
             Operation::SingleBits => map(result, a, single_bits),
             Operation::Negate => map(result, a, |lane| lane ^ precision.bits_of(-0.0)),
+            Operation::SquareRoot => square_root(precision, result, a),
             Operation::Fused(signs) => multiply_add(signs, precision, result, [a, b, c]),
             Operation::MultiplyAdd(_) | Operation::WideMultiplyAdd => {
                 each(&|at| a[at].wrapping_mul(b[at]).wrapping_add(c[at]));
@@ -211,6 +214,7 @@ impl Block<'_> {
         memories: &mut Memories,
     ) -> Result<(), Fault> {
         let part_bytes = match operation {
+            Operation::LoadByte(_) => 1,
             Operation::LoadHalf(_) | Operation::StoreHalf(_) => 2,
             _ => 4 * self.width(operation.pattern().of),
         };

@@ -2,8 +2,8 @@
 
 use super::{Argument, Fault, FaultKind};
 use crate::ir::{
-    Access, Address, Element, Exchange, Expression, Kernel, Memory, Operator, Parameter, Statement,
-    Type, Value,
+    Access, Address, Computation, Element, Exchange, Kernel, Memory, Operator, Parameter,
+    Statement, Type, Value,
 };
 use crate::pass::Precision;
 
@@ -195,9 +195,13 @@ impl<'a> Flattener<'a> {
 
     fn simple(&mut self, statement: &Statement) -> Result<(), Fault> {
         match *statement {
-            Statement::Define(value, expression) => {
-                let result = self.expression(expression, self.declared(value)?)?;
+            Statement::Define(value, computation) => {
+                let result = self.computation(computation, self.declared(value)?)?;
                 self.define(value, result)
+            }
+            Statement::Replace { target, value } => {
+                let of = self.read(target)?;
+                self.read_as(value, of)
             }
             Statement::Load { ref values, address, access, guard } => {
                 let part = self.transfer(values, address, access, guard)?;
@@ -207,7 +211,10 @@ impl<'a> Flattener<'a> {
                 let part = self.transfer(values, address, access, guard)?;
                 let to_table = matches!(address.memory, Memory::Global(place)
                     if matches!(self.kernel.parameters[place], Parameter::Table(_) | Parameter::Operand(_)));
-                require(!to_table && access != Access::ReadOnly, "a store to read-only memory")?;
+                require(
+                    !to_table && access != Access::ReadOnly && address.element != Element::Byte,
+                    "a store to read-only memory",
+                )?;
                 values.iter().try_for_each(|value| self.read_as(*value, part))
             }
             Statement::Prefetch { address, guard } => {
@@ -234,54 +241,61 @@ impl<'a> Flattener<'a> {
         }
     }
 
-    /// The type that the expression has, given the declared one.
-    fn expression(&mut self, expression: Expression, declared: Type) -> Result<Type, Fault> {
+    /// The type that the computation has, given the declared one.
+    fn computation(&mut self, computation: Computation, declared: Type) -> Result<Type, Fault> {
         let is_integer = |operand| matches!(operand, Type::U32 | Type::U64);
-        let result = match expression {
-            Expression::Integer(number) => match declared {
+        let result = match computation {
+            Computation::Integer(number) => match declared {
                 Type::Bool => number <= 1,
                 Type::U32 => u32::try_from(number).is_ok(),
                 _ => declared == Type::U64,
             }
             .then_some(declared),
-            Expression::Real(_) => Some(Type::Real),
-            Expression::Parameter(place) => {
+            Computation::Real(_) => Some(Type::Real),
+            Computation::Parameter(place) => {
                 self.kernel.parameters.get(place).and_then(Parameter::scalar_type)
             }
-            Expression::ThreadIndex | Expression::BlockIndex => Some(Type::U32),
-            Expression::Convert(operand) => {
+            Computation::ThreadIndex | Computation::BlockIndex => Some(Type::U32),
+            Computation::Convert(operand) => {
                 (is_integer(self.read(operand)?) && is_integer(declared)).then_some(declared)
             }
-            Expression::SingleBits(operand) => {
+            Computation::SingleBits(operand) => {
                 self.read_as(operand, Type::Real)?;
                 (self.kernel.precision == Precision::F64).then_some(Type::U32)
             }
-            Expression::Negate(operand) => Some(self.read(operand)?).filter(|of| !is_integer(*of)),
-            Expression::Binary(operator, left, right) => {
+            Computation::Reinterpret(operand) => {
+                let (ends, bits) =
+                    ([self.read(operand)?, declared], self.kernel.precision.bits_type());
+                (ends == [Type::Real, bits] || ends == [bits, Type::Real]).then_some(declared)
+            }
+            Computation::Variable(operand) => Some(self.read(operand)?),
+            Computation::SquareRoot(operand) => {
+                Some(self.read(operand)?).filter(|of| *of == Type::Real)
+            }
+            Computation::Negate(operand) => Some(self.read(operand)?).filter(|of| !is_integer(*of)),
+            Computation::Binary(operator, left, right) => {
                 let operands = self.read(left)?;
                 self.read_as(right, operands)?;
                 match operator {
                     Operator::Less | Operator::Equal => Some(Type::Bool),
                     Operator::And | Operator::Or => Some(operands).filter(|of| *of != Type::Real),
-                    Operator::Divide | Operator::Remainder => {
-                        Some(operands).filter(|of| is_integer(*of))
-                    }
+                    Operator::Remainder => Some(operands).filter(|of| is_integer(*of)),
                     _ => Some(operands).filter(|of| *of != Type::Bool),
                 }
             }
-            Expression::MultiplyAdd { factors: [left, right], addend, .. } => {
+            Computation::MultiplyAdd { factors: [left, right], addend, .. } => {
                 [left, right, addend].iter().try_for_each(|it| self.read_as(*it, Type::Real))?;
                 Some(Type::Real)
             }
-            Expression::FromHalf { word, .. } => {
+            Computation::FromHalf { word, .. } => {
                 self.read_as(word, Type::U32)?;
                 (self.kernel.precision == Precision::F32).then_some(Type::Real)
             }
-            Expression::ToHalves { reals, .. } => {
+            Computation::ToHalves { reals, .. } => {
                 reals.iter().try_for_each(|real| self.read_as(*real, Type::Real))?;
                 (self.kernel.precision == Precision::F32).then_some(Type::U32)
             }
-            Expression::Select { condition, then, otherwise } => {
+            Computation::Select { condition, then, otherwise } => {
                 self.read_as(condition, Type::Bool)?;
                 self.read_as(then, declared)?;
                 Some(self.read(otherwise)?)
@@ -308,7 +322,7 @@ impl<'a> Flattener<'a> {
             1 + usize::from(matches!(address.element, Element::Complex | Element::RealPair));
         require(values.len() == parts, "the values do not fit the element")?;
         Ok(match address.element {
-            Element::Word | Element::Half | Element::HalfPair => Type::U32,
+            Element::Word | Element::Byte | Element::Half | Element::HalfPair => Type::U32,
             Element::Real | Element::Complex | Element::RealPair => Type::Real,
         })
     }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::ir::Operator::{Add, Divide, Equal, Less, Multiply, Remainder, Subtract};
-use crate::ir::{Access, Address, Element, Expression, Memory, Operator, Parameter, Statement};
+use crate::ir::{Access, Address, Computation, Element, Memory, Operator, Parameter, Statement};
 use crate::ir::{Type, Value};
 use crate::pass::{Precision, Side};
 
@@ -29,20 +29,20 @@ impl Sketch {
         Value(self.types.len() as u32 - 1)
     }
 
-    fn define(&mut self, of: Type, expression: Expression) -> Value {
+    fn define(&mut self, of: Type, computation: Computation) -> Value {
         let value = self.value(of);
-        self.body.push(Statement::Define(value, expression));
+        self.body.push(Statement::Define(value, computation));
         value
     }
 
     fn word(&mut self, number: u32) -> Value {
-        self.define(Type::U32, Expression::Integer(number.into()))
+        self.define(Type::U32, Computation::Integer(number.into()))
     }
 
     fn binary(&mut self, operator: Operator, left: Value, right: Value) -> Value {
         let is_test = matches!(operator, Less | Equal);
         let of = if is_test { Type::Bool } else { self.types[left.0 as usize] };
-        self.define(of, Expression::Binary(operator, left, right))
+        self.define(of, Computation::Binary(operator, left, right))
     }
 
     fn with(&mut self, operator: Operator, left: Value, number: u32) -> Value {
@@ -102,7 +102,7 @@ impl Sketch {
 /// A kernel whose body is given the thread index.
 fn sketch(fill: impl FnOnce(&mut Sketch, Value)) -> Kernel {
     let mut sketch = Sketch::default();
-    let thread = sketch.define(Type::U32, Expression::ThreadIndex);
+    let thread = sketch.define(Type::U32, Computation::ThreadIndex);
     fill(&mut sketch, thread);
     sketch.finish()
 }
@@ -166,7 +166,7 @@ fn unwritten_memory_cannot_be_read() {
 #[test]
 fn arithmetic_rounds_to_the_precision_and_wraps() {
     let kernel = sketch(|code, thread| {
-        let large = code.define(Type::Real, Expression::Real(16777216f64.to_bits()));
+        let large = code.define(Type::Real, Computation::Real(16777216f64.to_bits()));
         let wrapped = code.with(Subtract, thread, 1);
         let index = code.with(Remainder, wrapped, 10);
         let small = code.load(at(INPUT, Element::Real, index, 0), Access::ReadOnly, None)[0];
@@ -237,7 +237,7 @@ fn malformed_kernels_and_callbacks_are_refused() {
         code.binary(Add, thread, inner);
     });
     let mixed = sketch(|code, thread| {
-        let wide = code.define(Type::U64, Expression::Convert(thread));
+        let wide = code.define(Type::U64, Computation::Convert(thread));
         code.binary(Add, thread, wide);
     });
     assert_eq!(outcome(&out_of_sight, 1), Err(FaultKind::Malformed));
@@ -277,7 +277,7 @@ fn pipeline(omit: Omit) -> Kernel {
         });
         code.body.push(Statement::Barrier);
         let ticket = match omit {
-            Omit::Ticket => code.define(Type::U32, Expression::BlockIndex),
+            Omit::Ticket => code.define(Type::U32, Computation::BlockIndex),
             _ => code.load(mailbox, Access::Plain, None)[0],
         };
         let (item, pass) = (code.with(Divide, ticket, 2), code.with(Remainder, ticket, 2));
@@ -288,7 +288,7 @@ fn pipeline(omit: Omit) -> Kernel {
         });
         let ring = at(RING, Element::Real, in_ring, 0);
         let (writes, last_fresh) = (code.binary(Equal, pass, zero), code.word(SLOTS - 1));
-        let reads = code.define(Type::Bool, Expression::Negate(writes));
+        let reads = code.define(Type::Bool, Computation::Negate(writes));
         let reuses = code.binary(Less, last_fresh, item);
         let wait = |distance: u32| Statement::Wait {
             address: counter(ticket, 1 - i64::from(distance)),

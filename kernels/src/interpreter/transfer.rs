@@ -7,7 +7,7 @@ use super::ordering::{Clock, Route, Shadow};
 use super::program::{Program, Step};
 use super::{Argument, Fault, FaultKind};
 use crate::ir::{Access, Address, Element, Memory, Statement, Value};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// What the blocks of a launch have in common.
 pub(super) struct Grid<'a> {
@@ -17,8 +17,8 @@ pub(super) struct Grid<'a> {
     /// By allocation, for those that the kernel stores to. No other can have a race.
     shadows: HashMap<u64, Shadow>,
     /// The allocations that the kernel accesses by halves. Their *cells*, which accesses are
-    /// checked by, are 16 bits. All others have a cell for each word.
-    with_halves: HashSet<u64>,
+    /// For each allocation, the size of its smallest access, up to a word.
+    cell_bytes: HashMap<u64, usize>,
     /// By allocation and word: each value that a fenced increment gave it, and what that published.
     releases: HashMap<(u64, usize), Vec<(u32, Clock)>>,
     /// Those that are running, by their place in the grid.
@@ -43,21 +43,23 @@ impl<'a> Grid<'a> {
                 shadows.entry(base).or_default();
             }
         }
-        let with_halves = program.steps.iter().filter_map(|step| match step {
-            Step::Simple(Statement::Load { address, .. } | Statement::Store { address, .. })
-                if matches!(address.element, Element::Half | Element::HalfPair) =>
+        let mut cell_bytes = HashMap::new();
+        for step in &program.steps {
+            if let Step::Simple(Statement::Load { address, .. } | Statement::Store { address, .. }) =
+                step
+                && let Memory::Global(place) = address.memory
+                && let Some((base, _)) = pointers[place]
             {
-                let Memory::Global(place) = address.memory else { return None };
-                pointers[place].map(|(base, _)| base)
+                let least: &mut usize = cell_bytes.entry(base).or_insert(4);
+                *least =
+                    (*least).min(address.element.unit_bytes(program.kernel.precision) as usize);
             }
-            _ => None,
-        });
-        let with_halves = with_halves.collect();
+        }
         Self {
             memory,
             pointers,
             shadows,
-            with_halves,
+            cell_bytes,
             releases: HashMap::new(),
             clusters: HashMap::new(),
         }
@@ -105,7 +107,7 @@ impl Block<'_> {
     ) -> Result<Targets, Fault> {
         let unit = address.element.unit_bytes(self.program.kernel.precision);
         let (size, parts) = match address.element {
-            Element::Word | Element::Real | Element::Half => (unit, 1),
+            Element::Word | Element::Real | Element::Half | Element::Byte => (unit, 1),
             Element::Complex => (unit, 2),
             Element::RealPair => (2 * unit, 2),
             Element::HalfPair => (2 * unit, 1),
@@ -125,8 +127,7 @@ impl Block<'_> {
             return Err(Fault::new(FaultKind::Misaligned, message));
         }
         let indices = self.lanes(address.index);
-        let has_halves = allocation.is_some_and(|base| grid.with_halves.contains(&base));
-        let cell_bytes = if has_halves { 2 } else { 4 };
+        let cell_bytes = allocation.and_then(|base| grid.cell_bytes.get(&base)).map_or(4, |it| *it);
         let mut cells = Vec::with_capacity(threads.len());
         for thread in threads {
             let element = indices[thread as usize].wrapping_add_signed(address.offset);

@@ -1,6 +1,6 @@
 //! What a convolution multiplies its spectrum by.
 
-use super::{Axis, Operand, Rewrite, Weights};
+use super::{Axis, Formula, Operand, Precision, Rewrite, Weights};
 use crate::chirp::ChirpFilter;
 use crate::table::Table;
 
@@ -22,7 +22,16 @@ pub struct Spectra {
     /// Bluestein's padding lies, every entry is zero.
     pub axes: Vec<Axis>,
     pub form: Form,
-    pub entries: Operand,
+    pub product: Product,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Product {
+    Times(Operand),
+    /// Takes the product's place. It sees each bin of the forward transform as such, and of real data
+    /// only the half that has entries. The first and the last column of that half then count with
+    /// their Hermitian part. It is not linear, so it never stands between chirps, nor is one-sided.
+    Formula(Formula),
 }
 
 /// How the points of a transform relate to the entries of its filter.
@@ -67,8 +76,10 @@ impl Filter {
                 let table = Table::ChirpSpectrum { chirp: *chirp, permutation };
                 Some(Operand::table(table, position.clone()))
             }
-            Self::Given(spectra) => (spectra.form == Form::Whole).then(|| spectra.entries.clone()),
-            Self::BetweenChirps { .. } => None,
+            Self::Given(Spectra {
+                form: Form::Whole, product: Product::Times(entries), ..
+            }) => Some(entries.clone()),
+            Self::Given(_) | Self::BetweenChirps { .. } => None,
         }
     }
 
@@ -87,7 +98,25 @@ impl Filter {
 impl Spectra {
     pub fn map_weights(&mut self, rewrite: Rewrite) {
         self.axes.iter_mut().for_each(|axis| rewrite(&mut axis.position));
-        self.entries.map_weights(rewrite);
+        match &mut self.product {
+            Product::Times(entries) => entries.map_weights(rewrite),
+            Product::Formula(formula) => formula.map_weights(rewrite),
+        }
+    }
+
+    pub fn formula(&self) -> Option<&Formula> {
+        if let Product::Formula(formula) = &self.product { Some(formula) } else { None }
+    }
+
+    /// The largest array that it reads.
+    pub fn entries(&self) -> Option<&Operand> {
+        match &self.product {
+            Product::Times(entries) => Some(entries),
+            Product::Formula(formula) => {
+                let bytes = |operand: &&Operand| operand.bytes(Precision::F32);
+                formula.operands.iter().filter(|it| bytes(it) > 0).max_by_key(bytes)
+            }
+        }
     }
 
     /// The last axis, and the frequency on it from which all entries are zero.

@@ -10,13 +10,13 @@ mod traits;
 mod view;
 
 pub use edge::Edge;
-pub use filter::{Filter, Form, Spectra};
+pub use filter::{Filter, Form, Product, Spectra};
 pub use map::{Bound, Map, Maps};
 pub use mirror::{Mirror, RowPairs};
-pub use operand::{Cycle, MAX_OPERANDS, Operand, Source};
+pub use operand::{Cycle, Formula, MAX_OPERANDS, Operand, Source};
 pub use reflection::{Reflection, Run, Twiddle};
 pub use traits::Traits;
-pub use view::{Crop, Format, View};
+pub use view::{Crop, Format, Overlap, Sum, View};
 
 pub use crate::number_types::{Precision, Storage};
 
@@ -129,6 +129,12 @@ impl Pass {
         self.convolution.as_ref()?.given()
     }
 
+    /// Those on its load, its spectrum and its store.
+    pub fn formulas(&self) -> [Option<&Formula>; 3] {
+        let spectrum = self.spectra().and_then(Spectra::formula);
+        [self.load.view.formula.as_ref(), spectrum, self.store.view.formula.as_ref()]
+    }
+
     /// The axis along which the tile combines its own points with their mirror images.
     pub fn mirrored_axis(&self) -> Option<&Axis> {
         let turned = self.spectra().filter(|spectra| spectra.form == Form::Pairs);
@@ -139,7 +145,7 @@ impl Pass {
     pub fn has_axis_along(&self, dimension: usize) -> bool {
         let spans = |axis: &Axis| axis.spans(dimension);
         let on_edge =
-            |edge: &Edge| edge.mirrors_along(dimension) || edge.view.is_cropped_along(dimension);
+            |edge: &Edge| edge.mirrors_along(dimension) || edge.view.reaches_along(dimension);
         on_edge(&self.load)
             || on_edge(&self.store)
             || self.spectra().is_some_and(|spectra| spectra.axes.iter().any(spans))

@@ -1,7 +1,9 @@
 //! The arrays that a pass reads besides its data.
 
-use super::{Rewrite, Weights};
+use super::{Precision, Rewrite, Storage, Weights};
+use crate::expression::Expression;
 use crate::table::Table;
+use std::sync::Arc;
 
 /// The most that a caller can give to one execution.
 pub const MAX_OPERANDS: usize = 16;
@@ -13,7 +15,11 @@ pub struct Operand {
     pub is_real: bool,
     /// Whether the conjugates of its elements are used.
     pub is_conjugated: bool,
+    pub storage: Storage,
     pub strides: Weights,
+    pub outer_stride: u64,
+    /// Beside a view of pairs, from the element for the first real to that for the second.
+    pub gap: u64,
     pub cycle: Option<Cycle>,
 }
 
@@ -24,6 +30,10 @@ pub enum Source {
     Caller {
         slot: usize,
         elements: u64,
+    },
+    /// The one number that it gives there.
+    Number {
+        slot: usize,
     },
 }
 
@@ -38,11 +48,44 @@ pub struct Cycle {
     pub stride: u64,
 }
 
+/// An expression, with an operand for each of its names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Formula {
+    pub expression: Arc<Expression>,
+    pub operands: Vec<Operand>,
+}
+
+impl Formula {
+    pub fn map_weights(&mut self, rewrite: Rewrite) {
+        self.operands.iter_mut().for_each(|operand| operand.map_weights(rewrite));
+    }
+}
+
 impl Operand {
-    /// A table of complex numbers, with this position for its index.
+    /// Complex numbers in full storage, the same for each outer index.
+    pub fn new(source: Source, strides: Weights) -> Self {
+        let (is_real, is_conjugated, storage) = (false, false, Storage::Full);
+        Self {
+            source,
+            is_real,
+            is_conjugated,
+            storage,
+            strides,
+            outer_stride: 0,
+            gap: 0,
+            cycle: None,
+        }
+    }
+
+    /// A table, with this position for its index.
     pub fn table(table: Table, position: Weights) -> Self {
-        let source = Source::Table(table);
-        Self { source, is_real: false, is_conjugated: false, strides: position, cycle: None }
+        Self::new(Source::Table(table), position)
+    }
+
+    /// Of the caller's array; 0 for anything else.
+    pub fn bytes(&self, precision: Precision) -> u64 {
+        let Source::Caller { elements, .. } = self.source else { return 0 };
+        elements * (self.storage.real_bytes(precision) << u8::from(!self.is_real))
     }
 
     pub fn map_weights(&mut self, rewrite: Rewrite) {

@@ -1,7 +1,7 @@
 //! What sets one pass apart from another of the same lengths. The generator lays out its phases by
 //! this, the cost model prices it, and a kernel key spells it out.
 
-use super::{Axis, Filter, Form, Map, Mirror, Pass, Side, Source};
+use super::{Axis, Filter, Form, Map, Mirror, Pass, Side, Source, View};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Traits {
@@ -26,6 +26,8 @@ pub struct Traits {
     /// As [`Pass::mixing_side`].
     pub mixing_side: Option<Side>,
     pub transposes: bool,
+    /// Whether its store adds up terms.
+    pub sums: bool,
     /// The large twiddles on its edges.
     pub twiddles: u32,
     /// The tables of Bluestein's algorithm on its edges.
@@ -62,6 +64,7 @@ impl Pass {
             mirrors_lines: self.mirrored_loops() > 0,
             mixing_side: self.mixing_side,
             transposes: self.cross_dimension().is_some(),
+            sums: self.store.view.sum.is_some(),
             twiddles: count(|map| matches!(map, Map::Twiddle { .. })),
             chirps: count(|map| {
                 map.operand().is_some_and(|it| matches!(it.source, Source::Table(_)))
@@ -90,16 +93,17 @@ impl Pass {
     /// from how many it could. A crop that ends before the middle needs only those that it keeps.
     pub fn ends_in_a_row(&self) -> Option<(u64, u64)> {
         let axis = self.store.real_step_axis().filter(|_| self.mirrored_loops() == 0)?;
-        let crop = self.store.view.crops.iter().find(|it| it.axis.spans(0) && it.origin == 0);
+        let View { crops, images, .. } = &self.store.view;
+        let crop = crops.iter().find(|it| it.axis.spans(0) && it.origin == 0 && images.is_empty());
         let (crop, all) = (crop.filter(|crop| crop.reflection.is_none()), axis.length / 2 + 1);
         Some((crop.map_or(all, |crop| crop.extent.min(all)), all))
     }
 
     /// The dimension that a transpose stores fastest, if that is not the one that it loads fastest.
     pub fn cross_dimension(&self) -> Option<usize> {
-        let strides = &self.store.view.strides;
-        let fastest = (0..self.lengths.len()).min_by_key(|&dimension| strides[dimension])?;
-        (self.rank == 0 && fastest > 0).then_some(fastest)
+        let view = &self.store.view;
+        let fastest = (0..self.lengths.len()).min_by_key(|&dimension| view.spacing(dimension))?;
+        (self.rank == 0 && fastest > 0 && view.sum.is_none()).then_some(fastest)
     }
 
     /// How many leading loops hold mirrored lines that a tile combines.

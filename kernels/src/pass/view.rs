@@ -1,6 +1,6 @@
 //! Where the points of a pass lie in memory.
 
-use super::{Axis, Precision, Reflection, Rewrite, Run, Storage, Weights};
+use super::{Axis, Formula, Precision, Reflection, Rewrite, Run, Storage, Weights};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +14,44 @@ pub struct View {
     pub crops: Vec<Crop>,
     /// Device source that defines `fftune_load` or `fftune_store`, which replaces the access.
     pub callback: Option<Arc<str>>,
+    /// Lies between each element that memory holds and its value in the pass. The format is that of
+    /// the values, of which a pair has two, and strides count elements. Each operand's element is found
+    /// as the data's is, through the crops, with its own strides.
+    pub formula: Option<Formula>,
+    /// If memory holds the whole of a Hermitian array, and the pass only the half up to the middle of
+    /// the first of these axes: a store then writes each point's conjugate at its mirror image too. Of
+    /// two images within the half only the earlier counts, and a point that is its own image is real.
+    pub images: Vec<Axis>,
+    pub sum: Option<Sum>,
+    pub overlap: Option<Overlap>,
+}
+
+/// A store adds up the elements along some loops, whose strides are 0, after any formula. Term `t`
+/// goes to partial sum `t % partials`, and each of those takes its terms in order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sum {
+    /// Counts the terms as a packed array would.
+    pub terms: Axis,
+    pub partials: u64,
+    /// From one partial sum to the next.
+    pub stride: u64,
+}
+
+/// Memory holds frames that start `hop` samples apart. The point at position `t` of `samples`, `f` of
+/// `frames` and `j` of `terms` is sample `t + j * hop` of frame `f - j`, if there is such a sample.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Overlap {
+    pub samples: Axis,
+    pub frames: Axis,
+    pub terms: Weights,
+    pub hop: u64,
+}
+
+impl Sum {
+    /// The most terms of one partial sum.
+    pub fn rounds(&self) -> u64 {
+        self.terms.length.div_ceil(self.partials)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,19 +87,61 @@ pub struct Crop {
 impl View {
     /// An array that holds every point in full.
     pub fn plain(format: Format, strides: Weights, outer_stride: u64) -> Self {
-        let (storage, crops) = (Storage::Full, Vec::new());
-        Self { format, storage, strides, outer_stride, crops, callback: None }
+        Self {
+            format,
+            storage: Storage::Full,
+            strides,
+            outer_stride,
+            crops: Vec::new(),
+            callback: None,
+            formula: None,
+            images: Vec::new(),
+            sum: None,
+            overlap: None,
+        }
+    }
+
+    /// That of the elements, which a formula may make real where the values are complex, or the reverse.
+    pub fn memory_format(&self) -> Format {
+        let changes = |it: &Formula| it.expression.takes_real() != it.expression.gives_real();
+        match (self.formula.as_ref().is_some_and(changes), self.format.is_complex()) {
+            (true, true) => Format::Real,
+            (true, false) => Format::Interleaved,
+            (false, _) => self.format,
+        }
     }
 
     /// The bytes that a stride of 1 moves by.
     pub fn stride_bytes(&self, precision: Precision) -> u64 {
-        self.storage.real_bytes(precision) << u8::from(self.format == Format::Interleaved)
+        self.storage.real_bytes(precision) << u8::from(self.memory_format() == Format::Interleaved)
     }
 
-    /// The share of a whole array at full precision that the storage and the crops leave.
-    pub fn held_share(&self) -> f64 {
-        let stored = if self.storage == Storage::Full { 1.0 } else { 0.5 };
+    /// The bytes in memory, over those of the pass's values at full precision.
+    pub fn held_share(&self, precision: Precision) -> f64 {
+        let parts = |format: Format| 1.0 + f64::from(format.is_complex());
+        let stored = self.storage.real_bytes(precision) as f64 / precision.real_bytes() as f64
+            * (parts(self.memory_format()) / parts(self.format))
+            * (1.0 + f64::from(!self.images.is_empty()));
         self.crops.iter().fold(stored, |share, it| share * it.extent as f64 / it.axis.length as f64)
+    }
+
+    /// How far apart the lines along a dimension are, for putting the nearest side by side. Where the
+    /// data is broadcast or summed, they count as furthest.
+    pub fn spacing(&self, dimension: usize) -> u64 {
+        let repeats = self.formula.is_some() || !self.is_one_to_one();
+        if repeats && self.strides[dimension] == 0 { u64::MAX } else { self.strides[dimension] }
+    }
+
+    pub fn spacings(&self) -> Weights {
+        (0..self.strides.len()).map(|dimension| self.spacing(dimension)).collect()
+    }
+
+    /// Sees two reals as one point. `gap` gives the step from the first to the second, from the
+    /// strides of the data or of an operand.
+    pub fn pair(&mut self, gap: impl Fn(&[u64]) -> u64) {
+        self.format = Format::SpacedPairs { gap: gap(&self.strides) };
+        let operands = self.formula.iter_mut().flat_map(|formula| &mut formula.operands);
+        operands.for_each(|operand| operand.gap = gap(&operand.strides));
     }
 
     /// Whether this is the array of a cosine or sine transform.
@@ -73,13 +153,50 @@ impl View {
         self.crops.iter().any(|crop| crop.axis.spans(dimension))
     }
 
+    /// The axes along which a point's element is not simply where the strides lead.
+    fn moving_axes(&self) -> impl Iterator<Item = &Axis> {
+        let overlap = self.overlap.iter().flat_map(|it| [&it.samples, &it.frames]);
+        self.images.iter().chain(self.sum.iter().map(|sum| &sum.terms)).chain(overlap)
+    }
+
+    /// Whether a tile may touch the elements of other lines along a dimension.
+    pub fn mixes_along(&self, dimension: usize) -> bool {
+        self.moving_axes().any(|axis| axis.spans(dimension))
+    }
+
+    /// Whether it does that, or has a crop there.
+    pub fn reaches_along(&self, dimension: usize) -> bool {
+        self.mixes_along(dimension) || self.is_cropped_along(dimension)
+    }
+
+    /// Whether each point has its own element or pair, which no other point touches.
+    pub fn is_one_to_one(&self) -> bool {
+        self.moving_axes().next().is_none()
+    }
+
+    /// Whether memory has room for the pass's values as they are.
+    pub fn holds_its_values(&self) -> bool {
+        self.storage == Storage::Full && self.memory_format() == self.format && self.is_one_to_one()
+    }
+
     pub fn map_weights(&mut self, rewrite: Rewrite) {
         rewrite(&mut self.strides);
-        self.crops.iter_mut().for_each(|crop| rewrite(&mut crop.axis.position));
+        self.formula.iter_mut().for_each(|formula| formula.map_weights(rewrite));
+        let crops = self.crops.iter_mut().map(|crop| &mut crop.axis);
+        let axes = crops.chain(&mut self.images).chain(self.sum.iter_mut().map(|it| &mut it.terms));
+        axes.for_each(|axis| rewrite(&mut axis.position));
+        if let Some(Overlap { samples, frames, terms, .. }) = &mut self.overlap {
+            [&mut samples.position, &mut frames.position, terms].into_iter().for_each(rewrite);
+        }
     }
 }
 
 impl Format {
+    /// Whether each value is a complex number.
+    pub fn is_complex(self) -> bool {
+        matches!(self, Self::Interleaved | Self::Planar)
+    }
+
     /// From the first real of a pair to the second, if the format has such pairs.
     pub fn gap(self) -> Option<u64> {
         match self {

@@ -182,6 +182,16 @@ impl Dialect {
         }
     }
 
+    /// Both compilers round it correctly, unless an option says otherwise.
+    pub(crate) fn square_root(self, precision: Precision) -> &'static str {
+        match (self, precision) {
+            (Self::Cuda, Precision::F32) => "sqrtf",
+            (Self::Cuda, Precision::F64) => "sqrt",
+            (Self::Hip, Precision::F32) => "__builtin_sqrtf",
+            (Self::Hip, Precision::F64) => "__builtin_sqrt",
+        }
+    }
+
     /// The function that loads through a pointer; `None` for a plain read.
     pub(super) fn load_function(self, access: Access) -> Option<&'static str> {
         match (self, access) {

@@ -4,12 +4,14 @@ mod dialect;
 mod exchange;
 pub(crate) mod halves;
 pub(crate) mod ptx;
+#[cfg(test)]
+mod tests;
 
 pub use dialect::Dialect;
 pub use ptx::ptx;
 
 use crate::ir::{
-    Access, Address, Element, Expression, Kernel, Memory, Operator, Parameter, Statement, Type,
+    Access, Address, Computation, Element, Kernel, Memory, Operator, Parameter, Statement, Type,
     Value,
 };
 use crate::pass::{Precision, Storage};
@@ -118,7 +120,7 @@ impl Printer<'_> {
                 Parameter::Operand(_) if self.kernel.starts_early() => "const void *",
                 Parameter::Table(_) | Parameter::Operand(_) => "const void *__restrict__",
                 Parameter::OuterCount | Parameter::FirstBlock => "unsigned long long",
-                Parameter::Scale | Parameter::Sign => self.real,
+                Parameter::Scale | Parameter::Sign | Parameter::Number { .. } => self.real,
             };
             write!(self.text, "{}{declared} p{place}", if place == 0 { "" } else { ", " })?;
         }
@@ -146,11 +148,12 @@ impl Printer<'_> {
 
     fn statement(&mut self, statement: &Statement, depth: usize) -> fmt::Result {
         match statement {
-            Statement::Define(value, expression) => {
+            Statement::Define(value, computation) => {
                 write!(self.text, "{} {value} = ", self.type_name(*value))?;
-                self.expression(*value, *expression)?;
+                self.computation(*value, *computation)?;
                 self.text.write_char(';')
             }
+            Statement::Replace { target, value } => write!(self.text, "{target} = {value};"),
             Statement::Load { values, address, access, guard } => {
                 for value in values {
                     write!(self.text, "{} {value} = 0; ", self.type_name(*value))?;
@@ -207,59 +210,69 @@ impl Printer<'_> {
         }
     }
 
-    fn expression(&mut self, value: Value, expression: Expression) -> fmt::Result {
+    fn computation(&mut self, value: Value, computation: Computation) -> fmt::Result {
         let (name, result) = (self.type_name(value), self.kernel.types[value.0 as usize]);
-        if let Expression::FromHalf { storage, .. } | Expression::ToHalves { storage, .. } =
-            expression
+        if let Computation::FromHalf { storage, .. } | Computation::ToHalves { storage, .. } =
+            computation
             && !self.half_storages.contains(&storage)
         {
             self.half_storages.push(storage);
         }
         let text = &mut self.text;
-        match expression {
-            Expression::Integer(number) => match result {
+        match computation {
+            Computation::Integer(number) => match result {
                 Type::Bool => write!(text, "{}", number != 0),
                 Type::U32 => write!(text, "{}u", number as u32),
                 _ => write!(text, "{number}ull"),
             },
             // Rust prints the shortest decimal that reads back as the same number.
-            Expression::Real(bits) => match (self.kernel.precision, f64::from_bits(bits)) {
+            Computation::Real(bits) => match (self.kernel.precision, f64::from_bits(bits)) {
                 (Precision::F32, real) if (real as f32).is_finite() => {
                     write!(text, "{:e}f", real as f32)
                 }
                 (Precision::F64, real) if real.is_finite() => write!(text, "{real:e}"),
                 _ => write!(text, "({name})__longlong_as_double((long long){bits}ull)"),
             },
-            Expression::Parameter(place) => write!(text, "p{place}"),
-            Expression::ThreadIndex => text.write_str("threadIdx.x"),
-            Expression::BlockIndex => text.write_str("blockIdx.x"),
-            Expression::Convert(operand) => write!(text, "({name}){operand}"),
-            Expression::SingleBits(operand) => write!(text, "__float_as_uint((float){operand})"),
-            Expression::Negate(operand) if result == Type::Bool => write!(text, "!{operand}"),
-            Expression::Negate(operand) => write!(text, "-{operand}"),
-            Expression::Binary(Operator::Multiply, left, right) if result == Type::Real => {
+            Computation::Parameter(place) => write!(text, "p{place}"),
+            Computation::ThreadIndex => text.write_str("threadIdx.x"),
+            Computation::BlockIndex => text.write_str("blockIdx.x"),
+            Computation::Convert(operand) => write!(text, "({name}){operand}"),
+            Computation::SingleBits(operand) => write!(text, "__float_as_uint((float){operand})"),
+            Computation::Reinterpret(operand) => match (self.kernel.precision, result) {
+                (Precision::F32, Type::Real) => write!(text, "__uint_as_float({operand})"),
+                (Precision::F64, Type::Real) => write!(text, "__longlong_as_double({operand})"),
+                (Precision::F32, _) => write!(text, "__float_as_uint({operand})"),
+                (Precision::F64, _) => write!(text, "__double_as_longlong({operand})"),
+            },
+            Computation::Variable(operand) => write!(text, "{operand}"),
+            Computation::SquareRoot(operand) => {
+                write!(text, "{}({operand})", self.dialect.square_root(self.kernel.precision))
+            }
+            Computation::Negate(operand) if result == Type::Bool => write!(text, "!{operand}"),
+            Computation::Negate(operand) => write!(text, "-{operand}"),
+            Computation::Binary(Operator::Multiply, left, right) if result == Type::Real => {
                 match self.dialect.unfused_product(self.kernel.precision) {
                     Some(function) => write!(text, "{function}({left}, {right})"),
                     None => write!(text, "{left} * {right}"),
                 }
             }
-            Expression::MultiplyAdd { factors: [left, right], addend, signs } => {
+            Computation::MultiplyAdd { factors: [left, right], addend, signs } => {
                 let function = self.dialect.multiply_add(self.kernel.precision);
                 let [first, last] = [signs.minus_product, signs.minus_addend]
                     .map(|is_minus| if is_minus { "-" } else { "" });
                 write!(text, "{function}({first}{left}, {right}, {last}{addend})")
             }
-            Expression::Binary(operator, left, right) => {
+            Computation::Binary(operator, left, right) => {
                 write!(text, "{left} {} {right}", symbol(operator))
             }
-            Expression::FromHalf { storage, word, is_upper } => {
+            Computation::FromHalf { storage, word, is_upper } => {
                 let half = if is_upper { "upper" } else { "lower" };
                 write!(text, "fftune_{half}_{}({word})", halves::suffix(storage))
             }
-            Expression::ToHalves { storage, reals: [lower, upper] } => {
+            Computation::ToHalves { storage, reals: [lower, upper] } => {
                 write!(text, "fftune_round_{}({lower}, {upper})", halves::suffix(storage))
             }
-            Expression::Select { condition, then, otherwise } => {
+            Computation::Select { condition, then, otherwise } => {
                 write!(text, "{condition} ? {then} : {otherwise}")
             }
         }
@@ -403,6 +416,7 @@ impl Printer<'_> {
     fn pointer(&self, address: Address) -> Pointer {
         let pointee = match address.element {
             Element::Half | Element::HalfPair => "unsigned short",
+            Element::Byte => "unsigned char",
             Element::Word => "unsigned",
             Element::Real | Element::RealPair => self.real,
             Element::Complex => self.complex,
@@ -444,57 +458,5 @@ fn symbol(operator: Operator) -> &'static str {
         Operator::Equal => "==",
         Operator::And => "&",
         Operator::Or => "|",
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::pass::Side;
-
-    fn constant(precision: Precision, real: f64) -> Kernel {
-        Kernel {
-            precision,
-            parameters: Vec::new(),
-            threads: 256,
-            resident_blocks: 0,
-            cluster_blocks: 1,
-            shared_bytes: 0,
-            types: vec![Type::Real],
-            body: vec![Statement::Define(Value(0), Expression::Real(real.to_bits()))],
-        }
-    }
-
-    #[test]
-    fn constants_read_back_exactly() {
-        let literal = |precision, real| {
-            let text = source(&constant(precision, real), Dialect::Cuda, 32);
-            text.split([';', '=']).nth(1).unwrap().trim().to_owned()
-        };
-        for real in [-0.0, 1.0, 0.1, -std::f64::consts::FRAC_1_SQRT_2, 3e-42] {
-            let double: f64 = literal(Precision::F64, real).parse().unwrap();
-            let float: f32 =
-                literal(Precision::F32, real).strip_suffix('f').unwrap().parse().unwrap();
-            assert_eq!(
-                (double.to_bits(), float.to_bits()),
-                (real.to_bits(), (real as f32).to_bits())
-            );
-        }
-    }
-
-    #[test]
-    fn hip_counts_resident_wavefronts_and_cuda_blocks() {
-        let kernel = Kernel { threads: 128, resident_blocks: 6, ..constant(Precision::F32, 0.0) };
-        assert!(source(&kernel, Dialect::Cuda, 32).contains("__launch_bounds__(128, 6)"));
-        assert!(source(&kernel, Dialect::Hip, 64).contains("__launch_bounds__(128, 3)"));
-        assert!(source(&kernel, Dialect::Hip, 32).contains("__launch_bounds__(128, 6)"));
-    }
-
-    #[test]
-    fn one_text_for_both_callbacks_is_printed_once() {
-        let both = [Side::Load, Side::Store]
-            .map(|side| Parameter::Callback { side, source: "BOTH".into() });
-        let kernel = Kernel { parameters: both.into(), ..constant(Precision::F32, 0.0) };
-        assert_eq!(source(&kernel, Dialect::Hip, 64).matches("BOTH").count(), 1);
     }
 }

@@ -3,8 +3,9 @@
 use super::map::{apply, apply_to_one, bounded};
 use super::mirror::Fetched;
 use super::point::Point;
-use super::view::Array;
-use crate::build::{Builder, Complex, Index, Loaded};
+use super::view::{Array, Pending};
+use super::writes::Writes;
+use crate::build::{Builder, Complex, Index};
 use crate::ir::Access;
 use crate::pass::{Edge, Map, Maps, Mirror, Side};
 
@@ -21,7 +22,7 @@ pub(crate) struct Port<'a> {
 #[derive(Clone)]
 pub(super) struct Read {
     pub point: Point,
-    loaded: Loaded,
+    pending: Pending,
 }
 
 impl<'a> Port<'a> {
@@ -49,7 +50,7 @@ impl<'a> Port<'a> {
 
     pub(super) fn read(&self, builder: &mut Builder, point: &Point) -> Read {
         let point = bounded(builder, &self.at_memory.bounds, point);
-        Read { loaded: self.array.read(builder, &point), point }
+        Read { pending: self.array.read(builder, &point), point }
     }
 
     /// The maps at memory of a load: those that each read needs, and the symmetric ones after them.
@@ -60,7 +61,7 @@ impl<'a> Port<'a> {
 
     /// The value of a read, but for the maps that [`Port::settled`] applies.
     pub(super) fn arrived(&self, builder: &mut Builder, read: &Read) -> Complex {
-        let value = builder.widen(read.loaded);
+        let value = self.array.value(builder, &read.pending);
         apply_to_one(builder, (&[], self.load_maps().0), &read.point, value)
     }
 
@@ -95,11 +96,12 @@ impl<'a> Port<'a> {
     }
 
     /// Stores the results of one butterfly. A real step that needs other threads' results is a
-    /// phase of its own, between [`Port::map_at_tile`] and [`Port::write`].
+    /// phase of its own, between [`Port::map_at_tile`] and [`Port::write`]. So many points in
+    /// a row are `terms` of one sum.
     pub(super) fn store(
         &self,
         builder: &mut Builder,
-        points: &[Point],
+        (points, terms): (&[Point], usize),
         values: &mut [Complex],
         lines_fastest: bool,
     ) {
@@ -109,18 +111,30 @@ impl<'a> Port<'a> {
         apply(builder, (&[], &self.at_memory.maps[..early]), points, values, lines_fastest);
         // With no arithmetic between them, compilers put stores of one guard under one branch.
         values.iter_mut().for_each(|value| *value = builder.computed(*value));
+        let mut writes = self.writes(terms);
         for (point, &value) in points.iter().zip(&*values) {
             let point = bounded(builder, &self.at_tile.bounds, point);
             let (point, value) = self.folded(builder, point, value);
-            self.write(builder, early, &point, value);
+            self.write(builder, &mut writes, early, (&point, value));
         }
+        writes.finish(builder);
+    }
+
+    pub(super) fn writes(&self, terms: usize) -> Writes<'_> {
+        self.array.writes(terms)
     }
 
     /// Takes a result of the real step to memory, with all maps at memory but the first few.
-    pub(super) fn write(&self, builder: &mut Builder, done: usize, point: &Point, value: Complex) {
+    pub(super) fn write(
+        &self,
+        builder: &mut Builder,
+        writes: &mut Writes,
+        done: usize,
+        (point, value): (&Point, Complex),
+    ) {
         let Maps { bounds, maps } = &self.at_memory;
         let value = apply_to_one(builder, (bounds, &maps[done..]), point, value);
         let (value, point) = (builder.computed(value), bounded(builder, bounds, point));
-        self.array.write(builder, &point, value);
+        writes.push(builder, point, value);
     }
 }

@@ -1,9 +1,10 @@
 //! The product with the caller's filter, in the middle of a convolution.
 
+use super::elements::Grouping;
 use super::map::one_sided;
 use super::mirror::{combine_ends, conjugate_where, hermitian_part};
 use super::mirror_butterflies::{in_order_of, reversed};
-use super::operand::Entries;
+use super::operand::{Arguments, Entries};
 use super::phases::{Group, Phase};
 use super::point::Point;
 use super::roots::related_roots;
@@ -11,7 +12,7 @@ use super::{Item, Work};
 use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::butterfly::butterfly;
 use crate::ir::Element;
-use crate::pass::{Form, Side, Spectra};
+use crate::pass::{Form, Formula, Operand, Product, Side, Spectra};
 
 /// The entries for both ends of a real step. In the first and the last column of a filter only the
 /// Hermitian part counts, as in the input of any c2r transform.
@@ -30,8 +31,13 @@ fn entries_of_ends(
 }
 
 /// Multiplies the value of a point, whose coordinates are frequencies.
-fn filtered(builder: &mut Builder, spectra: &Spectra, point: &Point, value: Complex) -> Complex {
-    let (entries, (last, end)) = (Entries::of(builder, &spectra.entries, point), spectra.end());
+fn filtered(
+    builder: &mut Builder,
+    (spectra, entries): (&Spectra, &Operand),
+    point: &Point,
+    value: Complex,
+) -> Complex {
+    let (entries, (last, end)) = (Entries::of(builder, entries, point), spectra.end());
     let frequency = point.along(last);
     let has_entry = builder.less(&frequency, &end.into());
     let guard = builder.and(point.exists, has_entry);
@@ -50,6 +56,86 @@ fn filtered(builder: &mut Builder, spectra: &Spectra, point: &Point, value: Comp
         Form::Whole | Form::Pairs => entries.read(builder, point, guard),
     };
     builder.multiply(value, entry)
+}
+
+fn arguments_at(builder: &mut Builder, formula: &Formula, point: Point) -> Arguments {
+    Arguments::load(builder, formula, Grouping::One, &[point.into()])
+}
+
+/// The counterpart of [`filtered`] for a formula, and for a whole butterfly.
+fn evaluated(
+    builder: &mut Builder,
+    (spectra, formula): (&Spectra, &Formula),
+    points: &[Point],
+    values: &mut [Complex],
+) {
+    let load = |point: &Point| {
+        let (held, is_image) = match spectra.form == Form::Unfolded {
+            true => point.folded(builder, &spectra.axes),
+            false => (point.clone(), Guard::Never),
+        };
+        (arguments_at(builder, formula, held), is_image)
+    };
+    for ((arguments, is_image), value) in Vec::from_iter(points.iter().map(load)).iter().zip(values)
+    {
+        let bin = conjugate_where(builder, *is_image, *value);
+        let result = arguments.apply(builder, formula, 0, bin);
+        *value = conjugate_where(builder, *is_image, result);
+    }
+}
+
+/// What a thread has asked for, for each end of a real step.
+enum OfEnds<'a> {
+    Entries(Entries<'a>),
+    /// Each point's: at both ends, and in the first column at their images there too.
+    Arguments(&'a Formula, Vec<[(Arguments, Option<Arguments>); 2]>),
+}
+
+impl<'a> OfEnds<'a> {
+    /// Only the first point can lie in the first column.
+    fn new(builder: &mut Builder, spectra: &'a Spectra, points: &[Point]) -> Self {
+        let formula = match &spectra.product {
+            Product::Times(entries) => {
+                return Self::Entries(Entries::of(builder, entries, &points[0]));
+            }
+            Product::Formula(formula) => formula,
+        };
+        let load = |(at, point): (usize, &Point)| {
+            point.within(Guard::Always).ends(builder, &spectra.axes).map(|[end, image]| {
+                let has_image = at == 0 && spectra.axes.len() > 1;
+                let own = arguments_at(builder, formula, end);
+                (own, has_image.then(|| arguments_at(builder, formula, image)))
+            })
+        };
+        Self::Arguments(formula, points.iter().enumerate().map(load).collect())
+    }
+
+    /// From the values of point `at` and of its image to the conjugates of twice their bins' results.
+    fn results(
+        &self,
+        builder: &mut Builder,
+        spectra: &Spectra,
+        (at, point, in_first_column): (usize, &Point, Guard),
+        (values, root): ([Complex; 2], Complex),
+    ) -> [Complex; 2] {
+        let (formula, arguments) = match self {
+            Self::Entries(entries) => {
+                let factors = entries_of_ends(builder, (spectra, entries), point, in_first_column);
+                let doubled = combine_ends(builder, values, root);
+                return [0, 1].map(|end| builder.multiply(doubled[end], factors[end]).conjugate());
+            }
+            Self::Arguments(formula, arguments) => (formula, &arguments[at]),
+        };
+        let doubled = combine_ends(builder, values, root);
+        [0, 1].map(|end| {
+            let ((own, of_image), bin) = (&arguments[end], builder.scale(doubled[end], 0.5));
+            let result = own.apply(builder, formula, 0, bin);
+            let image = of_image.as_ref().map(|it| it.apply(builder, formula, 0, bin.conjugate()));
+            let image = image.map(|image| (image, Guard::Never));
+            let result = hermitian_part(builder, result, image, in_first_column);
+            builder.scale(result, 2.0).conjugate()
+        })
+    }
 }
 
 impl Work<'_> {
@@ -84,9 +170,15 @@ impl Work<'_> {
             }
             _ => self.frequencies(builder, phase, item),
         };
-        for (point, value) in points.iter().zip(values) {
-            *value = filtered(builder, spectra, point, *value).conjugate();
+        match &spectra.product {
+            Product::Times(entries) => {
+                points.iter().zip(&mut *values).for_each(|(point, value)| {
+                    *value = filtered(builder, (spectra, entries), point, *value)
+                })
+            }
+            Product::Formula(formula) => evaluated(builder, (spectra, formula), &points, values),
         }
+        values.iter_mut().for_each(|value| *value = value.conjugate());
     }
 
     /// The turn of a convolution of real pairs. The mirror images of one butterfly's frequencies
@@ -124,18 +216,15 @@ impl Work<'_> {
             butterfly(builder, &values)
         });
         let points = self.frequencies(builder, phase, &items[0]);
-        let entries = Entries::of(builder, &spectra.entries, &points[0]);
+        let of_ends = OfEnds::new(builder, spectra, &points);
         let along: Vec<_> = points.iter().map(|point| point.along(&spectra.axes[0])).collect();
         let roots = related_roots(builder, 2 * spectra.axes[0].length, &along, Guard::Always);
         let starts_at_zero = builder.equal(&along[0], 0);
         let mut images = reversed(builder, &images, starts_at_zero);
         for (at, root) in roots.into_iter().enumerate() {
             let in_first_column = if at == 0 { starts_at_zero } else { Guard::Never };
-            let factors =
-                entries_of_ends(builder, (spectra, &entries), &points[at], in_first_column);
-            let doubled = combine_ends(builder, [own[at], images[at]], root);
-            let products =
-                [0, 1].map(|end| builder.multiply(doubled[end], factors[end]).conjugate());
+            let (place, values) = ((at, &points[at], in_first_column), [own[at], images[at]]);
+            let products = of_ends.results(builder, spectra, place, (values, root));
             [images[at], own[at]] =
                 combine_ends(builder, products, root).map(|it| builder.scale(it.conjugate(), 0.5));
         }

@@ -5,7 +5,7 @@
 
 use super::point::Point;
 use crate::build::{Builder, Guard, Index};
-use crate::pass::{Axis, Pass, View};
+use crate::pass::{Axis, Pass, Sum, View};
 use crate::spec::{Settings, Unfit};
 
 /// What a block was given to do.
@@ -18,13 +18,16 @@ pub(crate) struct Assignment {
     /// In a pipeline.
     pub item: Option<Index>,
     pub outer_count: Index,
+    /// Which term of each of its partial sums it is at.
+    pub round: Index,
 }
 
 pub(super) struct Lines<'a> {
     pass: &'a Pass,
     width: u64,
     diagonal: bool,
-    /// The dimensions that are flattened, fastest first.
+    /// The dimensions that are flattened, fastest first. One of those that are summed stands for the
+    /// partial sums, and the others are left out.
     loops: Vec<usize>,
     /// The dimensions that name a pipeline's item.
     item_loops: std::ops::Range<usize>,
@@ -50,8 +53,13 @@ impl<'a> Lines<'a> {
     ) -> Result<Self, Unfit> {
         let cross = pass.cross_dimension();
         let item_loops = pass.lengths.len() - item_loops.unwrap_or(0)..pass.lengths.len();
-        let loops =
-            (pass.rank..item_loops.start).filter(|dimension| Some(*dimension) != cross).collect();
+        let terms = pass.store.view.sum.as_ref().map(|sum| &sum.terms);
+        let is_flattened = |dimension: &usize| {
+            Some(*dimension) != cross
+                && terms
+                    .is_none_or(|it| !it.spans(*dimension) || it.finest_dimension() == *dimension)
+        };
+        let loops = (pass.rank..item_loops.start).filter(is_flattened).collect();
         let mirrored = pass.mirrored_loops();
         let mirror = (mirrored > 0).then(|| MirroredLines {
             loops: mirrored,
@@ -94,10 +102,11 @@ impl<'a> Lines<'a> {
         let mirrored =
             self.mirror.map(|mirror| (mirror.period / 2 + 1).next_multiple_of(self.run()));
         let plain = &self.loops[self.mirror.map_or(0, |mirror| mirror.loops)..];
-        mirrored
-            .into_iter()
-            .chain(plain.iter().map(|dimension| self.pass.lengths[*dimension]))
-            .collect()
+        let size = |dimension: &usize| match &self.pass.store.view.sum {
+            Some(sum) if sum.terms.spans(*dimension) => sum.partials,
+            _ => self.pass.lengths[*dimension],
+        };
+        mirrored.into_iter().chain(plain.iter().map(size)).collect()
     }
 
     pub fn tiles(&self, outer_count: u64) -> u64 {
@@ -106,7 +115,7 @@ impl<'a> Lines<'a> {
     }
 
     pub fn line_stride(&self, view: &View) -> u64 {
-        self.loops.first().map_or(view.outer_stride, |dimension| view.strides[*dimension])
+        self.loops.first().map_or(view.outer_stride, |dimension| view.spacing(*dimension))
     }
 
     /// The dimension along which a tile's lines run, unless that is the outer index.
@@ -183,6 +192,16 @@ impl<'a> Lines<'a> {
             let inside = builder.less(&coordinates[cross], &self.pass.lengths[cross].into());
             exists = builder.and(exists, inside);
         }
-        Point { coordinates, outer, exists }
+        let mut term = Index::default();
+        if let Some(Sum { terms, partials, .. }) = &self.pass.store.view.sum {
+            term = &assignment.round * *partials + &coordinates[terms.finest_dimension()];
+            let is_a_term = builder.less(&term, &terms.length.into());
+            exists = builder.and(exists, is_a_term);
+            for dimension in (0..coordinates.len()).filter(|dimension| terms.spans(*dimension)) {
+                let (slower, _) = builder.divide(&term, terms.position[dimension]);
+                coordinates[dimension] = builder.remainder(&slower, self.pass.lengths[dimension]);
+            }
+        }
+        Point { coordinates, outer, term, exists }
     }
 }

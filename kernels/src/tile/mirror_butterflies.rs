@@ -275,6 +275,7 @@ impl Work<'_> {
         let positions: Vec<_> = near.iter().map(|point| point.along(axis)).collect();
         let roots = related_roots(builder, 2 * axis.length, &positions, Guard::Always);
         let image_line = self.line(builder, self.assignment, &both.image);
+        let mut writes = self.store.writes(1);
         let shares_rows = !self.has_whole_rows() && self.shape.lines.mirror.is_none();
         for (at, ((near, ends), root)) in near.into_iter().zip(all_ends).zip(roots).enumerate() {
             // Position 0 has an image past the end of the row, which no butterfly has for its own.
@@ -288,8 +289,9 @@ impl Work<'_> {
             };
             let far = self.image_of(builder, axis, &near, Point { exists, ..image_line.clone() });
             let doubled = combine_ends(builder, ends, root);
-            self.store_halved(builder, [near, far].into_iter().zip(doubled));
+            self.store_halved(builder, &mut writes, [near, far].into_iter().zip(doubled));
         }
+        writes.finish(builder);
     }
 
     /// The loads of c2r, the real step and the first stage. Each number is read once, not twice.

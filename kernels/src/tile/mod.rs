@@ -2,6 +2,7 @@
 
 mod banks;
 mod edge;
+mod elements;
 mod exchange;
 mod filter;
 mod lines;
@@ -20,9 +21,11 @@ mod shape;
 mod split;
 mod spread;
 mod stage;
+mod sum;
 pub mod touches;
 pub mod traffic;
 mod view;
+mod writes;
 
 pub(crate) use edge::Port;
 pub(crate) use lines::Assignment;
@@ -125,6 +128,17 @@ impl<'a> Tile<'a> {
     }
 
     pub fn emit(&self, builder: &mut Builder, assignment: &Assignment, load: &Port, store: &Port) {
+        self.shape.in_rounds(builder, assignment, |builder, assignment| {
+            self.emit_round(builder, assignment, [load, store])
+        });
+    }
+
+    fn emit_round(
+        &self,
+        builder: &mut Builder,
+        assignment: &Assignment,
+        [load, store]: [&Port; 2],
+    ) {
         let work = Work {
             shape: self.shape,
             layout: &self.layout,
@@ -133,6 +147,9 @@ impl<'a> Tile<'a> {
             load,
             store,
         };
+        if self.shape.terms_at_once() > 1 {
+            return work.add_up(builder);
+        }
         let mut held = Vec::new();
         for at in 0..self.shape.phases.len() {
             match (self.shape.exchange_before(at), self.shape.exchange_before(at + 1)) {
@@ -390,7 +407,7 @@ impl Work<'_> {
         let mut values = self.stage(builder, at, item, values);
         if self.is_last(at) {
             let points = self.points(builder, self.assignment, Side::Store, phase, item);
-            self.store.store(builder, &points, &mut values, lines_fastest);
+            self.store.store(builder, (&points, 1), &mut values, lines_fastest);
             return Vec::new();
         }
         let splits_next = self.shape.traits.splits_pairs && self.is_last(at + 1);
@@ -479,6 +496,7 @@ impl Work<'_> {
     fn prefetch(&self, builder: &mut Builder, distance: u64) {
         let mut ahead = self.assignment.clone();
         match &mut ahead.item {
+            _ if self.shape.traits.sums => ahead.round = Index::from(1) + &ahead.round,
             None => ahead.tile = Index::from(distance) + &ahead.tile,
             // Half of the blocks in flight belong to the next pass.
             Some(item) => *item = Index::from(distance.div_ceil(2 * self.shape.tiles(1))) + item,

@@ -8,6 +8,8 @@ use crate::pass::Axis;
 pub(super) struct Point {
     pub coordinates: Vec<Index>,
     pub outer: Index,
+    /// Its place among the terms of the store's sum.
+    pub term: Index,
     pub exists: Guard,
 }
 

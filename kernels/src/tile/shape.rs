@@ -239,7 +239,7 @@ impl<'a> Shape<'a> {
     pub(super) fn memory_order(&self, side: Side) -> Vec<usize> {
         let view = &self.pass.edge(side).view;
         self.digits_by(|digit| match digit.group {
-            Group::Axis(axis) => Some(view.strides[axis].saturating_mul(self.weight(digit, side))),
+            Group::Axis(axis) => Some(view.spacing(axis).saturating_mul(self.weight(digit, side))),
             Group::Line => Some(self.lines.line_stride(view)),
             Group::Cross => self.lines.cross.map(|dimension| view.strides[dimension]),
             Group::Rader(_) => None,
@@ -249,16 +249,21 @@ impl<'a> Shape<'a> {
     /// The step within a filter along each transformed axis, and last along the tile's lines.
     /// Lines that read the same entries count as far apart.
     pub(super) fn filter_strides(&self, spectra: &Spectra) -> Vec<u64> {
-        let strides = &spectra.entries.strides;
+        let view = &self.pass.load.view;
+        let strides = spectra.entries().map_or(&view.strides, |entries| &entries.strides);
         let across = self.lines.first_loop().map(|at| strides[at]).filter(|stride| *stride > 0);
-        [&strides[..self.pass.rank], &[across.unwrap_or(u64::MAX)]].concat()
+        let along = strides[..self.pass.rank].iter();
+        let along = Vec::from_iter(
+            along.map(|it| if *it == 0 && spectra.formula().is_some() { u64::MAX } else { *it }),
+        );
+        [&along[..], &[across.unwrap_or(u64::MAX)]].concat()
     }
 
     /// The tile's digits by the stride of their frequencies in a filter, smallest first.
     pub(super) fn filter_order(&self, spectra: &Spectra) -> Vec<usize> {
         let strides = self.filter_strides(spectra);
         self.digits_by(|digit| match digit.group {
-            Group::Axis(axis) => Some(strides[axis] * digit.frequency_weight),
+            Group::Axis(axis) => Some(strides[axis].saturating_mul(digit.frequency_weight)),
             Group::Line => strides.last().copied(),
             Group::Cross | Group::Rader(_) => None,
         })

@@ -5,6 +5,7 @@ use super::phases::Group;
 use super::point::Point;
 use super::roots::root;
 use super::row_pairs::split_rows;
+use super::writes::Writes;
 use super::{SHARED_POINTS_IN_FLIGHT, Work};
 use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::ir::Element;
@@ -50,7 +51,13 @@ impl Work<'_> {
                 }
                 all_ends.push(self.read_ends(builder, axis, &coordinates, active));
             }
-            for ends in all_ends {
+            let mut writes = self.store.writes(1);
+            for mut ends in all_ends {
+                // Writes that wait for each other cannot lie in separate branches.
+                if writes.are_gathered() {
+                    let active = std::mem::replace(&mut ends.active, Guard::Always);
+                    ends.points = ends.points.map(|it| it.within(builder.and(it.exists, active)));
+                }
                 builder.when(ends.active, |builder| {
                     let results = match pass.store.row_pairs() {
                         Some(rows) => {
@@ -60,9 +67,10 @@ impl Work<'_> {
                         None => split_pairs(builder, axis, ends),
                     };
                     let kept = if is_in_order { 1 } else { 2 };
-                    self.store_halved(builder, results.into_iter().take(kept));
+                    self.store_halved(builder, &mut writes, results.into_iter().take(kept));
                 });
             }
+            writes.finish(builder);
         });
     }
 
@@ -70,11 +78,12 @@ impl Work<'_> {
     pub(super) fn store_halved(
         &self,
         builder: &mut Builder,
+        writes: &mut Writes,
         results: impl Iterator<Item = (Point, Complex)>,
     ) {
         for (point, doubled) in results {
             let value = builder.scale(doubled, 0.5);
-            self.store.write(builder, 0, &point, value);
+            self.store.write(builder, writes, 0, (&point, value));
         }
     }
 

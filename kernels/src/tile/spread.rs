@@ -25,7 +25,7 @@ pub struct Spread {
 impl Traits {
     /// Whether some settings can spread a pass of this traits.
     pub fn suits_clusters(self) -> bool {
-        !self.turns_pairs() && !self.is_between_chirps
+        !self.turns_pairs() && !self.is_between_chirps && !self.sums
     }
 
     /// Whether the blocks of a cluster meet in the phase that moves this side's points. Sending is
@@ -60,7 +60,7 @@ impl Spread {
     ) -> Result<Self, Unfit> {
         let needs = |what: &str| Err(Unfit(format!("a cluster needs {what}")));
         if !traits.suits_clusters() {
-            return needs("a transform, or one convolution of complex numbers");
+            return needs("a transform, or one convolution of complex numbers, with no sum");
         }
         if settings.mirror_butterflies {
             return needs("its real step to go without `paired`");

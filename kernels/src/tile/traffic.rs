@@ -1,6 +1,6 @@
 //! How the loads or the stores of a tile meet global memory.
 
-use crate::pass::{Axis, Bound, Edge, Format, Map, Pass, Precision, Source, Storage};
+use crate::pass::{Axis, Bound, Edge, Format, Map, Pass, Precision, Source, Spectra, Storage};
 
 /// The least that memory moves at a time.
 pub const SECTOR_BYTES: u64 = 32;
@@ -62,7 +62,8 @@ fn hermitian_length(pass: &Pass, edge: &Edge, dimension: usize) -> Option<u64> {
 
 /// Whether an edge is closer together across lines than along them.
 pub fn is_columns(pass: &Pass, edge: &Edge) -> bool {
-    let (axes, loops) = edge.view.strides.split_at(pass.rank);
+    let spacings = edge.view.spacings();
+    let (axes, loops) = spacings.split_at(pass.rank);
     let along = axes
         .iter()
         .zip(&pass.lengths)
@@ -120,7 +121,7 @@ pub fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
         reflected: edge.view.is_reflected(),
         unfolds: edge.unfolds(),
         sixteenths: (16.0 * crossing_share(pass, edge)).round().max(1.0) as u64,
-        held_sixteenths: (16.0 * edge.view.held_share()).ceil() as u64,
+        held_sixteenths: (16.0 * edge.view.held_share(pass.precision)).ceil() as u64,
     }
 }
 
@@ -136,13 +137,12 @@ pub struct FilterTraffic {
 
 /// For a pass whose loops are in their final order. `None` if it reads no such filter.
 pub fn filter_traffic(pass: &Pass) -> Option<FilterTraffic> {
-    let given = pass.spectra().map(|spectra| &spectra.entries);
+    let given = pass.spectra().filter(|it| it.formula().is_none()).and_then(Spectra::entries);
     given.into_iter().chain(pass.maps().filter_map(Map::operand)).find_map(|operand| {
-        let Source::Caller { elements, .. } = operand.source else { return None };
-        Some(FilterTraffic {
+        matches!(operand.source, Source::Caller { .. }).then(|| FilterTraffic {
             is_real: operand.is_real,
             columns: pass.rank > 0 && operand.strides[pass.rank..].contains(&1),
-            bytes: elements * (pass.precision.real_bytes() << u8::from(!operand.is_real)),
+            bytes: operand.bytes(pass.precision),
         })
     })
 }

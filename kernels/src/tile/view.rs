@@ -1,18 +1,28 @@
-//! Finds points in global memory, and moves them in any format and storage.
+//! Finds the elements of a point in global memory, and reads them.
 
+use super::elements::{Elements, Grouping, Site};
+use super::operand::Arguments;
 use super::point::Point;
 use super::reflection::{amplified, element, twiddled};
-use crate::build::{Builder, Complex, Guard, Index, Loaded, Place};
-use crate::ir::{Access, Element, Memory, Parameter};
-use crate::pass::{Crop, Format, Side, Storage, View};
+use crate::build::{Builder, Complex, Guard, Index, Loaded};
+use crate::ir::{Access, Memory, Parameter};
+use crate::pass::{Crop, Format, Overlap, Side, View};
 
 /// The memory of one side of a pass, bound to its kernel parameters.
 pub(super) struct Array<'a> {
-    view: &'a View,
-    /// Two when the parts of a number take an access each.
-    places: Vec<Place>,
+    pub view: &'a View,
+    pub elements: Elements<'a>,
+    pub grouping: Grouping,
     /// Added to every address: the slot, in a ring.
-    base: Index,
+    pub base: Index,
+}
+
+/// The loads for one point.
+#[derive(Clone)]
+pub(super) enum Pending {
+    Value(Loaded),
+    /// What a formula takes: each part's element and whether there is one, and the operands.
+    Inputs(Vec<(Loaded, Guard)>, Arguments),
 }
 
 /// How far a crop moves the point at a position, in positions, and whether memory holds it.
@@ -40,6 +50,22 @@ fn position(crop: &Crop, point: &Point, part: usize) -> Index {
     point.along(&crop.axis) + &(part as u64 * u64::from(crop.counts_pairs)).into()
 }
 
+/// The sample of a frame that a point stands for.
+fn in_frame(builder: &mut Builder, overlap: &Overlap, point: &Point) -> Point {
+    let (term, latest) = (point.position(&overlap.terms), point.along(&overlap.frames));
+    let sample = point.along(&overlap.samples) + &(&term * overlap.hop);
+    let limits = [
+        (sample.clone(), Index::from(overlap.samples.length)),
+        (term.clone(), Index::from(1) + &latest),
+        (latest.clone(), Index::from(overlap.frames.length) + &term),
+    ];
+    let exists = limits.iter().fold(point.exists, |exists, (value, limit)| {
+        let is_below = builder.less(value, limit);
+        builder.and(exists, is_below)
+    });
+    point.within(exists).moved(&overlap.samples, &sample).moved(&overlap.frames, &(latest - &term))
+}
+
 impl<'a> Array<'a> {
     pub fn new(
         builder: &mut Builder,
@@ -54,82 +80,110 @@ impl<'a> Array<'a> {
             ),
             None => access,
         };
-        let [single, complex, pair] = match view.storage {
-            Storage::Full => [Element::Real, Element::Complex, Element::RealPair],
-            Storage::F16 | Storage::Bf16 => [Element::Half, Element::Word, Element::HalfPair],
-        };
         let keeps_pairs = view.callback.is_none() && !view.crops.iter().any(Crop::parts_pairs);
-        let (element, planes): (_, &[usize]) = match view.format {
-            Format::Interleaved => (complex, &[0]),
-            Format::Planar => (single, &[0, 1]),
-            Format::RealPairs if keeps_pairs => (pair, &[0]),
-            Format::RealPairs | Format::SpacedPairs { .. } => (single, &[0, 0]),
-            Format::Real => (single, &[0]),
+        let grouping = match view.format {
+            Format::Interleaved | Format::Planar | Format::Real => Grouping::One,
+            Format::RealPairs if keeps_pairs => Grouping::Neighbours,
+            Format::RealPairs | Format::SpacedPairs { .. } => Grouping::Apart,
         };
-        let place = |&plane| Place {
-            memory: Memory::Global(builder.parameter(Parameter::Data { pass, side, plane })),
-            element,
+        let plane =
+            |plane| Memory::Global(builder.parameter(Parameter::Data { pass, side, plane }));
+        let elements = Elements {
+            planes: (0..=usize::from(view.format == Format::Planar)).map(plane).collect(),
             access,
+            storage: view.storage,
+            is_real: !view.memory_format().is_complex(),
+            strides: &view.strides,
+            outer_stride: view.outer_stride,
+            gap: view.format.gap().unwrap_or(0),
         };
-        Self { view, places: planes.iter().map(place).collect(), base }
+        Self { view, elements, grouping, base }
     }
 
-    /// The address of a point in place `part`, and the threads that access it.
-    fn locate(&self, builder: &mut Builder, point: &Point, part: usize) -> (Index, Guard) {
-        let View { strides, outer_stride, format, crops, .. } = self.view;
-        let mut guard = point.exists;
-        let mut address = point.position(strides)
-            + &(&point.outer * *outer_stride)
-            + &(part as u64 * format.gap().unwrap_or(0)).into()
-            + &self.base;
-        for crop in crops {
-            let (mut position, stride) = (position(crop, point, part), crop.axis.step(strides));
-            if let Some(runs) = crop.runs(part) {
-                let (element, exists) = element(builder, runs, &position);
-                address = address + &(&(element.clone() - &position) * stride);
-                (position, guard) = (element, builder.and(guard, exists));
+    /// Where one part of a point is.
+    pub fn locate(&self, builder: &mut Builder, point: &Point, part: u64) -> Site<'a> {
+        let point =
+            self.view.overlap.as_ref().map_or(point.clone(), |it| in_frame(builder, it, point));
+        let mut site = Site { part, ..point.into() };
+        for crop in &self.view.crops {
+            let (own, mut exists) = (position(crop, &site.point, part as usize), site.point.exists);
+            let mut position = own.clone();
+            if let Some(runs) = crop.runs(part as usize) {
+                let (element, is_in_a_run) = element(builder, runs, &position);
+                (position, exists) = (element, builder.and(exists, is_in_a_run));
             }
             let (shift, is_held) = through(builder, crop, &position);
-            address = address + &(&shift * stride);
-            guard = builder.and(guard, is_held);
+            site.shifts.push((&crop.axis, position - &own + &shift));
+            site.point.exists = builder.and(exists, is_held);
         }
-        (address, guard)
+        site
     }
 
-    pub fn read(&self, builder: &mut Builder, point: &Point) -> Loaded {
-        let read = |(part, place): (usize, &Place)| {
-            let (address, guard) = self.locate(builder, point, part);
-            builder.load_stored((*place, self.view.storage), &address, guard)
+    /// Where each part of a point is.
+    pub fn sites(&self, builder: &mut Builder, point: &Point) -> Vec<Site<'a>> {
+        let parts = 0..=u64::from(self.grouping != Grouping::One);
+        parts.map(|part| self.locate(builder, point, part)).collect()
+    }
+
+    pub fn read(&self, builder: &mut Builder, point: &Point) -> Pending {
+        let locate = |builder: &mut Builder, part| self.locate(builder, point, part);
+        let parts = self.elements.load_parts(builder, (self.grouping, &self.base), locate);
+        let pending = match &self.view.formula {
+            None => {
+                Pending::Value(parts.into_iter().reduce(Loaded::with_imaginary).expect("has one"))
+            }
+            Some(formula) => {
+                let sites = self.sites(builder, point);
+                let parts = parts.into_iter().zip(sites.iter().map(|site| site.point.exists));
+                Pending::Inputs(
+                    parts.collect(),
+                    Arguments::load(builder, formula, self.grouping, &sites),
+                )
+            }
         };
-        let parts = self.places.iter().enumerate().map(read);
-        let loaded = parts.reduce(Loaded::with_imaginary).expect("has a place");
         if !self.view.is_reflected() {
-            return loaded;
+            return pending;
         }
-        let value = builder.widen(loaded);
+        let value = self.value(builder, &pending);
         let value = self.with_gains(builder, point, value);
-        Loaded::Full(self.with_twiddles(builder, point, value))
+        Pending::Value(Loaded::Full(self.with_twiddles(builder, point, value)))
     }
 
-    pub fn write(&self, builder: &mut Builder, point: &Point, value: Complex) {
-        let value = self.with_twiddles(builder, point, value);
-        let value = self.with_gains(builder, point, value);
-        let parts = [value, Complex { re: value.im, ..value }];
-        for (part, place) in self.places.iter().enumerate() {
-            let (address, guard) = self.locate(builder, point, part);
-            builder.store_rounded((*place, self.view.storage), &address, parts[part], guard);
-        }
+    pub fn value(&self, builder: &mut Builder, pending: &Pending) -> Complex {
+        let (parts, arguments) = match pending {
+            Pending::Value(loaded) => return builder.widen(*loaded),
+            Pending::Inputs(parts, arguments) => (parts, arguments),
+        };
+        let formula = self.view.formula.as_ref().expect("the inputs are for it");
+        let value = |(part, (loaded, exists)): (usize, &(Loaded, Guard))| {
+            if *exists == Guard::Never {
+                return Complex::ZERO;
+            }
+            let x = builder.widen(*loaded);
+            let value = arguments.apply(builder, formula, part, x);
+            // Padding stays zero.
+            builder.select(*exists, value, Complex::ZERO)
+        };
+        let values = parts.iter().enumerate().map(value);
+        values.reduce(|first, second| Complex { re: first.re, im: second.re }).expect("has one")
     }
 
     pub fn prefetch(&self, builder: &mut Builder, point: &Point) {
-        for (part, place) in self.places.iter().enumerate() {
-            let (address, guard) = self.locate(builder, point, part);
-            builder.prefetch(*place, &address, guard);
+        let is_joined = self.elements.joins(self.grouping);
+        for part in 0..=u64::from(self.grouping != Grouping::One && !is_joined) {
+            let site = self.locate(builder, point, part);
+            for place in self.elements.places(is_joined) {
+                builder.prefetch(
+                    place,
+                    &self.elements.address(&site, &self.base),
+                    site.point.exists,
+                );
+            }
         }
     }
 
     /// Gives each part of a value the gains of the view's reflections.
-    fn with_gains(&self, builder: &mut Builder, point: &Point, value: Complex) -> Complex {
+    pub fn with_gains(&self, builder: &mut Builder, point: &Point, value: Complex) -> Complex {
         let parts = [(0, value), (1, Complex { re: value.im, ..value })];
         let [re, im] = parts.map(|(part, mut value)| {
             for crop in &self.view.crops {
@@ -143,7 +197,7 @@ impl<'a> Array<'a> {
     }
 
     /// Multiplies a value by the twiddles of the view's reflections.
-    fn with_twiddles(&self, builder: &mut Builder, point: &Point, value: Complex) -> Complex {
+    pub fn with_twiddles(&self, builder: &mut Builder, point: &Point, value: Complex) -> Complex {
         self.view.crops.iter().fold(value, |value, crop| {
             let twiddle = crop.reflection.as_ref().and_then(|reflection| reflection.twiddle);
             twiddled(builder, twiddle, (&position(crop, point, 0), point.exists), value)

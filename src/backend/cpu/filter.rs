@@ -6,7 +6,7 @@ use super::operand::Entries;
 use super::tile::{LINE_RANK, Shape, Tile};
 use crate::backend::PassArguments;
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::{Axis, Filter, Form, Spectra};
+use fftune_kernels::pass::{self, Axis, Filter, Form, Spectra};
 use num_complex::Complex;
 
 pub(super) struct Product<T> {
@@ -24,11 +24,12 @@ impl<T: HostReal> Product<T> {
         let spectra = filter.given().cloned().unwrap_or_else(|| {
             let entries = filter.as_operand().expect("it is one product");
             let axis = Axis { length: u64::MAX, position: entries.strides.clone() };
-            Spectra { axes: vec![axis], form: Form::Whole, entries }
+            Spectra { axes: vec![axis], form: Form::Whole, product: pass::Product::Times(entries) }
         });
+        let entries = spectra.entries().expect("it is a product");
         Self {
-            entries: Entries::new(&spectra.entries),
-            strides: spectra.axes.iter().map(|axis| axis.step(&spectra.entries.strides)).collect(),
+            entries: Entries::new(entries),
+            strides: spectra.axes.iter().map(|axis| axis.step(&entries.strides)).collect(),
             roots: (spectra.form == Form::Pairs).then(|| Roots::new(2 * spectra.axes[0].length)),
             spectra,
         }

@@ -106,6 +106,12 @@ impl Backend for Cpu {
             let reason = "callbacks are device source, which the cpu back end cannot run";
             return Err(Error::Unsupported(reason.into()));
         }
+        let views = [&pass.load.view, &pass.store.view];
+        if pass.formulas().iter().any(Option::is_some)
+            || views.iter().any(|view| !view.is_one_to_one() || view.storage.is_integer())
+        {
+            return Err(Error::Unsupported("expressions on the host".into()));
+        }
         check_room_to_transform(pass.line_points().saturating_mul(pass.precision.complex_bytes()))?;
         let products = pass.convolution.iter().flat_map(Filter::products);
         let operands = pass.maps().filter_map(Map::operand).cloned();

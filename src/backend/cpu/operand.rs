@@ -16,7 +16,7 @@ impl<T: HostReal> Entries<T> {
     pub fn new(operand: &Operand) -> Self {
         let table = match &operand.source {
             Source::Table(table) => table.bytes(Precision::F64),
-            Source::Caller { .. } => Vec::new(),
+            Source::Caller { .. } | Source::Number { .. } => Vec::new(),
         };
         let entries = table.chunks_exact(size_of::<Complex64>()).map(bytemuck::pod_read_unaligned);
         let item =
@@ -37,10 +37,11 @@ impl<T: HostReal> Entries<T> {
         let at = index + cycle.as_ref().map_or(0, |cycle| item % cycle.count * cycle.stride);
         let entry = match *source {
             Source::Table(_) => self.table.get(at as usize).copied().unwrap_or_default(),
+            Source::Number { .. } => unreachable!("only formulas have numbers"),
             Source::Caller { elements, .. } if at >= elements => Complex::default(),
             // SAFETY: whoever runs the pass vouches for so many elements.
             Source::Caller { slot, .. } => unsafe {
-                let start = arguments.operands[slot];
+                let start = arguments.operands[slot][0];
                 match is_real {
                     true => (start as *const T).add(at as usize).read().into(),
                     false => (start as *const Complex<T>).add(at as usize).read(),

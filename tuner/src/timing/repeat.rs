@@ -66,7 +66,12 @@ impl Workbench {
         self.randomise(Home::Input)?;
         // SAFETY: the buffers were made for the plan's problem.
         unsafe {
-            plan.enqueue_part(None, &self.pointers(), self.filters().as_slice(), &self.stream)
+            plan.enqueue_part(
+                None,
+                &self.pointers(),
+                self.filters().map(fftune::RawArgument::Array).as_slice(),
+                &self.stream,
+            )
         }
     }
 }

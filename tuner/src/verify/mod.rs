@@ -183,7 +183,12 @@ impl Checker {
         let filters = self.filters.as_ref().map(Buffer::pointer);
         // SAFETY: the buffers have the sizes that the plan's problem asks for.
         self.check_run(plan.work_bytes(), |pointers, stream| unsafe {
-            plan.enqueue_part(None, pointers, filters.as_slice(), stream)
+            plan.enqueue_part(
+                None,
+                pointers,
+                filters.map(fftune::RawArgument::Array).as_slice(),
+                stream,
+            )
         })
     }
 

@@ -281,7 +281,12 @@ fn plans_with_options_pass_and_fail_when_they_do_another_problem() {
                 let filters = checker.filters.as_ref().map(Buffer::pointer);
                 // SAFETY: the other problem has the same sizes, or fewer filters.
                 let verdict = checker.check_run(wrong.work_bytes(), |pointers, stream| unsafe {
-                    wrong.enqueue_part(None, pointers, filters.as_slice(), stream)
+                    wrong.enqueue_part(
+                        None,
+                        pointers,
+                        filters.map(fftune::RawArgument::Array).as_slice(),
+                        stream,
+                    )
                 });
                 assert!(verdict.unwrap().wrong.is_some(), "{text}");
             }

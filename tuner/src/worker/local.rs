@@ -159,7 +159,7 @@ impl Local {
             plan.enqueue_part(
                 None,
                 &workbench.pointers(),
-                workbench.filters().as_slice(),
+                workbench.filters().map(fftune::RawArgument::Array).as_slice(),
                 workbench.stream(),
             )?
         };
@@ -241,7 +241,12 @@ fn runnable<'a>(
     let filters = workbench.filters();
     // SAFETY: the workbench's buffers were made for this problem, and its work buffer for this plan.
     workbench.runnable(changing, move |pointers, stream| unsafe {
-        plan.enqueue_part(launch, pointers, filters.as_slice(), stream)
+        plan.enqueue_part(
+            launch,
+            pointers,
+            filters.map(fftune::RawArgument::Array).as_slice(),
+            stream,
+        )
     })
 }
 

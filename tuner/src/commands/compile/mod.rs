@@ -214,9 +214,13 @@ fn describe_argument(
             }
             json!({"is": "table", "table": tables.iter().position(|known| known == table)})
         }
+        Parameter::Operand(slot) if *slot > 0 || problem.filters().is_none() => {
+            json!({"is": "operand", "operand": slot})
+        }
         Parameter::Operand(slot) => {
             json!({"is": "filters", "byte_offset": portion.operand_bytes[*slot]})
         }
+        Parameter::Number { slot, part } => json!({"is": "number", "operand": slot, "part": part}),
         Parameter::Counters => json!({"is": "counters", "zeroed_work_bytes": launch.counters}),
         Parameter::Callback { .. } => json!({"is": "callback_data"}),
         Parameter::OuterCount => json!({"is": "outer_count", "value": launch.outer_count}),

@@ -106,7 +106,7 @@ fn transform(plan: &Plan, input: &Array, filters: Option<&Array>) -> Result<Vec<
         plan.enqueue_part(
             None,
             &pointers,
-            filters.as_ref().map(Buffer::pointer).as_slice(),
+            filters.as_ref().map(Buffer::pointer).map(fftune::RawArgument::Array).as_slice(),
             &stream,
         )?
     };

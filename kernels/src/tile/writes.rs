@@ -1,0 +1,155 @@
+//! Writes points to global memory, through a view's images, formula and sum.
+
+use super::elements::{Grouping, Site};
+use super::operand::Arguments;
+use super::point::Point;
+use super::view::Array;
+use crate::build::{Builder, Complex, Guard, Index, Loaded};
+use crate::pass::Axis;
+
+/// So many writes ask for their operands together. Each holds registers until it is done.
+const MOST_GATHERED: usize = 16;
+
+/// Some writes of one thread. No compiler may move a load above a store that could change what it
+/// reads. So writes that load something wait here until several can do that together.
+pub(super) struct Writes<'a> {
+    array: &'a Array<'a>,
+    /// So many in a row are terms of one sum, which are added up before they meet memory.
+    terms: usize,
+    waiting: Vec<(Point, Complex)>,
+}
+
+/// One term, with its loads under way.
+struct Term<'a> {
+    sites: Vec<Site<'a>>,
+    parts: Vec<Complex>,
+    arguments: Arguments,
+}
+
+impl Array<'_> {
+    pub fn writes(&self, terms: usize) -> Writes<'_> {
+        Writes { array: self, terms, waiting: Vec::new() }
+    }
+
+    /// The value of each of a point's elements.
+    fn parts(&self, builder: &mut Builder, point: &Point, value: Complex) -> Vec<Complex> {
+        let value = self.with_twiddles(builder, point, value);
+        let value = self.with_gains(builder, point, value);
+        if self.grouping == Grouping::One {
+            vec![value]
+        } else {
+            vec![value.re.into(), value.im.into()]
+        }
+    }
+}
+
+/// What [`View::images`](crate::pass::View::images) makes of a point: itself, and its image.
+fn with_image(
+    builder: &mut Builder,
+    axes: &[Axis],
+    (point, value): (&Point, Complex),
+) -> [(Point, Complex); 2] {
+    let (image, is_own_image) =
+        (point.negated(builder, axes, Guard::Always), point.is_own_image(builder, axes));
+    let [own_place, its_place] = [point, &image].map(|point| {
+        let slower = |sum: Index, axis: &Axis| &sum * axis.length + &point.along(axis);
+        axes[1..].iter().fold(Index::default(), slower)
+    });
+    let (shares_column, is_later) =
+        (point.is_own_image(builder, &axes[..1]), builder.less(&its_place, &own_place));
+    let gives_way = builder.and(shares_column, is_later);
+    let [counts, has_image] = [gives_way, is_own_image].map(|guard| builder.not(guard));
+    let exists = builder.and(point.exists, counts);
+    let own = builder.select(is_own_image, value.without_imaginary(), value);
+    [(point.within(exists), own), (image.within(builder.and(exists, has_image)), value.conjugate())]
+}
+
+impl<'a> Writes<'a> {
+    pub fn are_gathered(&self) -> bool {
+        let view = self.array.view;
+        view.formula.is_some() || !view.is_one_to_one()
+    }
+
+    pub fn push(&mut self, builder: &mut Builder, point: Point, value: Complex) {
+        let array = self.array;
+        if !self.are_gathered() {
+            let parts = array.parts(builder, &point, value);
+            let locate = |builder: &mut Builder, part| array.locate(builder, &point, part);
+            return array.elements.store_parts(
+                builder,
+                (array.grouping, &array.base),
+                locate,
+                &parts,
+            );
+        }
+        self.waiting.push((point, value));
+        if self.waiting.len() >= MOST_GATHERED && self.waiting.len().is_multiple_of(self.terms) {
+            self.finish(builder);
+        }
+    }
+
+    /// Writes all that wait.
+    pub fn finish(&mut self, builder: &mut Builder) {
+        let (array, mut waiting) = (self.array, std::mem::take(&mut self.waiting));
+        if !array.view.images.is_empty() {
+            let both: Vec<_> = waiting
+                .iter()
+                .map(|(at, it)| with_image(builder, &array.view.images, (at, *it)))
+                .collect();
+            waiting =
+                (0..2).flat_map(|which| both.iter().map(move |it| it[which].clone())).collect();
+        }
+        let mut start = |terms: &[(Point, Complex)]| {
+            let terms: Vec<_> =
+                terms.iter().map(|(at, value)| self.term(builder, at, *value)).collect();
+            let (base, so_far) = self.partial_sum(builder, &terms[0].sites);
+            (terms, base, so_far)
+        };
+        for (terms, base, so_far) in Vec::from_iter(waiting.chunks(self.terms).map(&mut start)) {
+            let total = |(part, so_far): (usize, Loaded)| {
+                let so_far = builder.widen(so_far);
+                terms.iter().enumerate().fold(so_far, |sum, (at, term)| {
+                    let exists = term.sites[part].point.exists;
+                    let value = match &array.view.formula {
+                        Some(formula) if exists != Guard::Never => {
+                            term.arguments.apply(builder, formula, part, term.parts[part])
+                        }
+                        _ => term.parts[part],
+                    };
+                    // Without the first term, nothing is stored.
+                    let counts = if at == 0 { Guard::Always } else { exists };
+                    let value = builder.select(counts, value, Complex::ZERO);
+                    builder.add(sum, value)
+                })
+            };
+            let totals: Vec<_> = so_far.into_iter().enumerate().map(total).collect();
+            let site = |_: &mut Builder, part: u64| terms[0].sites[part as usize].clone();
+            array.elements.store_parts(builder, (array.grouping, &base), site, &totals);
+        }
+    }
+
+    fn term(&self, builder: &mut Builder, point: &Point, value: Complex) -> Term<'a> {
+        let (array, sites) = (self.array, self.array.sites(builder, point));
+        let load = |formula| Arguments::load(builder, formula, array.grouping, &sites);
+        let arguments = array.view.formula.as_ref().map(load).unwrap_or_default();
+        Term { parts: array.parts(builder, point, value), sites, arguments }
+    }
+
+    /// What to add to each address of a term, and what earlier rounds have left there.
+    fn partial_sum(&self, builder: &mut Builder, sites: &[Site<'a>]) -> (Index, Vec<Loaded>) {
+        let Array { view, elements, grouping, base } = self.array;
+        let Some(sum) = &view.sum else {
+            return (base.clone(), vec![Loaded::Full(Complex::ZERO); sites.len()]);
+        };
+        let term = &sites[0].point.term;
+        let base = &builder.remainder(term, sum.partials) * sum.stride + base;
+        let has_earlier = builder.less(&(sum.partials - 1).into(), term);
+        let site = |builder: &mut Builder, part: u64| {
+            let mut site = sites[part as usize].clone();
+            site.point.exists = builder.and(site.point.exists, has_earlier);
+            site
+        };
+        let so_far = elements.load_parts(builder, (*grouping, &base), site);
+        (base, so_far)
+    }
+}
