@@ -161,8 +161,12 @@ pub(super) fn timing(
     let pace_us =
         overlapped([moving_us, computing_us, local_us, alone_us / blocks as f64, ticket_us]);
     let share = if profile.piping.is_some() { constants.pipelined_share } else { 1.0 };
-    let total_us =
-        share * (pace_us * (tiles_a_unit - 1) as f64 + alone_us.max(pace_us) + latency_us);
+    // The last block goes through its rounds alone, unless it has them in flight together.
+    let rounds = if profile.axes.is_empty() { 1 } else { profile.rounds };
+    let total_us = share
+        * (pace_us * (tiles_a_unit - rounds) as f64
+            + alone_us.max(pace_us) * rounds as f64
+            + latency_us);
     Some(Timing {
         total_us,
         pace_us,

@@ -77,7 +77,7 @@ impl KernelKey {
 }
 
 impl Profile {
-    /// A typical pass with this key, if it is that of one pass that transforms. Undoes [`Profile::shape`].
+    /// A typical pass with this key, if it is that of one pass that only transforms. Undoes [`Profile::shape`].
     pub fn from_key(key: &KernelKey, bytes: u64) -> Option<Self> {
         let [kind, precision, lengths, words @ ..] = &key.shape.split(' ').collect::<Vec<_>>()[..]
         else {
@@ -85,18 +85,21 @@ impl Profile {
         };
         let (_, columns) = KINDS.iter().find(|(name, _)| name == kind && !words.contains(&"+"))?;
         let has = |word: &str| words.contains(&word);
+        if words.iter().any(|word| word.contains("<=")) {
+            return None;
+        }
         let [load, store] =
             [(columns[0], "in"), (columns[1], "out")].map(|(columns, side)| Traffic {
                 planar: has(&format!("planar-{side}")),
                 spaced: has(&format!("spaced-{side}")),
-                storage: [Storage::F16, Storage::Bf16]
-                    .into_iter()
-                    .find(|half| has(&format!("{}-{side}", half.name())))
+                storage: (Storage::NAMES.iter().map(|(storage, _)| *storage))
+                    .find(|storage| has(&format!("{}-{side}", storage.name())))
                     .unwrap_or_default(),
                 shifted: has(&format!("shift-{side}")),
                 reflected: has(&format!("cosine-{side}")),
                 unfolds: false,
-                held_sixteenths: (1..16)
+                reuse: 1,
+                held_sixteenths: (1..=32)
                     .find(|held| has(&format!("{held}/16-{side}")))
                     .unwrap_or(16),
                 columns,
@@ -123,6 +126,8 @@ impl Profile {
             axes: axes.into_iter().map(u64::from).collect(),
             lines: 1,
             repeats: 1,
+            rounds: 1,
+            formulas: None,
             load,
             store,
             cross: None,
@@ -168,8 +173,27 @@ impl Profile {
                 self.filter.iter().flat_map(|it| filter_words(it, self.traits)).map(String::from),
             )
             .chain(options)
+            .chain(self.formula_words())
             .collect::<Vec<_>>()
             .join(" ")
+    }
+
+    /// Each figure is rounded up to a power of two, so that expressions of about the same cost share timings.
+    fn formula_words(&self) -> impl Iterator<Item = String> {
+        let read = |is_large: bool| {
+            let operands = self.operands().filter(|it| (it.bytes > SMALL_FILTER_BYTES) == is_large);
+            operands.map(|operand| operand.point_bytes).sum()
+        };
+        let figures = [
+            ("formula", self.formula_instructions().into(), 0),
+            ("operands", read(false), 0),
+            ("large-operands", read(true), 0),
+            ("broadcast", self.load.reuse, 1),
+            ("rounds", self.rounds, 1),
+        ];
+        let worth_a_word = figures.into_iter().filter(|(_, figure, none)| figure > none);
+        worth_a_word
+            .map(|(word, figure, _): (_, u64, _)| format!("{word}<={}", figure.next_power_of_two()))
     }
 }
 
@@ -192,7 +216,7 @@ fn edge_options(traffic: &Traffic, side: &str) -> Vec<String> {
         (traffic.storage != Storage::Full).then(|| traffic.storage.name().into()),
         traffic.shifted.then(|| "shift".into()),
         traffic.reflected.then(|| "cosine".into()),
-        (traffic.held_sixteenths < 16).then(|| format!("{}/16", traffic.held_sixteenths)),
+        (traffic.held_sixteenths != 16).then(|| format!("{}/16", traffic.held_sixteenths)),
     ];
     options.into_iter().flatten().map(|option: String| format!("{option}-{side}")).collect()
 }

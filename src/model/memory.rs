@@ -65,9 +65,17 @@ impl Memory<'_> {
     pub fn last_level_copies(&self, width: u64) -> f64 {
         let Self { profile, constants, .. } = self;
         let load = rounded_up(self.load) + overhang(self.load, constants.unaligned_load_bytes);
+        let store = self.store.sectors * constants.cache_store_ratio;
+        // A pass that only adds up keeps its sums in registers. Any other loads them in each round.
+        let store = match (profile.traits.sums, profile.axes.is_empty()) {
+            (true, true) => store / profile.rounds as f64,
+            (true, false) => store + self.store.sectors,
+            (false, _) => store,
+        };
         profile.load.share() * load
-            + profile.store.share() * self.store.sectors * constants.cache_store_ratio
+            + profile.store.share() * store
             + self.filter_copies(width, LOCAL_FILTER_BYTES)
+            + self.operand_copies(LOCAL_FILTER_BYTES)
     }
 
     /// Where all of the data misses the cache.
@@ -81,7 +89,11 @@ impl Memory<'_> {
             * (1.0 + overhang(self.store, constants.unaligned_store_bytes))
             * (1.0 + constants.lone_store_slowdown / sectors(self.store))
             * (1.0 + constants.partial_stream_slowdown * partial);
-        self.with_pipelining(load + store) + self.filter_copies(width, device.cache_bytes / 2)
+        let data = load / profile.load.reuse as f64 + store / profile.store.reuse as f64;
+        let kept_bytes = device.cache_bytes / 2;
+        self.with_pipelining(data)
+            + self.filter_copies(width, kept_bytes)
+            + self.operand_copies(kept_bytes)
     }
 
     /// The passes of a pipeline run at once, and share its one trip to memory between them.
@@ -103,6 +115,13 @@ impl Memory<'_> {
         };
         let share = 1.0 / piping.passes as f64;
         copies * trips * share + unshared as f64 / 16.0 * (1.0 - share)
+    }
+
+    /// As [`Memory::filter_copies`], for the arrays of formulas.
+    fn operand_copies(&self, kept_bytes: u64) -> f64 {
+        let supplied = self.profile.operands().filter(|operand| operand.bytes > kept_bytes);
+        supplied.map(|operand| operand.point_bytes).sum::<u64>() as f64
+            / self.profile.precision.complex_bytes() as f64
     }
 
     /// For the caller's filters, at a level that has to supply them if they have over `kept_bytes`.

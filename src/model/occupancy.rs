@@ -14,6 +14,8 @@ const MAX_BLOCKS_A_UNIT: u64 = 16;
 const REGISTER_FILES: u64 = 4;
 /// Registers for addresses and the like.
 const SPARE_REGISTERS: u64 = 16;
+/// For so many points a thread has operands under way at once.
+const MOST_OPERANDS_IN_FLIGHT: u64 = 16;
 /// The compiler can do with this share of what it would like, and not spill.
 const TIGHTEST_FIT: f64 = 0.88;
 /// AMD's loads take only short offsets, so more addresses need registers of their own.
@@ -47,6 +49,19 @@ pub(crate) struct Occupancy {
 /// runs along the rows, any point can be that one.
 fn mirror_images_a_point(profile: &Profile, first: &Stage) -> u64 {
     if profile.axes.len() > 1 && first.facts.row_butterflies == profile.axes[0] { 3 } else { 1 }
+}
+
+/// What a stage's formulas hold beyond so many points: those on the load, the spectrum and the store.
+fn formula_registers(profile: &Profile, places: [bool; 3], points: u64) -> u64 {
+    let of_place = |place: usize| {
+        let operands = profile.formula(place).into_iter().flat_map(|formula| &formula.operands);
+        let sums =
+            u64::from(place == 2 && profile.traits.sums) * profile.precision.real_bytes() / 4;
+        // The butterfly's temporaries, or a filter's entries, leave room for one number a point.
+        let each = operands.map(|operand| operand.registers).sum::<u64>() + sums;
+        each.saturating_sub(1 + u64::from(place == 1)) * points.min(MOST_OPERANDS_IN_FLIGHT)
+    };
+    (0..3).filter(|place| places[*place]).map(of_place).max().unwrap_or(0)
 }
 
 impl Occupancy {
@@ -94,8 +109,14 @@ impl Occupancy {
                 && !stage.facts.is_in_rader
                 && tile_points > stage.radix * threads;
             let read_ahead = if turns_again { stage.radix * 3 / 4 } else { 0 };
+            let places = [
+                at == 0,
+                matches!(stage.facts.phase, Phase::Turn(_) | Phase::MirrorTurn(_) | Phase::Product),
+                at + 1 == stages.len(),
+            ];
             // Each further round in flight has its own slot and guard.
             (points + mirror_images + read_ahead + stage.temporaries) * point_bytes / 4
+                + formula_registers(profile, places, points)
                 + 2 * (points / stage.radix - 1)
         };
         let wanted = stages.iter().enumerate().map(live).max()? + SPARE_REGISTERS;
@@ -112,10 +133,10 @@ impl Occupancy {
         let tiles = profile.lines.div_ceil(tile_lines).saturating_mul(profile.repeats);
         let usable = 1.0 - IDLE_UNITS_A_MEMBER * (members - 1) as f64;
         let units = (usable * f64::from(device.compute_units)).round() as u64;
-        let tiles_a_unit = tiles.saturating_mul(members).div_ceil(units.max(1));
+        let blocks_a_unit = tiles.saturating_mul(members).div_ceil(units.max(1));
         let by_shared = device.limits().blocks_by_shared_memory(shared_bytes);
         let by_threads = u64::from(device.unit_threads / device.wavefront) / wavefronts;
-        let most_blocks = by_shared.min(by_threads).min(tiles_a_unit).clamp(1, MAX_BLOCKS_A_UNIT);
+        let most_blocks = by_shared.min(by_threads).min(blocks_a_unit).clamp(1, MAX_BLOCKS_A_UNIT);
         let needed = match device.family {
             Family::Hip if settings.exchange_in_parts => {
                 let most_held = stages.iter().enumerate().map(|(at, it)| held(at, it)).max()?;
@@ -136,7 +157,7 @@ impl Occupancy {
         Some(Self {
             tile_points,
             spread,
-            tiles_a_unit,
+            tiles_a_unit: blocks_a_unit.saturating_mul(profile.rounds),
             blocks,
             most_blocks,
             shared_bytes,

@@ -1,11 +1,14 @@
 //! What matters of a pass for its speed.
 
 use super::regime::Regime;
-use crate::problem::Precision;
+use crate::problem::{Precision, Storage};
 use crate::schedule::Group;
 use fftune_kernels::pass::{Pass, Traits};
 use fftune_kernels::spec::Settings;
-use fftune_kernels::traffic::{FilterTraffic, Traffic, filter_traffic, traffic};
+use fftune_kernels::traffic::{
+    FilterTraffic, FormulaTraffic, OperandTraffic, Traffic, filter_traffic, formula_traffic,
+    traffic,
+};
 
 /// The pipeline that a pass is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,11 +31,15 @@ pub(crate) struct Profile {
     pub lines: u64,
     /// How often those lines repeat.
     pub repeats: u64,
+    /// The tiles that one block works through, one after the other, for a sum.
+    pub rounds: u64,
     pub load: Traffic,
     pub store: Traffic,
     /// The length of a transpose's second side.
     pub cross: Option<u64>,
     pub filter: Option<FilterTraffic>,
+    /// On the load, the spectrum and the store.
+    pub formulas: Option<Box<[FormulaTraffic; 3]>>,
     pub traits: Traits,
     /// The share of the step after r2c that a crop leaves to be done, in sixteenths.
     pub split_sixteenths: u64,
@@ -68,19 +75,24 @@ impl Profile {
     }
 
     fn of(pass: &Pass, outer_count: u64, piping: Option<Piping>, fits_cache: bool) -> Self {
-        let (lines, repeats) = piping
-            .map_or((pass.lines() * outer_count, 1), |Piping { items, .. }| {
-                (pass.lines() / items, items * outer_count)
-            });
+        let (all, rounds) = match &pass.store.view.sum {
+            Some(sum) => (pass.lines() / sum.terms.length * sum.partials, sum.rounds()),
+            None => (pass.lines(), 1),
+        };
+        let (lines, repeats) = piping.map_or((all * outer_count, 1), |Piping { items, .. }| {
+            (all / items, items * outer_count)
+        });
         Self {
             precision: pass.precision,
             axes: pass.lengths[..pass.rank].to_vec(),
             lines,
             repeats,
+            rounds,
             load: traffic(pass, &pass.load),
             store: traffic(pass, &pass.store),
             cross: pass.cross_dimension().map(|cross| pass.lengths[cross]),
             filter: filter_traffic(pass),
+            formulas: formula_traffic(pass),
             traits: pass.traits(),
             split_sixteenths: pass
                 .ends_in_a_row()
@@ -104,6 +116,44 @@ impl Profile {
     /// The same pass, whether or not its pipeline has a ring.
     pub fn with_ring(&self, has_ring: bool) -> Self {
         Self { piping: self.piping.map(|piping| Piping { has_ring, ..piping }), ..self.clone() }
+    }
+
+    /// The same transforms of plain arrays, with no shift, formula or sum, which change little but
+    /// the work on each point.
+    pub fn bare(&self) -> Self {
+        let bare = |side: Traffic| {
+            let is_retyped =
+                self.formulas.is_some() || side.storage.is_integer() || side.held_sixteenths > 16;
+            let held_sixteenths = if is_retyped { 16 } else { side.held_sixteenths };
+            let storage = if is_retyped { Storage::Full } else { side.storage };
+            Traffic { shifted: false, reuse: 1, storage, held_sixteenths, ..side }
+        };
+        let product = FilterTraffic { is_real: false, columns: self.load.columns, bytes: 0 };
+        Self {
+            lines: self.lines * self.rounds,
+            rounds: 1,
+            load: bare(self.load),
+            store: bare(self.store),
+            filter: self.filter.or(self.traits.filter_form.map(|_| product)),
+            formulas: None,
+            traits: Traits { sums: false, ..self.traits },
+            ..self.clone()
+        }
+    }
+
+    /// On the load, the spectrum or the store, by that order.
+    pub fn formula(&self, place: usize) -> Option<&FormulaTraffic> {
+        Some(&self.formulas.as_ref()?[place])
+    }
+
+    /// The arrays that its formulas read.
+    pub fn operands(&self) -> impl Iterator<Item = &OperandTraffic> {
+        (0..3).filter_map(|place| self.formula(place)).flat_map(|formula| &formula.operands)
+    }
+
+    /// Of its formulas, for each point.
+    pub fn formula_instructions(&self) -> u32 {
+        (0..3).filter_map(|place| self.formula(place)).map(|formula| formula.instructions).sum()
     }
 
     /// Of one item of a pipeline.
@@ -130,12 +180,13 @@ impl Profile {
     }
 
     pub fn points(&self) -> f64 {
-        self.line_points() as f64 * self.lines as f64 * self.repeats as f64
+        self.line_points() as f64 * self.lines as f64 * (self.repeats * self.rounds) as f64
     }
 
     /// Loaded and stored together.
     pub fn bytes(&self) -> f64 {
-        let share = self.load.share() + self.store.share();
-        self.points() * self.precision.complex_bytes() as f64 * share
+        let share = |side: Traffic| side.share() / side.reuse as f64;
+        let data = self.precision.complex_bytes() as f64 * (share(self.load) + share(self.store));
+        self.points() * data + self.operands().map(|operand| operand.bytes as f64).sum::<f64>()
     }
 }

@@ -12,6 +12,8 @@ use fftune_kernels::traffic::Traffic;
 const EDGE_INSTRUCTIONS: f64 = 2.0;
 const CHIRP_INSTRUCTIONS: f64 = 2.0;
 const CONVERSION_INSTRUCTIONS: f64 = 2.0;
+/// To load a partial sum, and add to it.
+const SUM_INSTRUCTIONS: f64 = 3.0;
 
 /// Counts over all of a tile's lanes, idle ones in a busy wavefront too.
 #[derive(Default)]
@@ -30,6 +32,8 @@ fn edge_instructions(profile: &Profile, settings: &Settings, constants: &Constan
     let sides = |has: [bool; 2]| has.map(f64::from).iter().sum::<f64>();
     let edges = [profile.load, profile.store];
     EDGE_INSTRUCTIONS
+        + f64::from(profile.formula_instructions())
+        + SUM_INSTRUCTIONS * f64::from(profile.traits.sums)
         + CONVERSION_INSTRUCTIONS * sides(edges.map(|edge| edge.storage != Storage::Full))
         + CHIRP_INSTRUCTIONS * f64::from(profile.traits.chirps)
         + constants.reflection_instructions * sides(edges.map(|edge| edge.reflected))
@@ -60,11 +64,13 @@ impl Work {
         let (threads, width) = (u64::from(settings.threads), u64::from(settings.width));
         let block_threads = threads.next_multiple_of(wavefront);
         let on_edges = edge_instructions(profile, settings, constants);
+        let operand_bytes: u64 = profile.operands().map(|operand| operand.point_bytes).sum();
+        let operand_reads = operand_bytes as f64 / profile.precision.complex_bytes() as f64;
         let mut work = Self {
             instructions: tile_points as f64 * on_edges,
             arithmetic: tile_points as f64 * on_edges,
             serial: tile_points.div_ceil(threads) as f64 * on_edges,
-            table_reads: tile_points as f64 * f64::from(profile.traits.chirps),
+            table_reads: tile_points as f64 * (f64::from(profile.traits.chirps) + operand_reads),
             ..Self::default()
         };
         let parts = 1.0 + f64::from(settings.exchange_in_parts);

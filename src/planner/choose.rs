@@ -1,7 +1,7 @@
 //! The lookup order: which stored recipe, if any, a problem gets.
 
 use super::batches::RecentSearches;
-use super::nearness::{distance, is_outgrown, scales_safely};
+use super::nearness::{distance, is_outgrown, loses_its_lead, scales_safely};
 use crate::database::{Database, StoredRecipe};
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
@@ -65,6 +65,9 @@ pub(super) fn choose_with(
     {
         return Ok((candidate, Source::Nearby));
     }
+    if let Some(candidate) = around_the_bare_winner(recent, database, fitted()) {
+        return Ok((candidate, Source::Nearby));
+    }
     // Rules are left out at first, since measurements beat them.
     let unruled = advice
         .has_timings()
@@ -100,6 +103,28 @@ fn as_if_intact(
     let schedule = space.complete(&chosen.recipe).ok()?.schedule;
     let source = if source == Source::Measured { Source::Nearby } else { source };
     Some((Candidate { schedule, ..chosen }, source))
+}
+
+/// For a problem with expressions, the usual recipe with the tuned one of its bare transforms inside.
+fn around_the_bare_winner(
+    recent: &RecentSearches,
+    database: &Database,
+    space: SearchSpace,
+) -> Option<Candidate> {
+    let SearchSpace { problem, device, options, .. } = space;
+    let bare = Some(problem).filter(|it| it.has_expressions())?.bare().ok()?;
+    let is_tuned = database.winners(&bare, device).next().is_some()
+        || !database.similar_winners(&bare, device).is_empty();
+    let (winner, source) =
+        is_tuned.then(|| choose_with(recent, database, &bare, device, options))?.ok()?;
+    matches!(source, Source::Measured | Source::Nearby).then_some(())?;
+    let usual = space.best().ok()?;
+    let mut recipe = usual.recipe.clone();
+    let transforms = recipe.0.children.iter_mut().find(|child| child.choices.fuse.is_none())?;
+    *transforms = winner.recipe.0.clone();
+    let inside = space.complete(&recipe).ok()?;
+    let bare = SearchSpace { problem: &bare, ..space };
+    (!loses_its_lead([&inside, &usual], bare, &winner)).then_some(inside)
 }
 
 /// The nearest stored recipe that is legal, and its problem. Of two as near, the first.

@@ -4,7 +4,7 @@ use crate::description::{DeviceDescription, Family};
 use crate::model::Regime;
 use crate::problem::{Layout, Problem};
 use crate::recipe::Recipe;
-use crate::search::SearchSpace;
+use crate::search::{Candidate, SearchSpace};
 
 /// A batch within this factor of the tuned one suits the same plan.
 const SIMILAR_BATCH: u64 = 2;
@@ -12,7 +12,7 @@ const SIMILAR_BATCH: u64 = 2;
 const TOLERATED_HANDICAP: f64 = 1.15;
 
 /// How unlike two problems of one transform are, in doublings of the batch. `None` if only one has
-/// unit stride, or if they differ in storage or extents, since the two then want different kernels.
+/// unit stride, or if they differ in storage, extents or expressions, since the two then want different kernels.
 pub(super) fn distance(asked: &Problem, tuned: &Problem, on_another_model: bool) -> Option<f64> {
     let differs = |side: fn(&Problem) -> &Layout| {
         let (asked, tuned) = (side(asked), side(tuned));
@@ -21,7 +21,10 @@ pub(super) fn distance(asked: &Problem, tuned: &Problem, on_another_model: bool)
     let shifts = |problem: &Problem| [problem.input(), problem.output()].map(Layout::is_shifted);
     let contents = |problem: &Problem| {
         let storages = [problem.input(), problem.output()].map(Layout::storage);
-        (problem.has_unit_stride(), storages, problem.input_lengths(), problem.output_lengths())
+        let extents = [problem.input_lengths(), problem.output_lengths()];
+        let around =
+            (problem.expressions.at.clone(), problem.summed_loops(), problem.adds_overlaps());
+        (problem.has_unit_stride(), storages, extents, problem.changes_types(), around)
     };
     // Each difference counts as so many doublings: the more of a plan it changes, the more.
     let penalties = [
@@ -56,4 +59,17 @@ pub(super) fn is_outgrown(space: SearchSpace, recipe: &Recipe, tuned: &Problem) 
         here > TOLERATED_HANDICAP
             && handicap(tuned).is_some_and(|there| here > TOLERATED_HANDICAP * there)
     })
+}
+
+/// The same for the winner of a problem's bare transforms, which is `inside` a recipe for the problem.
+pub(super) fn loses_its_lead(
+    [inside, usual]: [&Candidate; 2],
+    bare: SearchSpace,
+    winner: &Candidate,
+) -> bool {
+    let here = inside.estimated_us / usual.estimated_us;
+    here > TOLERATED_HANDICAP
+        && bare
+            .best()
+            .is_ok_and(|best| here > TOLERATED_HANDICAP * winner.estimated_us / best.estimated_us)
 }

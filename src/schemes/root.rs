@@ -45,7 +45,8 @@ fn formula(problem: &Problem, expression: Arc<Expression>, dimensions: usize) ->
             ..Operand::new(source, declared.strides[..dimensions].to_vec())
         }
     };
-    Formula { operands: expression.names().iter().map(operand).collect(), expression }
+    let instructions = expression.routine(problem.precision).instructions();
+    Formula { instructions, operands: expression.names().iter().map(operand).collect(), expression }
 }
 
 /// Gives a view an expression, between its elements and values that are real or not.

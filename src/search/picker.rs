@@ -118,8 +118,10 @@ impl<'a> Picker<'a> {
     ) -> Option<Pick> {
         let modelled = || self.modelled(group, profiles, given);
         let Some(measured) = self.measured(group, profiles, given) else { return modelled() };
-        let may_not_suit = self.regime.fits_cache
-            && measured.growth.is_some_and(|growth| !SIMILAR_SIZES.contains(&growth));
+        let is_other_size = measured.growth.is_some_and(|growth| !SIMILAR_SIZES.contains(&growth));
+        // Operands need registers, which settings for the bare transforms may not leave.
+        let may_not_suit = (self.regime.fits_cache && is_other_size)
+            || profiles.iter().any(|it| it.formulas.is_some() || it.traits.sums);
         let is_better =
             |modelled: &Pick| modelled.time_us < self.time_to_beat_us(profiles, &measured);
         may_not_suit.then(modelled).flatten().filter(is_better).or(Some(measured))
@@ -174,13 +176,10 @@ impl<'a> Picker<'a> {
                 self.measured_as(&other, group, profiles, given)
             })
         };
-        // A shift changes little but constants, so until it is measured it gets the same settings.
+        // Until it is measured itself, a launch starts from the settings of its bare transforms.
         with_or_without_ring(profiles).or_else(|| {
-            let mut unshifted = profiles.to_vec();
-            for profile in &mut unshifted {
-                (profile.load.shifted, profile.store.shifted) = (false, false);
-            }
-            with_or_without_ring(Some(&unshifted).filter(|other| *other != profiles)?)
+            let bare: Vec<_> = profiles.iter().map(Profile::bare).collect();
+            with_or_without_ring(Some(&bare).filter(|other| *other != profiles)?)
         })
     }
 

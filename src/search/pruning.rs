@@ -8,6 +8,7 @@ use crate::problem::Kind;
 use crate::recipe::Node;
 use crate::schemes::{Fuse, Scheme, Subproblem};
 use fftune_kernels::numbers::largest_prime_factor;
+use fftune_kernels::pass::View;
 use fftune_kernels::radices;
 use fftune_kernels::spec::MAX_DIRECT_RADIX;
 
@@ -215,8 +216,13 @@ pub(super) fn floor_us(picker: &Picker, subproblem: &Subproblem) -> f64 {
     let points =
         lengths.iter().map(|length| *length as f64).product::<f64>() * picker.outer_count as f64;
     let is_halved = subproblem.kind != Kind::C2c || load.is_halved() || store.is_halved();
-    let held =
-        [load, store].map(|end| end.edge.view.held_share(subproblem.precision)).iter().sum::<f64>();
+    // What is broadcast or summed may stay in the cache.
+    let held = |view: &View| {
+        let may_repeat =
+            view.sum.is_some() || (view.formula.is_some() && view.strides.contains(&0));
+        if may_repeat { 0.0 } else { view.held_share(subproblem.precision) }
+    };
+    let held = held(&load.edge.view) + held(&store.edge.view);
     let bytes = points
         * subproblem.precision.complex_bytes() as f64
         * held

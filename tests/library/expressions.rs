@@ -92,8 +92,9 @@ fn elementary_functions_are_within_four_ulp_for_any_argument() {
         let found = evaluate(&device, "cos(x)", &[6381956970095103.0 * 2f64.powi(797)])[0];
         assert!((found / -4.687165924254628e-19 - 1.0).abs() < 2.0 * f64::EPSILON);
     }
-    let functions: [(_, fn(f64) -> f64); 4] =
-        [("exp(x)", f64::exp), ("log(x)", f64::ln), ("sin(x)", f64::sin), ("cos(x)", f64::cos)];
+    let exp: fn(f64) -> f64 = f64::exp;
+    let functions =
+        [("exp(x)", exp), ("log(x)", f64::ln), ("sin(x)", f64::sin), ("cos(x)", f64::cos)];
     for (device, (text, function)) in devices().iter().flat_map(|it| functions.map(|f| (it, f))) {
         for (x, found) in doubles.iter().zip(evaluate(device, text, &doubles)) {
             let wanted = function(*x);

@@ -53,6 +53,8 @@ pub struct Cycle {
 pub struct Formula {
     pub expression: Arc<Expression>,
     pub operands: Vec<Operand>,
+    /// As [`Routine::instructions`](crate::expression::Routine::instructions).
+    pub instructions: u32,
 }
 
 impl Formula {

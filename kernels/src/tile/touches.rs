@@ -89,6 +89,7 @@ mod tests {
             unfolds: false,
             sixteenths: 16,
             held_sixteenths: 16,
+            reuse: 1,
         };
         let phase = PhaseFacts {
             phase: Phase::Forward(0),

@@ -1,6 +1,8 @@
 //! How the loads or the stores of a tile meet global memory.
 
-use crate::pass::{Axis, Bound, Edge, Format, Map, Pass, Precision, Source, Spectra, Storage};
+use crate::pass::{
+    Axis, Bound, Edge, Format, Map, Operand, Pass, Precision, Source, Spectra, Storage, View,
+};
 
 /// The least that memory moves at a time.
 pub const SECTOR_BYTES: u64 = 32;
@@ -26,8 +28,10 @@ pub struct Traffic {
     pub unfolds: bool,
     /// The share of the pass's points, as complex numbers, that crosses this edge: in sixteenths.
     pub sixteenths: u64,
-    /// Of those bytes, the share that a half storage, padding or cropping leaves, rounded up.
+    /// Of those bytes, the share that the storage, padding, cropping or a formula leaves, rounded up.
     pub held_sixteenths: u64,
+    /// How many points meet each element: of a broadcast input, or of a sum.
+    pub reuse: u64,
 }
 
 impl Traffic {
@@ -122,6 +126,16 @@ pub fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
         unfolds: edge.unfolds(),
         sixteenths: (16.0 * crossing_share(pass, edge)).round().max(1.0) as u64,
         held_sixteenths: (16.0 * edge.view.held_share(pass.precision)).ceil() as u64,
+        reuse: reuse(pass, &edge.view),
+    }
+}
+
+fn reuse(pass: &Pass, view: &View) -> u64 {
+    let loops = pass.lengths.iter().zip(&view.strides).skip(pass.rank);
+    match (&view.sum, &view.formula) {
+        (Some(sum), _) => sum.rounds(),
+        (None, Some(_)) => loops.filter(|it| *it.1 == 0).map(|it| it.0).product(),
+        (None, None) => 1,
     }
 }
 
@@ -145,4 +159,41 @@ pub fn filter_traffic(pass: &Pass) -> Option<FilterTraffic> {
             bytes: operand.bytes(pass.precision),
         })
     })
+}
+
+/// What the formula at one place of a pass costs for each point.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FormulaTraffic {
+    pub instructions: u32,
+    pub operands: Vec<OperandTraffic>,
+}
+
+/// How a pass meets an array that a formula names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OperandTraffic {
+    /// What each point reads of it, and the registers that hold that.
+    pub point_bytes: u64,
+    pub registers: u64,
+    /// Of all of it.
+    pub bytes: u64,
+}
+
+/// For the load, the spectrum and the store. `None` if the pass has no formula.
+pub fn formula_traffic(pass: &Pass) -> Option<Box<[FormulaTraffic; 3]>> {
+    let formulas = pass.formulas();
+    let parts = |view: &View| 1 + u64::from(view.format.gap().is_some() || !view.images.is_empty());
+    let parts = [parts(&pass.load.view), 1, parts(&pass.store.view)];
+    let of_place = |place: usize| {
+        let Some(formula) = formulas[place] else { return FormulaTraffic::default() };
+        let arrays = formula.operands.iter().filter(|it| it.bytes(pass.precision) > 0);
+        let traffic = |operand: &Operand| {
+            let reals = parts[place] << u8::from(!operand.is_real);
+            let bytes = operand.storage.real_bytes(pass.precision);
+            let (point_bytes, registers) = (reals * bytes, reals * bytes.div_ceil(4));
+            OperandTraffic { point_bytes, registers, bytes: operand.bytes(pass.precision) }
+        };
+        let instructions = formula.instructions * parts[place] as u32;
+        FormulaTraffic { instructions, operands: arrays.map(traffic).collect() }
+    };
+    formulas.iter().any(Option::is_some).then(|| Box::new([0, 1, 2].map(of_place)))
 }
