@@ -1,6 +1,7 @@
 //! Moves a tile between memory and the cache, with the work that rides on the move.
 
 use super::crops::{Crops, Site};
+use super::formula::{GeneralView, move_to};
 use super::map::Factor;
 use super::mirror::{Mirror, Positions, image, mix_mirrors};
 use super::tile::{LINE_RANK, Shape, Tile, exists};
@@ -65,6 +66,7 @@ pub(super) struct HostEdge<T> {
     format: Format,
     storage: Storage,
     crops: Crops,
+    general: Option<GeneralView<T>>,
     /// With the outer stride last.
     pub strides: Weights,
     at_memory: Stage<T>,
@@ -84,6 +86,7 @@ impl<T: HostReal> HostEdge<T> {
             at_memory.bounds.is_empty() && at_memory.maps.iter().all(Map::is_symmetric);
         Self {
             maps_images: mirror.as_ref().is_some_and(Mirror::folds) && !is_symmetric,
+            general: GeneralView::new(view, pass.precision),
             format: view.format,
             storage: view.storage,
             crops: Crops::new(view, mirror.as_ref().map_or(&[], |mirror| &mirror.axes)),
@@ -100,6 +103,20 @@ impl<T: HostReal> HostEdge<T> {
         matches!(self.format, Format::Interleaved | Format::RealPairs)
             && self.storage == Storage::Full
             && self.crops.is_empty()
+            && self.general.is_none()
+    }
+
+    /// Of a slot's point, or of the one at other positions along the mirror step's axes.
+    fn coordinates(&self, shape: &Shape, slot: usize, moved: Option<Positions>) -> Vec<u64> {
+        let mut coordinates = shape.of_slot(slot).origins;
+        for (mirror, positions) in self.mirror.iter().zip(moved) {
+            mirror
+                .axes
+                .iter()
+                .zip(positions)
+                .for_each(|(axis, to)| move_to(&mut coordinates, axis, to));
+        }
+        coordinates
     }
 
     /// Whether each row of the tile is a slice of complex numbers in memory.
@@ -116,7 +133,12 @@ impl<T: HostReal> HostEdge<T> {
         self.crops.survey(tile);
         let array = Array::<T>::new(self.format, self.storage, arguments.load);
         // SAFETY: only called for points that exist, and for their mirror images.
-        let read = |site: Site| site.loaded(unsafe { array.read(site.addresses) });
+        let read = |site: Site, slot, moved: Option<Positions>| unsafe {
+            match &self.general {
+                Some(view) => view.read(self.coordinates(&tile.shape, slot, moved), arguments),
+                None => site.loaded(array.read(site.addresses)),
+            }
+        };
         // SAFETY: only called for whole rows, or their ends.
         let row = move |address, length| unsafe {
             std::slice::from_raw_parts(array.pair(address), length)
@@ -137,7 +159,7 @@ impl<T: HostReal> HostEdge<T> {
             }
             None => tile.shape.walk([&self.strides], |slot, [address]| {
                 points[slot] = if exists(missing, slot) {
-                    read(self.crops.locate(surveyed, slot, address, UNMOVED))
+                    read(self.crops.locate(surveyed, slot, address, UNMOVED), slot, None)
                 } else {
                     Complex::default()
                 };
@@ -159,8 +181,13 @@ impl<T: HostReal> HostEdge<T> {
                         |other| address.wrapping_add(mirror.distance(positions, other));
                     let read = |other| {
                         let moves = [positions, other];
-                        let point =
-                            || read(self.crops.locate(surveyed, slot, address_of(other), moves));
+                        let point = || {
+                            read(
+                                self.crops.locate(surveyed, slot, address_of(other), moves),
+                                slot,
+                                Some(other),
+                            )
+                        };
                         match (is_plain, conjugates) {
                             (true, true) => point().conj(),
                             (true, false) => point(),
@@ -220,24 +247,39 @@ impl<T: HostReal> HostEdge<T> {
         let (shape, weights) = (&tile.shape, [&self.strides[..]]);
         // SAFETY: only points that exist are written, and they belong to this tile.
         unsafe {
+            let write = |site: Site, slot, moved, point| match &self.general {
+                Some(view) => view.write(&self.coordinates(shape, slot, moved), point, arguments),
+                None => array.write(site.addresses, site.stored(point)),
+            };
+            // With no weights the walk goes line by line, which is the order of a sum's terms.
+            let order = if self.general.is_some() { &[] } else { weights[0] };
             if let Some(fold) = self.mirror.as_ref().filter(|mirror| mirror.folds()) {
-                shape.walk([weights[0], &fold.axes[0].position], |slot, [address, own]| {
-                    if let Some(held) = exists(missing, slot).then(|| fold.folded(own)).flatten() {
-                        let [from, to] = [own, held].map(|position| [position, 0, 0]);
-                        let address = address.wrapping_add(fold.distance(from, to));
-                        let site =
-                            self.crops.locate(&tile.crop_positions, slot, address, [from, to]);
-                        let point = if held == own { points[slot] } else { points[slot].conj() };
-                        let moves = (&fold.axes[..], [from, to]);
-                        let point = match self.maps_images {
-                            true => {
-                                self.at_memory.map_image((shape, slot), moves, arguments, || point)
-                            }
-                            false => Some(point),
-                        };
-                        point.inspect(|point| array.write(site.addresses, site.stored(*point)));
-                    }
-                });
+                shape.walk(
+                    [order, weights[0], &fold.axes[0].position],
+                    |slot, [_, address, own]| {
+                        if let Some(held) =
+                            exists(missing, slot).then(|| fold.folded(own)).flatten()
+                        {
+                            let [from, to] = [own, held].map(|position| [position, 0, 0]);
+                            let address = address.wrapping_add(fold.distance(from, to));
+                            let site =
+                                self.crops.locate(&tile.crop_positions, slot, address, [from, to]);
+                            let point =
+                                if held == own { points[slot] } else { points[slot].conj() };
+                            let moves = (&fold.axes[..], [from, to]);
+                            let point = match self.maps_images {
+                                true => self.at_memory.map_image(
+                                    (shape, slot),
+                                    moves,
+                                    arguments,
+                                    || point,
+                                ),
+                                false => Some(point),
+                            };
+                            point.inspect(|point| write(site, slot, Some(to), *point));
+                        }
+                    },
+                );
             } else if self.has_whole_rows(tile) {
                 shape.walk_first(1, weights, |slot, [address]| {
                     let row = &points[slot..slot + shape.extents[0]];
@@ -246,10 +288,10 @@ impl<T: HostReal> HostEdge<T> {
             } else if self.holds_pairs() && missing.is_empty() {
                 shape.walk(weights, move |slot, [address]| *array.pair(address) = points[slot]);
             } else {
-                shape.walk(weights, |slot, [address]| {
+                shape.walk([order, weights[0]], |slot, [_, address]| {
                     if exists(missing, slot) {
                         let site = self.crops.locate(&tile.crop_positions, slot, address, UNMOVED);
-                        array.write(site.addresses, site.stored(points[slot]));
+                        write(site, slot, None, points[slot]);
                     }
                 });
             }

@@ -1,17 +1,19 @@
 //! The product with the caller's filters.
 
+use super::formula::{Element, HostFormula, move_to};
 use super::map::{Roots, one_sided};
 use super::mirror::{Positions, ends, image, join, partner, split, unfolded};
 use super::operand::Entries;
 use super::tile::{LINE_RANK, Shape, Tile};
 use crate::backend::PassArguments;
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::{self, Axis, Filter, Form, Spectra};
+use fftune_kernels::pass::{self, Axis, Filter, Form, Operand, Precision, Source, Spectra};
 use num_complex::Complex;
 
 pub(super) struct Product<T> {
     spectra: Spectra,
     entries: Entries<T>,
+    formula: Option<HostFormula<T>>,
     /// Along each axis.
     strides: Vec<u64>,
     /// For the real steps around a product of pairs.
@@ -20,15 +22,18 @@ pub(super) struct Product<T> {
 
 impl<T: HostReal> Product<T> {
     /// For one of [`Filter::products`].
-    pub fn new(filter: &Filter) -> Self {
+    pub fn new(filter: &Filter, precision: Precision) -> Self {
         let spectra = filter.given().cloned().unwrap_or_else(|| {
             let entries = filter.as_operand().expect("it is one product");
             let axis = Axis { length: u64::MAX, position: entries.strides.clone() };
             Spectra { axes: vec![axis], form: Form::Whole, product: pass::Product::Times(entries) }
         });
-        let entries = spectra.entries().expect("it is a product");
+        let none =
+            Operand::new(Source::Number { slot: 0 }, vec![0; spectra.axes[0].position.len()]);
+        let entries = spectra.entries().filter(|_| spectra.formula().is_none()).unwrap_or(&none);
         Self {
             entries: Entries::new(entries),
+            formula: spectra.formula().map(|it| HostFormula::new(it, precision)),
             strides: spectra.axes.iter().map(|axis| axis.step(&entries.strides)).collect(),
             roots: (spectra.form == Form::Pairs).then(|| Roots::new(2 * spectra.axes[0].length)),
             spectra,
@@ -38,6 +43,23 @@ impl<T: HostReal> Product<T> {
     fn entry(&self, arguments: &PassArguments, item: u64, frequencies: Positions) -> Complex<T> {
         let index = self.strides.iter().zip(frequencies).map(|(stride, at)| at * stride).sum();
         self.entries.get(arguments, item, index)
+    }
+
+    /// The formula's result for a bin, with the operands of a slot's line at these frequencies.
+    fn evaluated(
+        &self,
+        (shape, slot): (&Shape, usize),
+        frequencies: Option<Positions>,
+        bin: Complex<T>,
+        arguments: &PassArguments,
+    ) -> Complex<T> {
+        let mut coordinates = shape.of_slot(slot).origins;
+        for (axis, to) in self.spectra.axes.iter().zip(frequencies.into_iter().flatten()) {
+            move_to(&mut coordinates, axis, to);
+        }
+        let element = Element { coordinates: &coordinates, ..Element::default() };
+        // SAFETY: whoever runs the pass vouches for an element for each bin.
+        self.formula.as_ref().map_or(bin, |it| unsafe { it.apply(bin, &element, arguments) })
     }
 
     /// Visits each point with its slot, its item and its frequencies, for forms with few axes.
@@ -57,6 +79,18 @@ impl<T: HostReal> Product<T> {
     }
 
     fn multiply(&self, shape: &Shape, points: &mut [Complex<T>], arguments: &PassArguments) {
+        if self.formula.is_some() {
+            return self.walk(shape, |slot, _, own| {
+                let (axes, bin) = (&self.spectra.axes, points[slot]);
+                points[slot] =
+                    match self.spectra.form == Form::Unfolded && own[0] > axes[0].length / 2 {
+                        true => self
+                            .evaluated((shape, slot), Some(image(axes, own)), bin.conj(), arguments)
+                            .conj(),
+                        false => self.evaluated((shape, slot), None, bin, arguments),
+                    };
+            });
+        }
         let ((last, end), [strides, item]) = (self.spectra.end(), self.entries.weights());
         if self.spectra.form != Form::Unfolded {
             let weights = [strides, item, &last.position];
@@ -96,10 +130,23 @@ impl<T: HostReal> Product<T> {
             let line = partner(slot / pitch, k % period, period);
             let (a, b) =
                 (tile.points[slot], tile.points[line * pitch + row + (image[0] / period) as usize]);
-            let factors = ends(axes, own, |at| self.entry(arguments, item, at));
             let root = roots.power::<T>(k, 1);
-            let near = split(a, b.conj(), root) * factors[0];
-            let far = split(b, a.conj(), -root.conj()) * factors[1];
+            let bins = [split(a, b.conj(), root), split(b, a.conj(), -root.conj())];
+            let [near, far] = if self.formula.is_some() {
+                let far = [axes[0].length - k, image[1], image[2]];
+                [(own, bins[0]), (far, bins[1])].map(|(end, bin)| {
+                    let result = |at, bin| self.evaluated((shape, slot), Some(at), bin, arguments);
+                    let [_, y, z] = super::mirror::image(axes, [0, end[1], end[2]]);
+                    match k {
+                        0 => (result(end, bin) + result([end[0], y, z], bin.conj()).conj())
+                            .scale(T::rounded(0.5)),
+                        _ => result(end, bin),
+                    }
+                })
+            } else {
+                let factors = ends(axes, own, |at| self.entry(arguments, item, at));
+                [bins[0] * factors[0], bins[1] * factors[1]]
+            };
             spare.points[slot] = join(near.conj(), far, root);
         });
         std::mem::swap(&mut tile.points, &mut spare.points);

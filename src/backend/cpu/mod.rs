@@ -3,9 +3,11 @@
 mod crops;
 mod edge;
 mod filter;
+mod formula;
 mod map;
 mod mirror;
 mod operand;
+mod routine;
 mod row_pairs;
 mod rows;
 #[cfg(test)]
@@ -105,12 +107,6 @@ impl Backend for Cpu {
         if pass.load.view.callback.is_some() || pass.store.view.callback.is_some() {
             let reason = "callbacks are device source, which the cpu back end cannot run";
             return Err(Error::Unsupported(reason.into()));
-        }
-        let views = [&pass.load.view, &pass.store.view];
-        if pass.formulas().iter().any(Option::is_some)
-            || views.iter().any(|view| !view.is_one_to_one() || view.storage.is_integer())
-        {
-            return Err(Error::Unsupported("expressions on the host".into()));
         }
         check_room_to_transform(pass.line_points().saturating_mul(pass.precision.complex_bytes()))?;
         let products = pass.convolution.iter().flat_map(Filter::products);

@@ -45,6 +45,8 @@ fn summary(edge: &Edge, length: u64) -> Option<([bool; 2], i32)> {
     let contiguous = view.format == Format::Interleaved && (view.strides[0] == 1 || length == 1);
     let is_whole = view.storage == Storage::Full
         && view.crops.is_empty()
+        && view.formula.is_none()
+        && view.is_one_to_one()
         && edge.mirror.is_none()
         && edge.bounds().next().is_none();
     (contiguous && is_whole).then_some((conjugates, scalings))

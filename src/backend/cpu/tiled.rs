@@ -45,6 +45,8 @@ pub(super) struct Tiled<T: HostReal> {
     /// Those of a convolution, each of which another transform follows.
     products: Vec<Product<T>>,
     store: HostEdge<T>,
+    /// The terms of a sum come in order, so one thread takes all tiles.
+    has_sum: bool,
     workers: Workers<Scratch<T>>,
 }
 
@@ -61,7 +63,9 @@ impl<T: HostReal> Tiled<T> {
         let (mirrored, mut loops): (Vec<_>, Vec<_>) = (pass.rank..lengths.len())
             .filter(|at| lengths[*at] > 1)
             .partition(|at| mirror_weight(*at) > 0);
-        loops.sort_by_key(|at| load.strides[*at].min(store.strides[*at]));
+        let sum = pass.store.view.sum.as_ref();
+        let term_weight = |at: usize| sum.map_or(0, |sum| sum.terms.position[at]);
+        loops.sort_by_key(|at| (term_weight(*at), load.strides[*at].min(store.strides[*at])));
 
         let mut shape =
             Shape { extents: [1; LINE_RANK], coordinates: lengths.len() + 1, ..Shape::default() };
@@ -70,7 +74,11 @@ impl<T: HostReal> Tiled<T> {
         }
         let (width, mut pieces) = (u64::from(settings.width.max(1)), 1);
         if pass.rank == 0
-            && let Some(along) = loops.iter().copied().min_by_key(|at| load.strides[*at])
+            && let Some(along) = loops
+                .iter()
+                .copied()
+                .filter(|at| term_weight(*at) == 0)
+                .min_by_key(|at| load.strides[*at])
         {
             loops.retain(|at| *at != along);
             let transposes = loops.iter().any(|at| store.strides[*at] < store.strides[along]);
@@ -88,8 +96,9 @@ impl<T: HostReal> Tiled<T> {
                 .map(|length| T::plan(*length as usize, FftDirection::Forward))
                 .collect(),
             products: (pass.convolution.iter().flat_map(Filter::products))
-                .map(|filter| Product::new(&filter))
+                .map(|filter| Product::new(&filter, pass.precision))
                 .collect(),
+            has_sum: sum.is_some(),
             workers: Workers::default(),
             lengths,
             shape,
@@ -191,6 +200,7 @@ impl<T: HostReal> HostPass for Tiled<T> {
         let others: u64 = self.loops.iter().map(|at| self.lengths[*at]).product();
         let units = self.mirrored_units() * others * arguments.outer_count;
         let points = self.lengths.iter().product::<u64>() * arguments.outer_count;
+        let points = if self.has_sum { 0 } else { points };
         self.workers.run(self.pieces * units.div_ceil(self.width), points, &|tiles, scratch| {
             for index in tiles {
                 self.place(&mut scratch.tiles[0].shape, index, units);

@@ -2,7 +2,7 @@
 
 use crate::backend::DevicePointer;
 use fftune_kernels::leaf::HostReal;
-use fftune_kernels::pass::{Format, Storage};
+use fftune_kernels::pass::{Format, Precision, Storage};
 use num_complex::Complex;
 use std::marker::PhantomData;
 
@@ -18,7 +18,8 @@ pub(super) struct Array<T> {
 
 impl<T: HostReal> Array<T> {
     pub fn new(format: Format, storage: Storage, planes: [DevicePointer; 2]) -> Self {
-        let real_bytes = if storage == Storage::Full { size_of::<T>() } else { size_of::<u16>() };
+        let small_bytes = storage.real_bytes(Precision::F32) as usize;
+        let real_bytes = if storage == Storage::Full { size_of::<T>() } else { small_bytes };
         let real = planes[0] as *mut u8;
         let imaginary = match format {
             Format::Interleaved | Format::RealPairs => real.wrapping_add(real_bytes),
@@ -52,6 +53,9 @@ impl<T: HostReal> Array<T> {
             Some(at) if !self.parts[part].is_null() => unsafe {
                 match self.storage {
                     Storage::Full => at.cast::<T>().read(),
+                    byte @ (Storage::I8 | Storage::U8) => {
+                        T::rounded(byte.widen(at.read().into()).into())
+                    }
                     half => T::rounded(half.widen(at.cast::<u16>().read()).into()),
                 }
             },
