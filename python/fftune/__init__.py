@@ -5,12 +5,13 @@ scipy.fft.set_global_backend(fftune)  # or beneath code that calls SciPy
 fftune.plan(x).tune()                 # finds the fastest plan here, for every later run
 """
 
-from fftune._convolve import correlate, fftconvolve
+from fftune._convolve import correlate, fftconvolve, oaconvolve
 from fftune._helpers import fftfreq, fftshift, ifftshift, next_fast_len, prev_fast_len, rfftfreq
 from fftune._native import __version__ as __version__
-from fftune._plan import Plan, plan
+from fftune._plan import Plan, plan, transform
 from fftune._scipy import __ua_domain__ as __ua_domain__
 from fftune._scipy import __ua_function__ as __ua_function__
+from fftune._short_time import istft, stft
 from fftune._transforms import (
     dct,
     dctn,
@@ -74,7 +75,9 @@ __all__ = [
     "irfft",
     "irfft2",
     "irfftn",
+    "istft",
     "next_fast_len",
+    "oaconvolve",
     "plan",
     "prev_fast_len",
     "rfft",
@@ -82,4 +85,6 @@ __all__ = [
     "rfftfreq",
     "rfftn",
     "set_workers",
+    "stft",
+    "transform",
 ]

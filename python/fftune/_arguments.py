@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from fftune import _numbers
+from fftune._libraries import Array, Library
 from fftune._operation import (
     COSINE_AND_SINE,
     PARTNERS,
@@ -13,6 +14,7 @@ from fftune._operation import (
     extents_within,
     reads_complex,
     whole_extents,
+    writes_complex,
 )
 
 Integers = int | Sequence[int] | None
@@ -98,16 +100,13 @@ def normalization(norm: Norm, inverse: bool) -> float:
     return 1.0 if inverse != (norm == "forward") else 0.0
 
 
-def number_types(kind: str, dtype: str) -> tuple[str, str]:
-    """What an array of a promoted type is read as, and what its result is."""
+def result_type(kind: str, dtype: str) -> str:
+    """That of the transform of values of a promoted type."""
     if kind in COSINE_AND_SINE:
-        return dtype, _numbers.widened(dtype)
+        return _numbers.widened(dtype)
     if _numbers.is_complex(dtype) and not reads_complex(kind):
         raise TypeError("x must be a real sequence")
-    if reads_complex(kind) and not _numbers.is_complex(dtype):
-        dtype = _numbers.complex_type(dtype)
-    result = _numbers.real_type if kind in ("c2r", "rconv") else _numbers.complex_type
-    return dtype, result(dtype)
+    return _numbers.in_precision(dtype, writes_complex(kind))
 
 
 class Function(NamedTuple):
@@ -120,8 +119,9 @@ class Function(NamedTuple):
 
 
 def describe(
-    shape: Sequence[int],
-    dtype: str,
+    library: Library,
+    x: Array,
+    operands: Sequence[Array],
     function: Function,
     lengths: Any,
     axes: Any,
@@ -136,7 +136,7 @@ def describe(
         kind = f"{kind}{type}"
         kind = PARTNERS.get(kind, kind) if inverse else kind
         orthogonalize = norm == "ortho" if orthogonalize is None else orthogonalize
-    input_type, output_type = number_types(kind, dtype)
+    shape, output_type = x.shape, result_type(kind, library.promoted(x))
     read = _axis_and_length if function.has_one_axis else axes_and_lengths
     axes, lengths = read(kind, shape, lengths, axes)
     if not axes and kind in ("r2c", "c2r"):
@@ -148,7 +148,7 @@ def describe(
         lengths,
         extents_within(shape, axes, whole_input),
         whole_output,
-        input_type,
+        library.read_as(x, _numbers.in_precision(output_type, reads_complex(kind))),
         output_type,
         inverse=inverse and kind not in COSINE_AND_SINE,
         normalization=normalization(norm, inverse),

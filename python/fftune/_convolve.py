@@ -1,19 +1,32 @@
 """scipy.signal's convolution and correlation: the smaller array is transformed, and then one plan
-pads, transforms, multiplies, transforms back and crops the larger."""
+pads, transforms, multiplies, transforms back and crops the larger.
+
+What follows from shapes and types is worked out first, into a `Convolver`, which can be kept.
+"""
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
-from fftune import _call, _direct_sums, _exact_integers, _filters, _numbers
-from fftune._arguments import Integers, checked_axes
+from fftune import (
+    _call,
+    _direct_sums,
+    _exact_integers,
+    _filters,
+    _numbers,
+    _overlap_save,
+    _planners,
+)
+from fftune._arguments import Integers, checked_axes, integers
 from fftune._helpers import next_fast_len
 from fftune._layout import HOST
-from fftune._libraries import Array, Library, adopt
-from fftune._operation import Operation, Shape, Windows, halved
+from fftune._libraries import Array, Library, adopt, cut
+from fftune._operation import Operation, Shape, Windows, spectrum_extents
 
 Mode = Literal["full", "same", "valid"]
 Method = Literal["auto", "fft", "direct"]
+Convolver = Callable[[Array, Array], Array]
 
 # The most passes over the data that the method "auto" spends on keeping a NaN in its place.
 _MOST_DIRECT_PASSES = 4096
@@ -65,35 +78,19 @@ def _check_one_covers(sizes: list[tuple[int, int]]) -> None:
         )
 
 
-def _spectra(library: Library, kernel: Array, shape: Shape, convolution: Operation) -> Array:
-    """The filters for data of this shape."""
-    axes, lengths, dtype = convolution.axes, convolution.lengths, convolution.output_type
-    loops = [axis for axis in range(len(shape)) if axis not in axes]
-    repeats = _filters.repeats(*(convolution.loop_lengths(it) for it in (kernel.shape, shape)))
-    extents = tuple(kernel.shape[axis] for axis in axes)
-    kernel = library.xp.broadcast_to(
-        library.permuted(kernel, [*loops, *axes]), (*repeats, *extents)
-    )
-    is_real = convolution.kind == "rconv"
-    forward = Operation(
-        "r2c" if is_real else "c2c",
-        tuple(range(len(loops), len(shape))),
-        lengths,
-        extents,
-        halved(lengths) if is_real else lengths,
-        dtype,
-        _numbers.complex_type(dtype),
-    )
-    return _call.apply(library, forward, kernel)
-
-
 def _by_transforms(
     library: Library, data: Array, kernel: Array, windows: Windows, dtype: str
-) -> Array:
+) -> Convolver:
     axes, is_real = tuple(windows), not _numbers.is_complex(dtype)
     shape = tuple(
         n if axis in axes else max(n, kernel.shape[axis]) for axis, n in enumerate(data.shape)
     )
+    block = _overlap_save.block_length(library, library.broadcast(data, shape), kernel, axes)
+    if block is not None:
+        rest = axes[0], windows[axes[0]][1], block, dtype
+        return lambda data, kernel: _overlap_save.convolved(
+            library, library.broadcast(data, shape), kernel, *rest
+        )
     lengths = []
     for axis, (start, end) in windows.items():
         # What wraps around may spoil the points before the window.
@@ -101,25 +98,53 @@ def _by_transforms(
         least = max(full - start, end, shape[axis], kernel.shape[axis])
         # A real transform of even length is a complex one of half of it.
         lengths.append(2 * next_fast_len((least + 1) // 2, real=True))
-    stored = library.dtype_name(data.dtype)
-    is_read_as_it_is = _numbers.promoted(stored) == stored and _numbers.widened(stored) == dtype
     convolution = Operation(
         "rconv" if is_real else "conv",
         axes,
         tuple(lengths),
         tuple(shape[axis] for axis in axes),
         tuple(end for _, end in windows.values()),
-        stored if is_read_as_it_is else dtype,
+        library.read_as(data, dtype),
         dtype,
         normalization=1.0,
     )
-    filters = _spectra(library, kernel, shape, convolution)
-    whole = _call.apply(library, convolution, library.xp.broadcast_to(data, shape), filters)
-    return _within(whole, windows)
+    filters_of = _filter_maker(library, kernel, shape, convolution)
+    return lambda data, kernel: _call.apply(
+        library, convolution, library.broadcast(data, shape), (filters_of(kernel),)
+    )
+
+
+def _filter_maker(
+    library: Library, kernel: Array, shape: Shape, convolution: Operation
+) -> Callable[[Array], Array]:
+    """What turns such a kernel into the filters for data of this shape."""
+    axes, lengths, dtype = convolution.axes, convolution.lengths, convolution.output_type
+    loops = [axis for axis in range(len(shape)) if axis not in axes]
+    repeats = _filters.repeats(*(convolution.loop_lengths(it) for it in (kernel.shape, shape)))
+    extents = tuple(kernel.shape[axis] for axis in axes)
+    forward = Operation(
+        "r2c" if convolution.kind == "rconv" else "c2c",
+        tuple(range(len(loops), len(shape))),
+        lengths,
+        extents,
+        spectrum_extents(convolution.kind, lengths),
+        library.read_as(kernel, dtype),
+        _numbers.complex_type(dtype),
+    )
+
+    def filters_of(kernel: Array) -> Array:
+        if loops and loops[-1] > axes[0]:
+            kernel = library.permuted(kernel, [*loops, *axes])
+        return _call.apply(library, forward, library.broadcast(kernel, (*repeats, *extents)))
+
+    return filters_of
 
 
 def _within(whole: Array, windows: Windows) -> Array:
-    return whole[tuple(slice(*windows.get(axis, (None,))) for axis in range(whole.ndim))]
+    for axis, (start, end) in windows.items():
+        if end - start < whole.shape[axis]:
+            whole = cut(whole, axis, start, end)
+    return whole
 
 
 def _is_worth_summing(library: Library, result: Array, kernel: Array, windows: Windows) -> bool:
@@ -131,7 +156,7 @@ def _is_worth_summing(library: Library, result: Array, kernel: Array, windows: W
     return passes <= _MOST_DIRECT_PASSES and not library.xp.all(library.xp.isfinite(result))
 
 
-def _convolved(
+def _convolver(
     library: Library,
     first: Array,
     second: Array,
@@ -139,25 +164,28 @@ def _convolved(
     named: Shape,
     dtype: str,
     method: Method,
-) -> Array:
+) -> Convolver:
     _check_shapes(mode, tuple(first.shape), tuple(second.shape), named)
     sizes = list(zip(first.shape, second.shape, strict=True))
     # Along an axis where either has one point, convolving is multiplying.
     windows = {axis: _window(mode, *sizes[axis]) for axis in named if 1 not in sizes[axis]}
+    # As in SciPy, "same" also cuts the axes along which in1 was broadcast.
+    same = {at: _window(mode, m, n) for at, (m, n) in enumerate(sizes) if m == 1 and mode == "same"}
     is_first_larger = math.prod(first.shape) >= math.prod(second.shape)
     data, kernel = (first, second) if is_first_larger else (second, first)
     is_direct = method == "direct" or not windows
-    if not is_direct:
-        result = _by_transforms(library, data, kernel, windows, dtype)
-        is_direct = method == "auto" and _is_worth_summing(library, result, kernel, windows)
-    if is_direct:
+    by_transforms = None if is_direct else _by_transforms(library, data, kernel, windows, dtype)
+
+    def convolved(first: Array, second: Array) -> Array:
+        data, kernel = (first, second) if is_first_larger else (second, first)
+        if by_transforms is not None:
+            result = _within(by_transforms(data, kernel), windows)
+            if method != "auto" or not _is_worth_summing(library, result, kernel, windows):
+                return _within(result, same)
         data, kernel = library.converted(data, dtype), library.converted(kernel, dtype)
-        result = _direct_sums.convolved(library, data, kernel, windows)
-    if mode != "same":
-        return result
-    # As in SciPy, this also cuts the axes along which in1 was broadcast.
-    broadcast = {axis: _window(mode, m, n) for axis, (m, n) in enumerate(sizes) if m == 1}
-    return _within(result, broadcast)
+        return _within(_direct_sums.convolved(library, data, kernel, windows), same)
+
+    return convolved
 
 
 def _floating_type(library: Library, first: Array, second: Array) -> str:
@@ -187,7 +215,7 @@ def _in_common_type(
             second = library.flipped(library.converted(second, dtype), named)
             may_be_complex = _numbers.is_complex(dtype) or dtype == "object"
             second = library.conjugate(second) if may_be_complex else second
-        return _convolved(library, first, second, mode, named, dtype, method)
+        return _convolver(library, first, second, mode, named, dtype, method)(first, second)
 
     dtype = _common_type(library, first, second)
     if dtype == "object":
@@ -201,6 +229,25 @@ def _in_common_type(
     return _exact_integers.correlated(library, of_digits, first, second, pairs, dtype)
 
 
+def _fftconvolver(
+    library: Library, first: Array, second: Array, mode: Mode, axes: Integers
+) -> Convolver:
+    named = _named_axes(axes, first.ndim) if first.ndim else ()
+    if any(first.shape[axis] != 1 and second.shape[axis] != 1 for axis in named):
+        dtype = _floating_type(library, first, second)
+        return _convolver(library, first, second, mode, named, dtype, "fft")
+    # With nothing to transform, SciPy gives the plain product, which keeps integers.
+    return lambda a, b: _in_common_type(library, a, b, mode, named, "direct", mirrors=False)
+
+
+class _Kept:
+    def __init__(self, convolver: Convolver) -> None:
+        self.convolver, self.points, self.last_use = convolver, 0, 0
+
+
+_kept: _planners.Cache[_Kept] = _planners.Cache()
+
+
 def fftconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = None) -> Array:
     """Convolves two arrays as `scipy.signal.fftconvolve` does, broadcasting over the other axes.
 
@@ -209,12 +256,19 @@ def fftconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = No
     library, first, second = _adopt_both(in1, in2)
     if 0 in first.shape or 0 in second.shape:
         return library.empty(first, (0,), library.dtype(_floating_type(library, first, second)))
-    named = _named_axes(axes, first.ndim) if first.ndim else ()
-    if any(first.shape[axis] != 1 and second.shape[axis] != 1 for axis in named):
-        dtype = _floating_type(library, first, second)
-        return _convolved(library, first, second, mode, named, dtype, "fft")
-    # With nothing to transform, SciPy gives the plain product, which keeps integers.
-    return _in_common_type(library, first, second, mode, named, "direct", mirrors=False)
+    if not (library.is_concrete(first) and library.is_concrete(second)):
+        return _fftconvolver(library, first, second, mode, axes)(first, second)
+    axes = axes if axes is None else integers(axes, "axes")
+    key = (_call.signatures(library, (first, second)), mode, axes, library)
+    kept = _kept.get(key) or _kept.add(
+        key, _Kept(_fftconvolver(library, first, second, mode, axes))
+    )
+    return kept.convolver(first, second)
+
+
+def oaconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = None) -> Array:
+    """As `scipy.signal.oaconvolve`. It is `fftconvolve`, which takes blocks where they gain."""
+    return fftconvolve(in1, in2, mode, axes)
 
 
 def correlate(

@@ -1,11 +1,7 @@
 """Convolution as sums of products. Unlike a transform, it keeps a NaN in its place."""
 
-from fftune._libraries import Array, Library
+from fftune._libraries import Array, Library, cut
 from fftune._operation import Windows, replaced
-
-
-def _cut(x: Array, axis: int, start: int, end: int) -> Array:
-    return x[(*(slice(None) for _ in range(axis)), slice(start, end), ...)]
 
 
 def convolved(library: Library, data: Array, kernel: Array, windows: Windows) -> Array:
@@ -28,8 +24,8 @@ def _by_points(
     for point in points:
         shift = point - taps + 1
         start, end = max(0, shift), min(data.shape[axis], point + 1)
-        facing = _cut(flipped, axis, start - shift, end - shift)
-        terms = convolved(library, _cut(data, axis, start, end), facing, others)
+        facing = cut(flipped, axis, start - shift, end - shift)
+        terms = convolved(library, cut(data, axis, start, end), facing, others)
         sums.append(library.xp.sum(terms, axis=axis, keepdims=True))
     return library.joined(sums, axis)
 
@@ -42,11 +38,11 @@ def _by_taps(
         # The data is not padded, because zero times infinity would be a NaN.
         shift = points.start - tap
         start, end = max(0, -shift), min(len(points), data.shape[axis] - shift)
-        reached = _cut(data, axis, start + shift, end + shift)
-        terms = convolved(library, reached, _cut(kernel, axis, tap, tap + 1), others)
+        reached = cut(data, axis, start + shift, end + shift)
+        terms = convolved(library, reached, cut(kernel, axis, tap, tap + 1), others)
         if total is None:
             shape = replaced(terms.shape, (axis,), (len(points),))
-            total = xp.broadcast_to(xp.zeros_like(_cut(terms, axis, 0, 1)), shape)
-        before, after = _cut(total, axis, 0, start), _cut(total, axis, end, len(points))
-        total = library.joined([before, _cut(total, axis, start, end) + terms, after], axis)
+            total = xp.broadcast_to(xp.zeros_like(cut(terms, axis, 0, 1)), shape)
+        before, after = cut(total, axis, 0, start), cut(total, axis, end, len(points))
+        total = library.joined([before, cut(total, axis, start, end) + terms, after], axis)
     return total

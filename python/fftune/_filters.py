@@ -28,7 +28,7 @@ def repeats(leading: Shape, loops: Shape) -> Shape:
 
 
 def shape_in_turn(operation: Operation, data: Shape, filters: Shape, has_count: bool) -> Shape:
-    """The shape that a caller's filters are broadcast to, for data of this shape."""
+    """The shape that a caller's filters are broadcast to, for data whose points have this shape."""
     leading, loops = _leading(operation, filters), operation.loop_lengths(data)
     facing = ((1,) * len(leading) + loops)[len(loops) :]
     if all(length in (1, loop) for length, loop in zip(leading, facing, strict=True)):

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from fftune._numbers import TYPES
+from fftune._numbers import TYPES, array_type
 from fftune._operation import Shape
 
 
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def packed(cls, shape: Shape, dtype: str, device: Device) -> "Layout":
-        return cls(shape, packed_strides(shape), dtype, device)
+        return cls(shape, packed_strides(shape), array_type(dtype), device)
 
     def placed(self, remainder: int, element_size: int) -> "Layout":
         """The same at an address that leaves this `misalignment`."""
@@ -49,11 +49,6 @@ class Layout(NamedTuple):
         """Whether its dimensions lie in another order than C's."""
         strides = [stride for _, stride in self.steps() if stride]
         return strides != sorted(strides, reverse=True)
-
-    def offset_bytes(self, axes: Shape, indices: Shape) -> int:
-        assert self.strides is not None
-        steps = sum(self.strides[axis] * index for axis, index in zip(axes, indices, strict=True))
-        return TYPES[self.dtype].size * steps
 
     def span_bytes(self) -> int:
         return TYPES[self.dtype].size * (1 + sum((n - 1) * stride for n, stride in self.steps()))

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -22,9 +22,17 @@ class Plan:
     @property
     def work_bytes(self) -> int: ...
     def run(
-        self, memory: tuple[int, int, int, int], stream: int | None, threads: int, arrays: object
+        self,
+        memory: tuple[int, int, int],
+        operands: Sequence[complex],
+        stream: int | None,
+        threads: int,
+        arrays: object,
     ) -> None: ...
 
+def steps(
+    place: str, text: str, takes_real: bool, operands: Sequence[tuple[str, bool]]
+) -> list[tuple[str, Any, bool]]: ...
 def take_warnings() -> list[str]: ...
 def tune(
     plan: Plan, settings: Settings, on_candidate: Callable[[float | None], None]

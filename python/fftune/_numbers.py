@@ -4,23 +4,37 @@ from typing import NamedTuple
 
 
 class NumberType(NamedTuple):
-    precision: str
+    # None for integers, which are read in either.
+    precision: str | None
     storage: str
     is_complex: bool
     size: int
 
 
+# A uint16 that holds a bfloat16, in a library that lacks it. Only a plan that is told reads it so.
+BFLOAT16_BITS = "bfloat16_bits"
+
+# Those that a plan can read.
 TYPES = {
+    "bool": NumberType(None, "u8", False, 1),
+    "uint8": NumberType(None, "u8", False, 1),
+    "int8": NumberType(None, "i8", False, 1),
+    "uint16": NumberType(None, "u16", False, 2),
+    "int16": NumberType(None, "i16", False, 2),
     "float16": NumberType("f32", "f16", False, 2),
     "bfloat16": NumberType("f32", "bf16", False, 2),
-    # The bits of bfloat16, in a library that lacks it. Only a plan that is told so reads them so.
-    "uint16": NumberType("f32", "bf16", False, 2),
+    BFLOAT16_BITS: NumberType("f32", "bf16", False, 2),
     "float32": NumberType("f32", "full", False, 4),
     "float64": NumberType("f64", "full", False, 8),
     "complex32": NumberType("f32", "f16", True, 4),
     "complex64": NumberType("f32", "full", True, 8),
     "complex128": NumberType("f64", "full", True, 16),
 }
+
+
+def array_type(dtype: str) -> str:
+    """What an array library calls it."""
+    return "uint16" if dtype == BFLOAT16_BITS else dtype
 
 
 def is_complex(dtype: str) -> bool:
@@ -52,7 +66,18 @@ def complex_type(dtype: str) -> str:
 
 
 def widened(dtype: str) -> str:
-    return complex_type(dtype) if is_complex(dtype) else real_type(dtype)
+    return in_precision(dtype, is_complex(dtype))
+
+
+def in_precision(dtype: str, is_complex: bool) -> str:
+    """A full type of the same precision."""
+    return complex_type(dtype) if is_complex else real_type(dtype)
+
+
+def read_as(stored: str, like: str) -> str:
+    """The type itself if a plan in the precision of `like` can read it, and else the nearest."""
+    is_readable = stored in TYPES and TYPES[stored].precision in (None, TYPES[like].precision)
+    return stored if is_readable else in_precision(like, is_complex(stored))
 
 
 def integer_bits(dtype: str) -> int:

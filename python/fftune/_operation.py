@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
-
-from fftune._numbers import is_complex
+from typing import NamedTuple, TypeVar
 
 FOURIER = ("c2c", "r2c", "c2r")
 CONVOLUTIONS = ("conv", "rconv")
@@ -16,11 +14,13 @@ PARTNERS = {"dct2": "dct3", "dct3": "dct2", "dst2": "dst3", "dst3": "dst2"}
 Shape = tuple[int, ...]
 # For some axes, where the wanted part of a full convolution starts and ends.
 Windows = dict[int, tuple[int, int]]
+Item = TypeVar("Item")
 
 
 class Operation(NamedTuple):
     kind: str
-    # Not negative. Of real data, the last is halved. Lengths and extents follow their order.
+    # Among the dimensions of `points`. Of real data, the last is halved.
+    # Lengths and extents follow their order.
     axes: Shape
     lengths: Shape
     input_extents: Shape
@@ -38,6 +38,21 @@ class Operation(NamedTuple):
     orthogonalize: bool = False
     correlate: bool = False
     recipe: str | None = None
+    # Whether a side's complex numbers are a last axis of two reals, for want of a type.
+    takes_pairs: bool = False
+    gives_pairs: bool = False
+    # Expressions, the names of a call's operands in their order, and the loops that are summed.
+    load: str | None = None
+    spectrum: str | None = None
+    store: str | None = None
+    names: tuple[str, ...] = ()
+    sum: Shape = ()
+    # How many dimensions an operand has beyond the input's.
+    added_loops: int = 0
+    # With a hop, that side is a signal, in which frames of its extent start so far apart. There is
+    # one axis, and the loop before it counts the frames. The output's frames are added up.
+    input_hop: int = 0
+    output_hop: int = 0
 
     def factor(self) -> float:
         periods = self.lengths
@@ -46,34 +61,63 @@ class Operation(NamedTuple):
             periods = tuple(2 * (length + change) for length in self.lengths)
         return self.scale / float(max(1, math.prod(periods)) ** self.normalization)
 
-    def takes_pairs(self) -> bool:
-        """Whether the input's complex numbers are a last axis of two reals, for want of a type."""
-        return reads_complex(self.kind) and not is_complex(self.input_type)
+    def has_filters(self) -> bool:
+        """Whether filters come before the named operands."""
+        return self.kind in CONVOLUTIONS and self.spectrum is None
 
-    def gives_pairs(self) -> bool:
-        return writes_complex(self.kind) and not is_complex(self.output_type)
+    def has_expressions(self) -> bool:
+        return not (self.load is None and self.spectrum is None and self.store is None)
 
-    def _points(self, input_shape: Sequence[int]) -> Sequence[int]:
-        return input_shape[:-1] if self.takes_pairs() else input_shape
+    def named(self, operands: Sequence[Item]) -> Sequence[Item]:
+        """Those of a call's operands that `names` are for."""
+        return operands[len(operands) - len(self.names) :]
 
-    def loop_lengths(self, input_shape: Sequence[int]) -> Shape:
-        return tuple(n for axis, n in enumerate(self._points(input_shape)) if axis not in self.axes)
+    def points(self, input_shape: Sequence[int]) -> Shape:
+        """The input's shape as `axes` number it: with its added loops and frames, without pairs."""
+        shape = (1,) * self.added_loops + tuple(
+            input_shape[:-1] if self.takes_pairs else input_shape
+        )
+        if not self.input_hop:
+            return shape
+        at, extent = self.axes[0] - 1, self.input_extents[0]
+        return (*shape[:at], (shape[at] - extent) // self.input_hop + 1, extent, *shape[at + 1 :])
 
-    def output_shape(self, input_shape: Sequence[int]) -> Shape:
-        shape = replaced(self._points(input_shape), self.axes, self.output_extents)
-        return (*shape, 2) if self.gives_pairs() else shape
+    def broadcast_points(self, input_shape: Sequence[int], operands: Sequence[Shape]) -> Shape:
+        """The same with its loops as long as named operands of these shapes make them. The library
+        refuses those that do not broadcast."""
+        shape = list(self.points(input_shape))
+        for operand in operands:
+            for axis, n in enumerate(operand, len(shape) - len(operand)):
+                if shape[axis] == 1 and axis not in self.axes:
+                    shape[axis] = n
+        return tuple(shape)
 
-    def input_starts(self, input_shape: Sequence[int]) -> Shape:
+    def loop_lengths(self, points: Sequence[int]) -> Shape:
+        return tuple(n for axis, n in enumerate(points) if axis not in self.axes)
+
+    def dropped_loops(self) -> Shape:
+        """Those along which results are added up."""
+        return (*self.sum, self.axes[0] - 1) if self.output_hop else self.sum
+
+    def output_shape(self, input_shape: Sequence[int], operands: Sequence[Shape] = ()) -> Shape:
+        points, extents = self.broadcast_points(input_shape, operands), self.output_extents
+        if self.output_hop:
+            extents = ((points[self.axes[0] - 1] - 1) * self.output_hop + extents[0],)
+        results, dropped = replaced(points, self.axes, extents), self.dropped_loops()
+        shape = tuple(n for axis, n in enumerate(results) if axis not in dropped)
+        return (*shape, 2) if self.gives_pairs else shape
+
+    def input_starts(self, points: Sequence[int]) -> Shape:
         """The first element that is read along each axis. A centred input is cut on both sides."""
         halved_axis = self.axes[-1] if self.kind == "c2r" else None
         return tuple(
-            input_shape[axis] // 2 - extent // 2 if self.input_shift and axis != halved_axis else 0
+            points[axis] // 2 - extent // 2 if self.input_shift and axis != halved_axis else 0
             for axis, extent in zip(self.axes, self.input_extents, strict=True)
         )
 
     def filter_shape(self) -> Shape:
         """That of one filter, whose dimensions are in the array's order."""
-        spectrum = halved(self.lengths) if self.kind == "rconv" else self.lengths
+        spectrum = spectrum_extents(self.kind, self.lengths)
         return tuple(spectrum[self.axes.index(axis)] for axis in sorted(self.axes))
 
 
@@ -83,6 +127,11 @@ def reads_complex(kind: str) -> bool:
 
 def writes_complex(kind: str) -> bool:
     return kind in ("c2c", "r2c", "conv")
+
+
+def spectrum_extents(kind: str, lengths: Shape) -> Shape:
+    """Those of the spectrum within a convolution."""
+    return halved(lengths) if kind == "rconv" else lengths
 
 
 def halved(lengths: Shape) -> Shape:

@@ -1,45 +1,33 @@
 """A transform with every option of the library, planned once and called many times."""
 
-import functools
 import math
 import numbers
 import os
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from fftune import _call, _filters, _native, _numbers, _options, _planners, _tuning
+from fftune import _call, _filters, _into, _native, _numbers, _options, _planners, _tuning
 from fftune._arguments import Integers
-from fftune._call import Call
+from fftune._call import Call, Operands
 from fftune._layout import Layout
-from fftune._libraries import Array, Library, adopt
+from fftune._libraries import Array, Library, adopt, own
 from fftune._operation import CONVOLUTIONS, Operation, Shape
-from fftune._request import has_whole_pairs
-
-
-@functools.lru_cache(maxsize=_planners.MOST_PLANS)
-def _span_bytes(library: Library, signature: Any) -> int | None:
-    """How far an array reaches from its address, if a plan can use it where it is."""
-    layout: Layout = library.layout(signature)
-    is_usable = layout.strides is not None and layout.dtype in _numbers.TYPES
-    return layout.span_bytes() if is_usable else None
-
-
-def _may_overlap(library: Library, first: tuple[Any, int], second: tuple[Any, int]) -> bool:
-    """Of two arrays, as `Library.inspect` describes them."""
-    first_span, second_span = _span_bytes(library, first[0]), _span_bytes(library, second[0])
-    if first_span is None or second_span is None:
-        return True
-    return -second_span < second[1] - first[1] < first_span
+from fftune._options import Options, integers
 
 
 class Plan:
     """Made by `fftune.plan`. Threads may share one."""
 
-    def __init__(self, library: Library, operation: Operation, example: Layout) -> None:
+    def __init__(
+        self, library: Library, operation: Operation, example: Layout, named: Operands
+    ) -> None:
         self._library, self._operation, self._example = library, operation, example
         self._dtype = library.dtype(example.dtype)
-        self._output_shape = operation.output_shape(example.shape)
+        self._points = operation.broadcast_points(example.shape, _call.shapes(named))
+        self._output_shape = operation.output_shape(example.shape, _call.shapes(named))
         self._calls: _planners.Cache[Call] = _planners.Cache()
         # What a call uses unless it brings its own.
+        self._named = named
         self._filters: Array = None
         self._out: Array = None
         # The shape of the filters that `fftune.plan` was told of, and what it is broadcast to.
@@ -47,20 +35,26 @@ class Plan:
         self._filter_shape_in_turn: Shape = ()
         self._has_filter_count = False
         # The rest of the problem that is tuned and described.
-        self._filter_layout: Layout | None = None
+        self._operand_layouts = _call.layouts(library, named)
         self._result: Layout | None = None
         self._in_place = False
 
     def __call__(
-        self, x: Array, filters: Array = None, *, out: Array = None, workers: int | None = None
+        self,
+        x: Array,
+        filters: Array = None,
+        *,
+        operands: Mapping[str, Any] | None = None,
+        out: Array = None,
+        workers: int | None = None,
     ) -> Array:
         """Transforms an array of the shape and type that it was planned for.
 
-        A convolution takes its `filters` here, unless `fftune.plan` had them. `out` receives the
-        result, and may be `x`.
+        A convolution takes its `filters` here, unless `fftune.plan` had them. `operands` take the
+        place of those that it had. `out` receives the result, and may be `x`.
         """
         library, operation, example = self._library, self._operation, self._example
-        x = self._own(x, "x")
+        x = own(library, x, "x")
         # A type's name is slow to get, and matters only if it has another byte order.
         has_type = x.dtype == self._dtype or library.dtype_name(x.dtype) == example.dtype
         if x.shape != example.shape or not has_type:
@@ -68,23 +62,17 @@ class Plan:
                 f"the plan is for {example.dtype} of shape {example.shape}, "
                 f"not for {x.dtype} of shape {tuple(x.shape)}"
             )
-        filters = self._filters if filters is None else self._own(filters, "filters")
-        if operation.kind in CONVOLUTIONS:
-            filters = self._in_turn(filters)
+        values = self._named if operands is None else self._with_operands(operands)
+        filters = self._filters if filters is None else own(library, filters, "filters")
+        if operation.has_filters():
+            values = (self._in_turn(filters), *values)
         elif filters is not None:
             raise TypeError(f"{operation.kind} takes no filters; to give an output, say out=")
-        out = self._out if out is None else self._own(out, "out")
+        out = self._out if out is None else own(library, out, "out")
         if out is None:
-            return _call.apply(library, operation, x, filters, workers, self._calls)
-        self._check_out(out)
-        is_traced = any(each is not None and library.is_traced(each) for each in (x, filters, out))
-        writer = None if is_traced else self._writer(x, filters, out)
-        if writer is None:
-            library.assign(out, _call.apply(library, operation, x, filters, workers, self._calls))
-        else:
-            writer.run(x, library.address(x), workers, filters, out)
-            library.note_written(out)
-        return out
+            return _call.apply(library, operation, x, values, workers, self._calls)
+        _into.check(library, operation, self._output_shape, out)
+        return _into.apply(library, operation, x, values, out, workers, self._calls)
 
     @property
     def problem(self) -> str:
@@ -134,7 +122,7 @@ class Plan:
         """The call for the arrays that `fftune.plan` was shown."""
         call = self._calls.get(self._operation)
         if call is None:
-            layouts = (self._example, self._filter_layout, self._result, self._in_place)
+            layouts = (self._example, self._operand_layouts, self._result, self._in_place)
             call = self._calls.add(self._operation, Call(self._library, self._operation, *layouts))
         return call
 
@@ -145,12 +133,22 @@ class Plan:
             raise ValueError(f"an empty array of shape {shape} has no problem to describe or tune")
         return native
 
-    def _own(self, array: Any, name: str) -> Array:
-        library, array = adopt(array)
-        if library is not self._library:
-            theirs, ours = library.xp.__name__, self._library.xp.__name__
-            raise TypeError(f"{name} is an array of {theirs}, and the plan is for {ours}")
-        return array
+    def _with_operands(self, operands: Mapping[str, Any]) -> Operands:
+        library, names, values = self._library, self._operation.names, list(self._named)
+        for name, value in zip(*_options.named_operands(library, operands), strict=True):
+            if name not in names:
+                raise ValueError(f"the plan has no operand {name!r}, only {names}")
+            at = names.index(name)
+            planned, given = [
+                f"{'real' if _options.is_real(library, it) else 'complex'} of shape {shape}"
+                for it, shape in zip(
+                    (values[at], value), _call.shapes((values[at], value)), strict=True
+                )
+            ]
+            if given != planned:
+                raise ValueError(f"the plan is for {name} that is {planned}, not {given}")
+            values[at] = value
+        return values
 
     def _in_turn(self, filters: Array) -> Array:
         """A view of a call's filters, which the items can take in turn."""
@@ -159,13 +157,13 @@ class Plan:
         given = tuple(filters.shape)
         is_expected = given == self._filter_shape
         shape = self._filter_shape_in_turn if is_expected else self._shape_in_turn(given)
-        return filters if shape == given else self._library.xp.broadcast_to(filters, shape)
+        return self._library.broadcast(filters, shape)
 
     def _shape_in_turn(self, given: Shape) -> Shape:
         operation, expected = self._operation, self._filter_shape
         if expected is not None and math.prod(given) != math.prod(expected):
             raise ValueError(f"the plan is for filters of shape {expected}, not of shape {given}")
-        return _filters.shape_in_turn(operation, self._example.shape, given, self._has_filter_count)
+        return _filters.shape_in_turn(operation, self._points, given, self._has_filter_count)
 
     def _expect_filters(self, filters: int | Array, filter_type: str | None) -> None:
         if filter_type not in (None, "complex", "real"):
@@ -174,62 +172,30 @@ class Plan:
             shape = (1 if filters is None else int(filters), *self._operation.filter_shape())
             if shape[0] < 1:
                 raise ValueError(f"there must be at least one filter, not {filters}")
-            dtype = _call.filter_type(self._operation, filter_type != "real")
+            dtype = _numbers.in_precision(self._operation.output_type, filter_type != "real")
             layout = Layout.packed(shape, dtype, self._example.device)
             self._has_filter_count = filters is not None
         else:
-            self._filters = self._own(filters, "filters")
+            self._filters = own(self._library, filters, "filters")
             layout = self._library.layout_of(self._filters)
         if filter_type and (filter_type == "complex") != _numbers.is_complex(layout.dtype):
             raise ValueError(f"filter_type is {filter_type!r}, and the filters are {layout.dtype}")
         self._filter_shape_in_turn = shape = self._shape_in_turn(layout.shape)
         self._filter_shape = None if filters is None else layout.shape
-        self._filter_layout = Layout.packed(shape, layout.dtype, layout.device)
+        self._operand_layouts.insert(0, Layout.packed(shape, layout.dtype, layout.device))
 
     def _expect_out(self, x: Array, out: Array) -> None:
-        self._out = self._own(out, "out")
-        self._check_out(self._out)
-        filters = None if self._filters is None else self._in_turn(self._filters)
-        arrays = (x, filters, self._out)
-        are_concrete = all(it is None or self._library.is_concrete(it) for it in arrays)
-        writer = self._writer(*arrays) if are_concrete else None
-        if writer is not None:
-            self._result, self._in_place = writer.result, writer.in_place
-
-    def _check_out(self, out: Array) -> None:
         library, operation = self._library, self._operation
-        if not library.is_writable(out):
-            raise ValueError(f"out is read-only, or an array of {library.xp.__name__} that may be")
-        shape = self._output_shape
-        if tuple(out.shape) != shape or out.dtype != library.dtype(operation.output_type):
-            raise ValueError(
-                f"out must be {operation.output_type} of shape {shape}, "
-                f"not {out.dtype} of shape {tuple(out.shape)}"
-            )
-
-    def _writer(self, x: Array, filters: Array, out: Array) -> Call | None:
-        """The call that writes straight into `out`, if there can be one."""
-        library, operation = self._library, self._operation
-        source, result = library.inspect(x), library.inspect(out)
-        spectra = None if filters is None else library.inspect(filters)
-        in_place = source == result and operation.input_extents == operation.output_extents
-        others = [each for each in (None if in_place else source, spectra) if each is not None]
-        if _span_bytes(library, result[0]) is None:
-            return None
-        if any(_may_overlap(library, result, each) for each in others):
-            return None
-        key = (operation, source[0], spectra and spectra[0], result[0], in_place)
-        call = self._calls.get(key)
-        if call is None:
-            given, wanted = library.layout(source[0]), library.layout(result[0])
-            if wanted.device != given.device:
-                raise ValueError(f"out is on {wanted.device}, and x on {given.device}")
-            if operation.gives_pairs() and not has_whole_pairs(wanted):
-                return None
-            filter_layout = library.layout(spectra[0]) if spectra else self._filter_layout
-            call = Call(library, operation, given, filter_layout, wanted, in_place)
-            self._calls.add(key, call)
-        return call
+        self._out = own(library, out, "out")
+        _into.check(library, operation, self._output_shape, self._out)
+        operands = self._named
+        if self._filters is not None:
+            operands = (self._in_turn(self._filters), *operands)
+        arrays = [it for it in (x, self._out, *operands) if type(it) not in _call.NUMBERS]
+        if all(library.is_concrete(it) for it in arrays):
+            in_place = _into.placement(library, operation, x, operands, self._out)
+            if in_place is not None:
+                self._result, self._in_place = library.layout_of(self._out), in_place
 
 
 def plan(
@@ -240,7 +206,7 @@ def plan(
     s: Integers = None,
     inverse: bool = False,
     scale: float = 1.0,
-    precision: Literal["f32", "f64", "f16", "bf16"] | None = None,
+    precision: _options.Precision = None,
     istorage: _options.Storage = None,
     ostorage: _options.Storage = None,
     iextent: Integers = None,
@@ -251,6 +217,11 @@ def plan(
     filter_type: Literal["complex", "real"] | None = None,
     correlate: bool = False,
     orthogonalize: bool = False,
+    load: str | None = None,
+    spectrum: str | None = None,
+    store: str | None = None,
+    sum: Integers = None,
+    operands: Mapping[str, Any] | None = None,
     out: Array = None,
     recipe: str | None = None,
 ) -> Plan:
@@ -271,32 +242,84 @@ def plan(
         `b % count`. With a count, `filter_type` says what they are.
     correlate: uses the filters' conjugates.
     orthogonalize: as in `dct`.
+    load, spectrum, store: expressions such as "x * w" or "abs2(x)", for each element of the input,
+        for a convolution's spectrum in place of its filters, and for each result.
+    sum: axes along which the results are added up, and which are dropped.
+    operands: the arrays and numbers that the expressions name. They broadcast as in NumPy.
     out: where results go unless a call says otherwise. It may be `array`.
     recipe: computes it this way, instead of the planner's.
     """
     library, array = adopt(array)
-    example = library.layout_of(array)
-    kind = _options.kind_of(kind, example.dtype)
-    storages = _options.Storages(precision, istorage, ostorage)
-    types = _options.number_types(library, kind, array, storages)
-    operation = _options.shaped(kind, example.shape, types, axes, s, iextent, oextent)
-    if inverse and kind not in ("c2c", "c2r"):
-        raise ValueError(f"inverse is for c2c: the other kinds, such as {kind}, imply a direction")
-    operation = operation._replace(
-        inverse=bool(inverse) or kind == "c2r",
-        scale=float(scale),
-        input_shift=bool(ishift),
-        output_shift=bool(oshift),
-        orthogonalize=bool(orthogonalize),
-        correlate=bool(correlate),
-        recipe=recipe,
-    )
-    made = Plan(library, operation, example)
-    if kind in CONVOLUTIONS:
+    names, named = _options.named_operands(library, operands)
+    options = Options(
+        kind, integers(axes, "axes"), integers(s, "shape"), inverse, scale, precision, istorage,
+        ostorage, integers(iextent, "iextent"), integers(oextent, "oextent"), ishift, oshift,
+        correlate, orthogonalize, load, spectrum, store, integers(sum, "sum"), names, recipe,
+    )  # fmt: skip
+    operation = _options.describe(library, array, named, options)
+    made = Plan(library, operation, library.layout_of(array), named)
+    if operation.has_filters():
         made._expect_filters(filters, filter_type)
     elif filters is not None or filter_type is not None:
-        raise ValueError(f"filters are for conv and rconv, not for {kind}")
+        raise _options.needless_filters(operation)
     if out is not None:
         made._expect_out(array, out)
     made._expected_call()
     return made
+
+
+def transform(
+    x: Array,
+    kind: str | None = None,
+    *,
+    axes: Integers = None,
+    s: Integers = None,
+    inverse: bool = False,
+    scale: float = 1.0,
+    precision: _options.Precision = None,
+    istorage: _options.Storage = None,
+    ostorage: _options.Storage = None,
+    iextent: Integers = None,
+    oextent: Integers = None,
+    ishift: bool = False,
+    oshift: bool = False,
+    filters: Array = None,
+    correlate: bool = False,
+    orthogonalize: bool = False,
+    load: str | None = None,
+    spectrum: str | None = None,
+    store: str | None = None,
+    sum: Integers = None,
+    operands: Mapping[str, Any] | None = None,
+    out: Array = None,
+    recipe: str | None = None,
+    workers: int | None = None,
+) -> Array:
+    """Transforms an array with the options of `fftune.plan`, and keeps the plan for the next call.
+
+    power = fftune.transform(frames, axes=-1, load="x * w", store="abs2(x)", operands={"w": w})
+    """
+    library, x = adopt(x)
+    names, named = _options.named_operands(library, operands)
+    options = Options(
+        kind, integers(axes, "axes"), integers(s, "shape"), inverse, scale, precision, istorage,
+        ostorage, integers(iextent, "iextent"), integers(oextent, "oextent"), ishift, oshift,
+        correlate, orthogonalize, load, spectrum, store, integers(sum, "sum"), names, recipe,
+    )  # fmt: skip
+    if filters is None and out is None and (spectrum is not None or kind not in CONVOLUTIONS):
+        return _call.transform(_options.describe, (options,), x, workers, named)
+    operation, values = _options.describe(library, x, named, options), named
+    if operation.has_filters():
+        if filters is None:
+            raise TypeError(f"{kind} needs filters, or an expression for its spectrum")
+        filters = own(library, filters, "filters")
+        points = operation.broadcast_points(x.shape, _call.shapes(named))
+        shape = _filters.shape_in_turn(operation, points, tuple(filters.shape), has_count=False)
+        values = (library.broadcast(filters, shape), *named)
+    elif filters is not None:
+        raise _options.needless_filters(operation)
+    if out is None:
+        return _call.apply(library, operation, x, values, workers)
+    out = own(library, out, "out")
+    _into.check(library, operation, _into.output_shape(operation, x, named), out)
+    return _into.apply(library, operation, x, values, out, workers)

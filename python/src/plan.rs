@@ -6,8 +6,10 @@ use crate::request::Request;
 use fftune::internal::devices::CapturedGraph;
 use fftune::internal::methods::{DatabaseInternals, StreamInternals};
 use fftune::internal::process::with_host_threads;
-use fftune::{Database, Device, DevicePointer, Error, Pointers, Result, Selection, Start, Stream};
+use fftune::{Complex, Database, Device, DevicePointer, Error, Pointers, RawArgument};
+use fftune::{Result, Selection, Start, Stream};
 use pyo3::prelude::*;
+use pyo3::types::{PyComplex, PyInt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -56,6 +58,17 @@ impl Planner {
     }
 }
 
+/// An `int` is an array's address, and a `float` or a `complex` is a number.
+fn argument(given: &Bound<'_, PyAny>) -> PyResult<RawArgument> {
+    if given.is_instance_of::<PyInt>() {
+        return given.extract().map(RawArgument::Array);
+    }
+    Ok(RawArgument::Number(match given.cast::<PyComplex>() {
+        Ok(number) => Complex::new(number.real(), number.imag()),
+        Err(_) => given.extract::<f64>()?.into(),
+    }))
+}
+
 #[pyclass(frozen, module = "fftune._native")]
 pub struct Plan(pub Detached<fftune::Plan>);
 
@@ -81,18 +94,21 @@ impl Plan {
         self.0.work_bytes()
     }
 
-    /// Enqueues the transform. `memory` has the addresses of the input, the output, the work buffer
-    /// and the filters. Without a `stream`, it runs on the device's default one and is waited for.
+    /// Enqueues the transform. `memory` has the addresses of the input, the output and the work
+    /// buffer, and `operands` starts with any filters.
+    /// Without a `stream`, it runs on the device's default one and is waited for.
     /// `threads` is for the host. A graph that captures the call keeps `arrays` while it exists.
     fn run(
         &self,
         py: Python<'_>,
-        memory: (DevicePointer, DevicePointer, DevicePointer, DevicePointer),
+        memory: (DevicePointer, DevicePointer, DevicePointer),
+        operands: Vec<Bound<'_, PyAny>>,
         stream: Option<usize>,
         threads: usize,
         arrays: Option<Py<PyAny>>,
     ) -> PyResult<()> {
-        let ((input, output, work, filters), device) = (memory, self.0.device());
+        let ((input, output, work), device) = (memory, self.0.device());
+        let operands = operands.iter().map(argument).collect::<PyResult<Vec<_>>>()?;
         let (pointers, must_wait) = (Pointers::new(input, output, work), stream.is_none());
         let run = || -> Result<Option<Arc<CapturedGraph>>> {
             let stream = match stream {
@@ -102,12 +118,7 @@ impl Plan {
             };
             // SAFETY: it made the plan from the layouts of the arrays whose addresses these are, and
             // holds them. Their library frees them in the order of this stream.
-            unsafe {
-                match self.0.problem().filters() {
-                    Some(_) => self.0.convolve_raw(&pointers, filters, &stream),
-                    None => self.0.execute_raw(&pointers, &stream),
-                }
-            }?;
+            unsafe { self.0.execute_raw_with(&pointers, &operands, &stream) }?;
             if must_wait {
                 stream.synchronize()?;
             }

@@ -4,6 +4,7 @@ import fftune
 import numpy as np
 import pytest
 import scipy.signal
+from fftune import _overlap_save
 from support import assert_close, noise
 
 MODES = ["full", "same", "valid"]
@@ -36,6 +37,30 @@ def test_in_every_library(place, mode, dtype):
     for name in ("fftconvolve", "correlate"):
         result = getattr(fftune, name)(place.there(a), place.there(b), mode)
         assert_close(place.back(result), getattr(scipy.signal, name)(a, b, mode))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("first", "second", "dtype"),
+    [
+        ((40000,), (129,), "float32"),
+        ((2,), (32768,), "complex128"),
+        ((2, 33001), (1, 700), "float64"),
+        ((1, 50001), (2, 30), "complex64"),
+        ((33000, 2), (100, 2), "float32"),
+    ],
+)
+def test_long_signals_in_blocks(place, mode, first, second, dtype, monkeypatch):
+    monkeypatch.setattr(_overlap_save, "_FEWEST_POINTS_ON_A_GPU", 0)
+    a, b, axis = noise(first, dtype), noise(second, dtype, seed=1), int(np.argmax(first))
+    result = fftune.oaconvolve(place.there(a), place.there(b), mode, axis)
+    assert_close(place.back(result), scipy.signal.fftconvolve(a, b, mode, axis))
+
+
+def test_blocks_have_gradients():
+    torch = pytest.importorskip("torch")
+    a, b = (torch.from_numpy(noise((n,), seed=n)).requires_grad_() for n in (40000, 50))
+    assert torch.autograd.gradcheck(fftune.fftconvolve, (a, b), fast_mode=True)
 
 
 @pytest.mark.parametrize("types", [("i8", "i8"), ("u1", "f4"), ("?", "f2"), ("i2", "c8")])

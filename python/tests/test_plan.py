@@ -159,7 +159,7 @@ def test_bad_calls():
 
 def test_the_cache_keeps_what_is_used_within_its_caps(monkeypatch):
     def lengths():
-        return sorted(call.points for call in _call._calls.entries.values())
+        return sorted(call.points for call in _call.calls.entries.values())
 
     monkeypatch.setattr(_planners, "MOST_PLANS", 6)
     for n in range(2, 12):

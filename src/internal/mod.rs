@@ -14,6 +14,12 @@ pub mod recipes {
     }
 }
 
+/// Reading an expression before there is a problem.
+pub mod expressions {
+    pub use crate::problem::{PLACES, parse_expression};
+    pub use fftune_kernels::expression::Step;
+}
+
 /// Listing and choosing recipes.
 pub mod search {
     pub use crate::planner::{choose, fastest_length};

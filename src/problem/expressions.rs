@@ -10,7 +10,7 @@ use fftune_kernels::pass::MAX_OPERANDS;
 use std::sync::Arc;
 
 /// Where an expression can be, in the order that the data passes them.
-pub(crate) const PLACES: [&str; 3] = ["load", "spectrum", "store"];
+pub const PLACES: [&str; 3] = ["load", "spectrum", "store"];
 pub(super) const SUM: &str = "sum";
 pub(super) const OVERLAP_ADD: &str = "overlap-add";
 /// How much of an expression an error shows on either side of the fault.
@@ -181,11 +181,9 @@ impl ProblemBuilder {
         let is_real = |name: &str| Some(operands.iter().find(|it| it.0 == name)?.1.is_real);
         let mut typed = self.clone();
         for (at, text) in texts.iter().enumerate() {
-            let parse = |text: &String| match Expression::parse(text, takes_real[at], &is_real) {
-                Ok(expression) => Ok(Arc::new(expression)),
-                Err(fault) => Err(Error::invalid(PLACES[at], pointing_at(text, fault))),
-            };
-            typed.expressions.parsed[at] = text.as_ref().map(parse).transpose()?;
+            let parse =
+                |text: &String| parse_expression(PLACES[at], text, takes_real[at], &is_real);
+            typed.expressions.parsed[at] = text.as_ref().map(parse).transpose()?.map(Arc::new);
         }
         for (name, _) in operands {
             let is_used =
@@ -260,6 +258,17 @@ impl ProblemBuilder {
         }
         Ok(())
     }
+}
+
+/// `is_real` says so of each operand by its name. An error names the place, and points at the fault.
+pub fn parse_expression(
+    place: &'static str,
+    text: &str,
+    takes_real: bool,
+    is_real: &dyn Fn(&str) -> Option<bool>,
+) -> Result<Expression> {
+    Expression::parse(text, takes_real, is_real)
+        .map_err(|fault| Error::invalid(place, pointing_at(text, fault)))
 }
 
 /// A fault's reason, with its column and the text around it.

@@ -16,6 +16,7 @@ mod transform;
 mod validate;
 
 pub use builder::ProblemBuilder;
+pub use expressions::{PLACES, parse_expression};
 pub use fftune_kernels::pass::{Precision, Storage};
 pub use filters::Filters;
 pub use operand::Operand;

@@ -7,9 +7,11 @@ mod lower;
 mod parse;
 mod print;
 mod routine;
+mod steps;
 
 pub use parse::{Fault, MAX_BYTES, MAX_NODES, is_name};
 pub use routine::Routine;
+pub use steps::Step;
 
 /// The name of the value that an expression works on.
 pub const VALUE: &str = "x";

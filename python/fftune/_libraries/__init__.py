@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
-from fftune._libraries.base import Array, Library
+from fftune._libraries.base import Array, Library, cut
 
-__all__ = ["Array", "Library", "adopt"]
+__all__ = ["Array", "Library", "adopt", "cut", "own"]
 
 
 def adopt(x: Any) -> tuple[Library, Array]:
@@ -35,3 +35,12 @@ def adopt(x: Any) -> tuple[Library, Array]:
     import fftune._libraries.numpy as for_numpy
 
     return for_numpy.LIBRARY, for_numpy.as_array(x)
+
+
+def own(library: Library, array: Any, name: str) -> Array:
+    """One more array of a call, which must be of the same library."""
+    its_library, array = adopt(array)
+    if its_library is not library:
+        theirs, ours = its_library.xp.__name__, library.xp.__name__
+        raise TypeError(f"{name} is an array of {theirs}, and the data is of {ours}")
+    return array

@@ -13,13 +13,20 @@ from fftune._operation import Operation, Shape
 Array = Any
 
 
+def cut(x: Array, axis: int, start: int | None, end: int | None) -> Array:
+    return x[(*(slice(None),) * axis, slice(start, end), ...)]
+
+
 class Library(abc.ABC):
     # The library's own module.
     xp: Any
+    # The type of its arrays, where it has just one.
+    array_class: Any = None
     # Whether its allocator would hand out memory again that a captured graph still uses.
     frees_under_graphs = False
+    has_mutable_arrays = True
     # What holds a bfloat16, and a complex number of two float16. A real type holds it as a pair.
-    bfloat16 = "uint16"
+    bfloat16 = _numbers.BFLOAT16_BITS
     complex32 = "float16"
 
     @abc.abstractmethod
@@ -38,7 +45,7 @@ class Library(abc.ABC):
         """A new packed array on the same device, from the library's allocator."""
 
     @abc.abstractmethod
-    def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
+    def copy(self, x: Array, dtype: str) -> Array:
         """A packed array of this type, which a plan can read."""
 
     def layout_of(self, x: Array) -> Layout:
@@ -60,6 +67,12 @@ class Library(abc.ABC):
         stored = self.dtype_name(x.dtype)
         promoted = _numbers.promoted(stored)
         return stored if promoted == stored else self.nearest_type(promoted, x)
+
+    def read_as(self, x: Array, like: str) -> str:
+        """Its own type if a plan in the precision of `like` can read that, and else its copy's."""
+        stored = self.dtype_name(x.dtype)
+        # Python's objects may be complex.
+        return like if stored == "object" else _numbers.read_as(stored, like)
 
     def scratch(self, like: Array, size: int) -> Array:
         return self.empty(like, (size,), self.xp.uint8)
@@ -98,19 +111,21 @@ class Library(abc.ABC):
     def default_threads(self) -> int:
         return _workers.get_workers()
 
-    def zeroed(self, fresh: Array) -> Array:
-        fresh[...] = 0
+    def filled(self, fresh: Array, value: float) -> Array:
+        fresh[...] = value
         return fresh
 
-    def conjugated(self, fresh: Array) -> Array:
-        return self.xp.conjugate(fresh, out=fresh)
+    def full(self, like: Array, shape: Shape, dtype: Any, value: float) -> Array:
+        return self.filled(self.empty(like, shape, dtype), value)
 
     def conjugate(self, x: Array) -> Array:
-        """Unlike `conjugated`, it leaves the array as it is."""
         return self.xp.conj(x)
 
     def permuted(self, x: Array, order: Sequence[int]) -> Array:
         return x.transpose(order)
+
+    def broadcast(self, x: Array, shape: Shape) -> Array:
+        return x if x.shape == shape else self.xp.broadcast_to(x, shape)
 
     def rolled(self, x: Array, shifts: Shape, axes: Shape) -> Array:
         return self.xp.roll(x, shifts, axis=axes)
@@ -120,6 +135,11 @@ class Library(abc.ABC):
 
     def joined(self, parts: list[Array], axis: int) -> Array:
         return self.xp.concatenate(parts, axis=axis)
+
+    def frames(self, signal: Array, extent: int, hop: int) -> Array:
+        """The rows that start `hop` apart in an array of one dimension, if possible as a view."""
+        shape, (stride,) = ((signal.shape[0] - extent) // hop + 1, extent), signal.strides
+        return self.xp.lib.stride_tricks.as_strided(signal, shape, (hop * stride, stride))
 
     def converted(self, x: Array, dtype: str) -> Array:
         """Unlike `copy`, it keeps gradients, and returns the array itself where it can."""
@@ -133,12 +153,18 @@ class Library(abc.ABC):
         """Whether what is computed next may depend on the array's values."""
         return True
 
-    def refuse_overflow(self, fits: Array, message: str) -> None:
-        if not self.xp.all(fits):
-            raise OverflowError(message)
+    def start_check(self, holds: Array, error: type[Exception], message: str) -> Callable[[], None]:
+        """Gives what raises the error unless all of an array is true. Work that is started before
+        that is called need not be waited for."""
+
+        def finish() -> None:
+            if not self.xp.all(holds):
+                raise error(message)
+
+        return finish
 
     def is_writable(self, x: Array) -> bool:
-        return True
+        return self.has_mutable_arrays
 
     def note_written(self, x: Array) -> None:  # noqa: B027
         """Called after a plan has written a caller's array."""
@@ -151,5 +177,5 @@ class Library(abc.ABC):
         """Whether the library must see the operation, for gradients or for a compiler."""
         return False
 
-    def trace(self, operation: Operation, x: Array, filters: Array) -> Array:
+    def trace(self, operation: Operation, x: Array, operands: Sequence[Array]) -> Array:
         raise NotImplementedError

@@ -14,6 +14,7 @@ _BACKEND = "hip" if cupy.cuda.runtime.is_hip else "cuda"
 
 class CuPy(Library):
     xp = cupy
+    array_class = cupy.ndarray
     frees_under_graphs = True
 
     def inspect(self, x: Array) -> tuple[Any, int]:
@@ -36,11 +37,11 @@ class CuPy(Library):
         with like.device:
             return cupy.ndarray(shape, dtype)
 
-    def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
+    def copy(self, x: Array, dtype: str) -> Array:
         with x.device:
             packed = cupy.ndarray(x.shape, dtype)
             packed[...] = self.aligned(x)
-            return self.conjugated(packed) if conjugate else packed
+            return packed
 
     def would_fault(self, x: Array) -> bool:
         return any(each % x.itemsize for each in (x.data.ptr, *x.strides))
@@ -49,9 +50,9 @@ class CuPy(Library):
         with out.device:
             super().assign(out, values)
 
-    def conjugated(self, fresh: Array) -> Array:
+    def filled(self, fresh: Array, value: float) -> Array:
         with fresh.device:
-            return super().conjugated(fresh)
+            return super().filled(fresh, value)
 
     def stream_getter(self, device: Device) -> Callable[[], int]:
         return lambda: cupy.cuda.get_current_stream(device.number).ptr

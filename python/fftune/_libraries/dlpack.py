@@ -65,6 +65,9 @@ def _device(x: Array) -> Device:
 
 
 class DLPack(Library):
+    # JAX's, for one, are promised never to change.
+    has_mutable_arrays = False
+
     def __init__(self, namespace: Any) -> None:
         self.xp = namespace
         if hasattr(namespace, "bfloat16"):
@@ -112,21 +115,18 @@ class DLPack(Library):
     def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
         return self._checked(self.xp.empty(shape, dtype=dtype, device=like.device), like, dtype)
 
-    def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
+    def copy(self, x: Array, dtype: str) -> Array:
         # The standard has no word for the order in memory, but a new flat array has only one.
         flat = self.xp.astype(self.xp.reshape(x, (-1,)), self.dtype(dtype), copy=True)
-        flat = self.xp.conj(flat) if conjugate else flat
         return self._checked(self.xp.reshape(flat, x.shape), x, self.dtype(dtype))
 
-    def is_writable(self, x: Array) -> bool:
-        # JAX's, for one, are promised never to change.
-        return False
+    def filled(self, fresh: Array, value: float) -> Array:
+        return self.xp.full_like(fresh, value)
 
-    def zeroed(self, fresh: Array) -> Array:
-        return self.xp.zeros_like(fresh)
-
-    def conjugated(self, fresh: Array) -> Array:
-        return self.xp.conj(fresh)
+    def frames(self, signal: Array, extent: int, hop: int) -> Array:
+        starts = self.xp.arange(0, signal.shape[0] - extent + 1, hop, device=signal.device)
+        places = starts[:, None] + self.xp.arange(extent, device=signal.device)
+        return self.xp.reshape(self.xp.take(signal, self.xp.reshape(places, (-1,))), places.shape)
 
     def permuted(self, x: Array, order: Sequence[int]) -> Array:
         return self.xp.permute_dims(x, tuple(order))

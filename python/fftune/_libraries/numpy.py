@@ -15,6 +15,7 @@ _WORK_ALIGNMENT = 64
 
 class NumPy(Library):
     xp = numpy
+    array_class = numpy.ndarray
 
     def inspect(self, x: Array) -> tuple[Any, int]:
         address = x.ctypes.data
@@ -23,7 +24,7 @@ class NumPy(Library):
 
     def layout(self, signature: Any) -> Layout:
         shape, strides, dtype, remainder = signature
-        if not (dtype.isnative and dtype.kind in "fcuV"):
+        if not (dtype.isnative and dtype.kind in "fcuibV"):
             return Layout(shape, None, dtype.name, HOST)
         steps = element_strides(shape, strides, dtype.itemsize)
         return Layout(shape, steps, dtype.name, HOST).placed(remainder, dtype.itemsize)
@@ -44,12 +45,8 @@ class NumPy(Library):
     def dtype(self, name: str) -> Any:
         return numpy.dtype(name)
 
-    def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
-        if conjugate and x.dtype.kind == "c":
-            return numpy.conjugate(x, dtype=dtype, order="C")
-        # Python's objects may be complex too.
-        packed = x.astype(dtype, order="C")
-        return self.conjugated(packed) if conjugate else packed
+    def copy(self, x: Array, dtype: str) -> Array:
+        return x.astype(dtype, order="C")
 
 
 LIBRARY = NumPy()

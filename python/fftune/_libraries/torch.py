@@ -24,6 +24,7 @@ _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 class PyTorch(Library):
     xp = torch
+    array_class = torch.Tensor
     bfloat16 = "bfloat16"
     complex32 = "complex32"
 
@@ -62,9 +63,9 @@ class PyTorch(Library):
         # PyTorch parses separate sizes a microsecond sooner than a tuple.
         return like.new_empty(*shape, dtype=dtype)
 
-    def copy(self, x: Array, dtype: str, conjugate: bool) -> Array:
+    def copy(self, x: Array, dtype: str) -> Array:
         x = self.aligned(x)
-        return self.empty(x, x.shape, self.dtype(dtype)).copy_(x.conj() if conjugate else x)
+        return self.empty(x, x.shape, self.dtype(dtype)).copy_(x)
 
     def would_fault(self, x: Array) -> bool:
         # On the host too, where PyTorch moves a complex128 as one aligned vector.
@@ -84,9 +85,6 @@ class PyTorch(Library):
             return super().aligned(x.conj()).conj()
         return super().aligned(x)
 
-    def conjugated(self, fresh: Array) -> Array:
-        return fresh.conj_physical_()
-
     def conjugate(self, x: Array) -> Array:
         # PyTorch cannot batch the tangents of the view that `conj` gives.
         return x.conj_physical()
@@ -99,6 +97,9 @@ class PyTorch(Library):
 
     def flipped(self, x: Array, axes: Shape) -> Array:
         return x.flip(axes)
+
+    def frames(self, signal: Array, extent: int, hop: int) -> Array:
+        return signal.unfold(0, extent, hop)
 
     def converted(self, x: Array, dtype: str) -> Array:
         return x.to(self.dtype(dtype))
@@ -126,12 +127,22 @@ class PyTorch(Library):
     def can_read(self, x: Array) -> bool:
         return self.is_concrete(x) and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
 
-    def refuse_overflow(self, fits: Array, message: str) -> None:
-        if self.can_read(fits):
-            return super().refuse_overflow(fits, message)
-        # The check becomes a part of the graph. `vmap` has no rule for it, so it takes the batch.
-        whole = fits if is_dynamo_compiling() else torch.func.debug_unwrap(fits)
-        torch._assert_async(whole.all(), message)
+    def start_check(self, holds: Array, error: type[Exception], message: str) -> Callable[[], None]:
+        if not self.can_read(holds):
+            # The check joins the graph. `vmap` has no rule for it, so it takes the whole batch.
+            whole = holds if is_dynamo_compiling() else torch.func.debug_unwrap(holds)
+            torch._assert_async(whole.all(), message)
+            return lambda: None
+        if not holds.is_cuda:
+            return super().start_check(holds, error, message)
+        on_host = super().start_check(holds.all().to("cpu", non_blocking=True), error, message)
+        copied = torch.cuda.current_stream(holds.device).record_event()
+
+        def finish() -> None:
+            copied.synchronize()
+            on_host()
+
+        return finish
 
     def note_written(self, x: Array) -> None:
         torch.autograd.graph.increment_version(x)
@@ -155,12 +166,12 @@ class PyTorch(Library):
             or forward_ad._current_level >= 0
         )
 
-    def trace(self, operation: Operation, x: Array, filters: Array) -> Array:
+    def trace(self, operation: Operation, x: Array, operands: Sequence[Array]) -> Array:
         import fftune._libraries.torch_operator as operator
 
         if torch.jit.is_tracing():
             raise NotImplementedError("torch.jit.trace cannot follow fftune: use torch.export")
-        return operator.apply(operation, x, filters)
+        return operator.apply(operation, x, operands)
 
 
 LIBRARY = PyTorch()

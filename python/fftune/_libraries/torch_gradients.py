@@ -4,15 +4,15 @@ An operation is linear, and the gradient of its input is its adjoint: the other 
 swapped. Where a transform counts some points twice or by half, weights make up for it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
 from fftune import _filters, _numbers
 from fftune._libraries.base import Array
-from fftune._operation import FOURIER, PARTNERS, Operation, Shape, halved
+from fftune._operation import FOURIER, PARTNERS, Operation, Shape, halved, reads_complex
 
-Apply = Callable[[Operation, Array, Array], Array]
+Apply = Callable[[Operation, Array, Sequence[Array]], Array]
 
 _ADJOINT_KINDS = {"r2c": "c2r", "c2r": "r2c", **PARTNERS}
 # The terms that a transform's sum takes by half, unless it is orthogonalised.
@@ -48,24 +48,32 @@ def _weigh_halved_terms(
     return x
 
 
-def of_input(apply: Apply, operation: Operation, gradient: Array, filters: Array) -> Array:
+def of_input(
+    apply: Apply, operation: Operation, gradient: Array, operands: Sequence[Array]
+) -> Array:
+    """Any expressions are weightings."""
     kind, axis, length = operation.kind, operation.axes[-1], operation.lengths[-1]
+    gives_complex = reads_complex(kind) or _numbers.is_complex(operation.input_type)
     adjoint = operation._replace(
         kind=_ADJOINT_KINDS.get(kind, kind),
         input_extents=operation.output_extents,
         output_extents=operation.input_extents,
         input_type=_numbers.widened(operation.output_type),
-        output_type=_numbers.widened(operation.input_type),
+        output_type=_numbers.in_precision(operation.output_type, gives_complex),
         inverse=kind in FOURIER and not operation.inverse,
         input_shift=operation.output_shift,
         output_shift=operation.input_shift,
-        correlate=filters is not None and not operation.correlate,
+        correlate=operation.has_filters() and not operation.correlate,
+        load=operation.store,
+        store=operation.load,
+        input_hop=operation.output_hop,
+        output_hop=operation.input_hop,
         recipe=None,
     )
     if kind == "r2c":
         gradient = _weigh_mirrored_bins(gradient, axis, length, 0.5)
     gradient = _weigh_halved_terms(gradient, adjoint.kind, operation, operation.output_shift, 2.0)
-    result = apply(adjoint, gradient, filters)
+    result = apply(adjoint, gradient, operands)
     if kind == "c2r":
         result = _weigh_mirrored_bins(result, axis, length, 2.0)
     return _weigh_halved_terms(result, kind, operation, operation.input_shift, 0.5)
@@ -85,12 +93,12 @@ def of_filters(
             extents,
             halved(lengths) if is_real else lengths,
             dtype,
-            _numbers.complex_type(dtype),
+            _numbers.complex_type(operation.output_type),
             scale=operation.scale if scaled else 1.0,
             normalization=operation.normalization if scaled else 0.0,
             input_shift=is_shifted,
         )
-        return apply(forward, side, None)
+        return apply(forward, side, ())
 
     dtype = operation.input_type
     of_x = spectrum(x, operation.input_extents, dtype, operation.input_shift, False)

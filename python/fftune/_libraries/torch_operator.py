@@ -5,7 +5,7 @@ no forward mode, and an `autograd.Function` around one would be missing from exp
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -16,70 +16,85 @@ from fftune import _call, _filters, _numbers
 from fftune._libraries import torch_gradients as gradients
 from fftune._libraries.base import Array
 from fftune._libraries.torch import LIBRARY
+from fftune._libraries.torch_unfused import Expressions, is_constant
 from fftune._operation import Operation
 
-# After the tensors come the fields of an `Operation`. The items take the filters in turn.
+_MOST_OPERANDS = 16
+# After `x` come the fields of an `Operation`. Here it has no pairs and no added loops, `x` is as
+# large as any operand along the loops, and numbers are tensors. The items take any filters in turn.
+# The operands are no list, because autograd could not batch the gradients of an operator with one.
 _SCHEMA = (
-    "transform(Tensor x, Tensor? filters, str kind, int[] axes, SymInt[] lengths, "
+    "transform(Tensor x, str kind, int[] axes, SymInt[] lengths, "
     "SymInt[] input_extents, SymInt[] output_extents, str input_type, str output_type, "
     "bool inverse, float scale, float normalization, bool input_shift, bool output_shift, "
-    "bool orthogonalize, bool correlate, str? recipe) -> Tensor"
+    "bool orthogonalize, bool correlate, str? recipe, bool takes_pairs, bool gives_pairs, "
+    "str? load, str? spectrum, str? store, str[] names, int[] sum, int added_loops, "
+    "SymInt input_hop, SymInt output_hop, "
+    + ", ".join(f"Tensor? operand{at}=None" for at in range(_MOST_OPERANDS))
+    + ") -> Tensor"
 )
+_FIELDS = len(Operation._fields)
 
 
-def _operation(fields: Any) -> Operation:
-    return Operation._make(tuple(field) if isinstance(field, list) else field for field in fields)
+def _unpacked(arguments: Sequence[Any]) -> tuple[Operation, list[Array]]:
+    """What follows `x`."""
+    fields = (tuple(it) if isinstance(it, list) else it for it in arguments[:_FIELDS])
+    return Operation._make(fields), [it for it in arguments[_FIELDS:] if it is not None]
 
 
-def _compute(x: Array, filters: Array, *fields: Any) -> Array:
-    return _call.compute(LIBRARY, _operation(fields), x, filters)
+def _compute(x: Array, *arguments: Any) -> Array:
+    operation, operands = _unpacked(arguments)
+    return _call.compute(LIBRARY, operation, x, operands)
 
 
-def _allocate(x: Array, filters: Array, *fields: Any) -> Array:
-    operation = _operation(fields)
+def _allocate(x: Array, *arguments: Any) -> Array:
+    operation, _ = _unpacked(arguments)
     return LIBRARY.empty(x, operation.output_shape(x.shape), LIBRARY.dtype(operation.output_type))
 
 
 class Transform(torch.autograd.Function):  # type: ignore[misc]
-    """Gives derivatives to a result, for one level of torch.func's transforms."""
+    """Gives derivatives to a result, for one level of torch.func's transforms. Its operands are
+    either filters, or the constants of weightings."""
 
     @staticmethod
     def forward(
-        ctx: Any, x: Array, filters: Array, operation: Operation, result: Callable[[], Array]
+        ctx: Any, operation: Operation, result: Callable[[], Array], x: Array, *operands: Array
     ) -> Array:
         ctx.operation, ctx.dtype = operation, x.dtype
         ctx.set_materialize_grads(False)
         # A transform is linear, so only the filters' derivatives need the input.
-        if filters is not None:
-            ctx.save_for_backward(x if filters.requires_grad else None, filters)
-            ctx.save_for_forward(x, filters)
+        if operands:
+            ctx.save_for_backward(x if operands[0].requires_grad else None, *operands)
+            ctx.save_for_forward(x, *operands)
         return result()
 
     @staticmethod
     def backward(ctx: Any, gradient: Array) -> tuple[Array, ...]:
-        if gradient is None:
-            return None, None, None, None
-        operation, of_input, of_filters = ctx.operation, None, None
-        x, filters = ctx.saved_tensors or (None, None)
-        gradient = LIBRARY.converted(gradient, _numbers.widened(operation.output_type))
-        if ctx.needs_input_grad[0]:
-            of_input = _as_type(gradients.of_input(apply, operation, gradient, filters), ctx.dtype)
-        if x is not None and filters is not None:
-            of_filters = gradients.of_filters(apply, operation, gradient, x, filters.shape)
-            of_filters = _as_type(of_filters, filters.dtype)
-        return of_input, of_filters, None, None
+        operation, (x, *operands) = ctx.operation, ctx.saved_tensors or (None,)
+        of_input, of_operands = None, [None] * len(operands)
+        if gradient is not None:
+            gradient = LIBRARY.converted(gradient, _numbers.widened(operation.output_type))
+            if ctx.needs_input_grad[2]:
+                of_input = gradients.of_input(apply, operation, gradient, operands)
+                of_input = _as_type(of_input, ctx.dtype)
+            if x is not None:
+                of_filters = gradients.of_filters(apply, operation, gradient, x, operands[0].shape)
+                of_operands = [_as_type(of_filters, operands[0].dtype)]
+        return None, None, of_input, *of_operands
 
     @staticmethod
-    def jvp(ctx: Any, of_input: Array, of_filters: Array, *_: None) -> Array:
+    def jvp(
+        ctx: Any, _operation: None, _result: None, of_input: Array, *of_operands: Array
+    ) -> Array:
         operation = ctx.operation._replace(recipe=None)
         # PyTorch turns forward mode off here, which would drop the tangents of the outer levels.
         with forward_ad._set_fwd_grad_enabled(True):
             primals = [forward_ad.unpack_dual(it, level=0).primal for it in ctx.saved_tensors]
-            x, filters = primals or (None, None)
-            if of_filters is None:
-                return apply(operation, of_input, filters)
-            tangent = apply(operation, x, of_filters)
-            return tangent if of_input is None else tangent + apply(operation, of_input, filters)
+            x, *operands = primals or (None,)
+            if not of_operands or of_operands[0] is None:
+                return apply(operation, of_input, operands)
+            tangent = apply(operation, x, of_operands)
+            return tangent if of_input is None else tangent + apply(operation, of_input, operands)
 
 
 def _as_type(gradient: Array, dtype: Any) -> Array:
@@ -90,17 +105,27 @@ def _as_type(gradient: Array, dtype: Any) -> Array:
 _record = super(torch.autograd.Function, Transform).apply
 
 
-def _differentiate(keys: Any, x: Array, filters: Array, *fields: Any) -> Array:
+def _unfused(operation: Operation, x: Array, operands: Sequence[Array]) -> Array | None:
+    """The result, if its derivatives need PyTorch's own operators."""
+    if not (operation.has_expressions() or operation.sum) or all(map(is_constant, (x, *operands))):
+        return None
+    expressions = Expressions(operation, operands)
+    return None if expressions.have_an_adjoint() else expressions.unfused(apply, x)
+
+
+def _differentiate(keys: Any, x: Array, *arguments: Any) -> Array:
+    operation, operands = _unpacked(arguments)
+    result = _unfused(operation, x, operands)
+    if result is not None:
+        return result
     # Outside `forward`, where PyTorch would turn off the derivatives of the outer levels too.
     with torch._C._AutoDispatchBelowAutograd():
-        result = _OPERATOR.redispatch(keys & torch._C._after_autograd_keyset, x, filters, *fields)
+        result = _OPERATOR.redispatch(keys & torch._C._after_autograd_keyset, x, *arguments)
     with enable_single_level_autograd_function():
-        return _record(x, filters, _operation(fields), lambda: result)
+        return _record(operation, lambda: result, x, *operands)
 
 
-def _batch(
-    batch: Any, dimensions: tuple[int | None, ...], x: Array, filters: Array, *fields: Any
-) -> tuple[Array, int]:
+def _batch(batch: Any, dimensions: tuple[Any, ...], x: Array, *arguments: Any) -> tuple[Array, int]:
     """`vmap`'s dimension is one more loop of one transform."""
 
     def batch_first(tensor: Array, at: int | None) -> Array:
@@ -108,15 +133,29 @@ def _batch(
             tensor.expand(batch.batch_size, *tensor.shape) if at is None else tensor.movedim(at, 0)
         )
 
-    operation, x, place = _operation(fields), batch_first(x, dimensions[0]), 0
-    if filters is not None and (dimensions[1] is not None or _ends_amid(operation, x, filters)):
+    (operation, operands), of_operands = _unpacked(arguments), dimensions[1 + _FIELDS :]
+    x, place = batch_first(x, dimensions[0]), 0
+    rank, batched = len(operation.points(x.shape[1:])), list(operands)
+    if operation.has_filters() and (
+        of_operands[0] is not None or _ends_amid(operation, x, operands[0])
+    ):
         # As the fastest loop of both, it leaves each item its turn.
-        loops = [axis for axis in range(x.ndim - 1) if axis not in operation.axes]
+        loops = [axis for axis in range(rank) if axis not in operation.axes]
         place = loops[-1] + 1 if loops else 0
-        filters = batch_first(filters, dimensions[1]).movedim(0, -1 - len(operation.axes))
-    axes = tuple(axis + 1 if axis >= place else axis for axis in operation.axes)
-    operation = operation._replace(axes=axes, recipe=None)
-    return _OPERATOR(x.movedim(0, place), filters, *operation), place
+        batched[0] = batch_first(operands[0], of_operands[0]).movedim(0, -1 - len(operation.axes))
+    for at in operation.named(range(len(operands))):
+        tensor = (
+            operands[at][None]
+            if of_operands[at] is None
+            else operands[at].movedim(of_operands[at], 0)
+        )
+        batched[at] = tensor[(slice(None), *(None,) * (rank + 1 - tensor.ndim))].movedim(0, place)
+    axes, summed = (
+        tuple(axis + (axis >= place) for axis in it) for it in (operation.axes, operation.sum)
+    )
+    operation = operation._replace(axes=axes, sum=summed, recipe=None)
+    result = _OPERATOR(x.movedim(0, place), *operation, *batched)
+    return result, place - sum(axis < place for axis in summed)
 
 
 def _ends_amid(operation: Operation, batch: Array, filters: Array) -> bool:
@@ -135,19 +174,53 @@ torch.library.register_fake(_OPERATOR, _allocate, lib=_registry)
 torch.library.register_vmap(_OPERATOR, _batch, lib=_registry)
 
 
-def apply(operation: Operation, x: Array, filters: Array) -> Array:
-    """Leaves to PyTorch's own operators what the derivatives need not know: pairs, and cutting."""
-    if operation.takes_pairs():
-        x = torch.view_as_complex(x.float().contiguous())
-        operation = operation._replace(input_type="complex64")
-    if operation.gives_pairs():
-        result = apply(operation._replace(output_type="complex64"), x, filters)
-        return torch.view_as_real(result).to(LIBRARY.dtype(operation.output_type))
-    starts = operation.input_starts(x.shape)
-    for axis, start, extent in zip(operation.axes, starts, operation.input_extents, strict=True):
+def _as_tensor(operand: Any, like: Array, dtype: str) -> Array:
+    if isinstance(operand, torch.Tensor):
+        return operand
+    dtype = _numbers.in_precision(dtype, isinstance(operand, complex))
+    return torch.full((), operand, dtype=LIBRARY.dtype(dtype), device=like.device)
+
+
+def _what_is_read(operation: Operation, x: Array) -> Array:
+    points = operation.points(x.shape)
+    if operation.input_hop:
+        axis = operation.axes[0] - 1
+        cuts = [(axis, 0, (points[axis] - 1) * operation.input_hop + operation.input_extents[0])]
+    else:
+        cuts = list(
+            zip(
+                operation.axes, operation.input_starts(points), operation.input_extents, strict=True
+            )
+        )
+    for axis, start, extent in cuts:
         if x.shape[axis] > extent:
             x = x.narrow(axis, start, extent)
-    if LIBRARY.is_concrete(x) and (filters is None or LIBRARY.is_concrete(filters)):
-        # Only autograd is watching, and the dispatcher would cost more than a small transform.
-        return _record(x, filters, operation, lambda: _call.compute(LIBRARY, operation, x, filters))
-    return torch.ops.fftune.transform(x, filters, *operation)
+    return x
+
+
+def apply(operation: Operation, x: Array, operands: Sequence[Any]) -> Array:
+    """Leaves to PyTorch's own operators what the derivatives need not know: pairs, broadcasting
+    and cutting."""
+    if operation.takes_pairs:
+        x = torch.view_as_complex(x.float().contiguous())
+        operation = operation._replace(input_type="complex64", takes_pairs=False)
+    if operation.gives_pairs:
+        result = apply(operation._replace(output_type="complex64", gives_pairs=False), x, operands)
+        return torch.view_as_real(result).to(LIBRARY.dtype(operation.output_type))
+    if operation.names:
+        operands = [_as_tensor(it, x, operation.output_type) for it in operands]
+        if not operation.input_hop:
+            x = x.expand(
+                operation.broadcast_points(x.shape, _call.shapes(operation.named(operands)))
+            )
+            operation = operation._replace(added_loops=0)
+    x = _what_is_read(operation, x)
+    if not all(LIBRARY.is_concrete(it) for it in (x, *operands)):
+        if len(operands) > _MOST_OPERANDS:
+            raise ValueError(f"{len(operands)} operands are past the limit of {_MOST_OPERANDS - 1}")
+        return torch.ops.fftune.transform(x, *operation, *operands)
+    # Only autograd is watching, and the dispatcher would cost more than a small transform.
+    result = _unfused(operation, x, operands)
+    if result is not None:
+        return result
+    return _record(operation, lambda: _call.compute(LIBRARY, operation, x, operands), x, *operands)
