@@ -14,10 +14,20 @@ pub mod recipes {
     }
 }
 
-/// Reading an expression before there is a problem.
+/// Reading expressions and their operands.
 pub mod expressions {
     pub use crate::problem::{PLACES, parse_expression};
-    pub use fftune_kernels::expression::Step;
+    pub use fftune_kernels::expression::{Expression, Step};
+
+    /// Those on the load, in the spectrum and on the store.
+    pub fn expressions_of(problem: &crate::Problem) -> [Option<&Expression>; 3] {
+        problem.expressions.at.each_ref().map(Option::as_deref)
+    }
+
+    /// The length and the stride of each of an operand's dimensions, fastest first.
+    pub fn dimensions_of(operand: &crate::Operand) -> Vec<(u64, u64)> {
+        operand.lengths.iter().copied().zip(operand.strides.iter().copied()).collect()
+    }
 }
 
 /// Listing and choosing recipes.

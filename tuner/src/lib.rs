@@ -39,7 +39,11 @@ pub mod choosing;
 #[doc(hidden)]
 pub mod compiler;
 #[doc(hidden)]
+pub mod encoding;
+#[doc(hidden)]
 pub mod failure;
+#[doc(hidden)]
+pub mod operands;
 #[doc(hidden)]
 pub mod peer;
 #[doc(hidden)]

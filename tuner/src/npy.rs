@@ -4,6 +4,7 @@ use crate::failure::{Failure, Result};
 use crate::output::excerpt;
 use bytemuck::pod_read_unaligned;
 use fftune::{Precision, Storage};
+use fftune_tuner::encoding::Encoding;
 use std::path::Path;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -12,7 +13,7 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
     pub precision: Precision,
-    /// A file has bf16 as its bits, in `uint16`, and a complex half as a last axis of 2.
+    /// A file has bf16 as its bits, in `uint16`, and a complex half or integer as a last axis of 2.
     pub storage: Storage,
     pub is_complex: bool,
     /// Slowest first.
@@ -38,7 +39,18 @@ pub struct Integers {
 }
 
 impl Integers {
-    fn values(&self) -> impl Iterator<Item = f64> {
+    /// That which holds them as they are, if any does.
+    pub fn storage(&self) -> Storage {
+        match (self.is_signed, self.size) {
+            (true, 1) => Storage::I8,
+            (false, 1) => Storage::U8,
+            (true, 2) => Storage::I16,
+            (false, 2) => Storage::U16,
+            _ => Storage::Full,
+        }
+    }
+
+    fn values(&self) -> impl ExactSizeIterator<Item = f64> {
         self.bytes.chunks(self.size).map(|bytes| {
             let bits = match self.size {
                 1 => bytes[0].into(),
@@ -57,6 +69,10 @@ pub fn type_name(precision: Precision, storage: Storage, is_complex: bool) -> St
     match (storage, is_complex) {
         (Storage::F16, _) => format!("float16{pairs}"),
         (Storage::Bf16, _) => format!("uint16 (the bits of bf16){pairs}"),
+        (Storage::I8, _) => format!("int8{pairs}"),
+        (Storage::U8, _) => format!("uint8 or bool{pairs}"),
+        (Storage::I16, _) => format!("int16{pairs}"),
+        (Storage::U16, _) => format!("uint16{pairs}"),
         (_, true) => format!("complex{}", 8 * precision.complex_bytes()),
         (_, false) => format!("float{}", 8 * precision.real_bytes()),
     }
@@ -67,11 +83,16 @@ impl Array {
         self.storage.real_bytes(self.precision) as usize
     }
 
+    pub fn reals(&self) -> impl ExactSizeIterator<Item = f64> {
+        let encoding = Encoding { precision: self.precision, storage: self.storage };
+        self.bytes.chunks(encoding.bytes()).map(move |bytes| encoding.read(bytes))
+    }
+
     pub fn element_bytes(&self) -> usize {
         self.real_bytes() << u8::from(self.is_complex)
     }
 
-    /// Sees a last axis of 2 halves as complex numbers, if the array has one.
+    /// Sees a last axis of 2 halves or integers as complex numbers, if the array has one.
     pub fn pair_halves(&mut self) {
         if self.storage != Storage::Full && !self.is_complex {
             self.is_complex = self.shape.pop_if(|last| *last == 2).is_some();
@@ -106,22 +127,28 @@ impl Array {
 }
 
 impl Loaded {
-    /// Integers are converted to this precision. With bf16 as `storage`, `uint16` holds its bits.
-    pub fn into_floats(self, precision: Precision, storage: Storage) -> Array {
+    pub fn shape(&self) -> &[u64] {
+        match self {
+            Self::Floats(array) => &array.shape,
+            Self::Integers(integers) => &integers.shape,
+        }
+    }
+
+    /// Integers are converted to this precision, or to an integer `storage` that holds them all.
+    /// With bf16 as `storage`, `uint16` holds its bits.
+    pub fn into_array(self, precision: Precision, storage: Storage) -> Array {
         let integers = match self {
             Self::Floats(array) => return array,
             Self::Integers(integers) => integers,
         };
-        let are_bits =
-            storage == Storage::Bf16 && (integers.is_signed, integers.size) == (false, 2);
-        let bytes = match precision {
-            _ if are_bits => integers.bytes,
-            Precision::F32 => {
-                integers.values().flat_map(|value| (value as f32).to_ne_bytes()).collect()
-            }
-            Precision::F64 => integers.values().flat_map(f64::to_ne_bytes).collect(),
+        let range = Encoding { precision, storage }.integers();
+        let fit = range.is_some_and(|range| integers.values().all(|it| range.contains(&it)));
+        let are_bits = storage == Storage::Bf16 && integers.storage() == Storage::U16;
+        let storage = if fit || are_bits { storage } else { Storage::Full };
+        let bytes = match are_bits {
+            true => integers.bytes,
+            false => Encoding { precision, storage }.encode(integers.values()),
         };
-        let storage = if are_bits { Storage::Bf16 } else { Storage::Full };
         Array { precision, storage, is_complex: false, shape: integers.shape, bytes }
     }
 
@@ -217,7 +244,7 @@ mod tests {
         let header = "{'descr': '>f4', 'fortran_order': True, 'shape': (2, 3), }";
         let columns = [0.0f32, 3.0, 1.0, 4.0, 2.0, 5.0].into_iter().flat_map(f32::to_be_bytes);
         let loaded = Loaded::parse(file(header, columns)).unwrap();
-        let array = loaded.clone().into_floats(Precision::F32, Storage::Full);
+        let array = loaded.clone().into_array(Precision::F32, Storage::Full);
         assert_eq!(array.bytes, bytemuck::cast_slice::<f32, u8>(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]));
         assert_eq!(Loaded::parse([array.header(), array.bytes].concat()), Ok(loaded));
     }

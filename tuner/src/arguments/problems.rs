@@ -49,10 +49,10 @@ pub struct ProblemArguments {
     /// The axes of the shape to transform, numbered as in NumPy; the others are loops [default: all]
     #[arg(long, value_name = "N[,N...]", allow_hyphen_values = true)]
     pub axes: Option<String>,
-    /// f16 or bf16: how the input of an f32 problem is stored
+    /// How the input is stored: i8, u8, i16 or u16, or for an f32 problem f16 or bf16
     #[arg(long, value_name = "TYPE")]
     pub istorage: Option<String>,
-    /// Likewise the output, which is rounded once
+    /// f16 or bf16: how the output of an f32 problem is stored, rounded once
     #[arg(long, value_name = "TYPE")]
     pub ostorage: Option<String>,
     /// Pads with zeros: the input has only so many elements on each axis, fastest first: 100x50
@@ -79,6 +79,24 @@ pub struct ProblemArguments {
     /// Weighs the ends of a cosine or sine transform, as SciPy's option of this name does
     #[arg(long)]
     pub orthogonalize: bool,
+    /// An expression for each stored input element x, before any padding: 'x * w'
+    #[arg(long, value_name = "EXPRESSION", allow_hyphen_values = true)]
+    pub load: Option<String>,
+    /// For conv and rconv, in place of the filter's product: 'x / (abs(x) + 1)'
+    #[arg(long, value_name = "EXPRESSION", allow_hyphen_values = true)]
+    pub spectrum: Option<String>,
+    /// An expression for each result x, after the scale: 'abs2(x)'
+    #[arg(long, value_name = "EXPRESSION", allow_hyphen_values = true)]
+    pub store: Option<String>,
+    /// A name for the expressions, with its type and shape: 'w=real[400]', s=complex; for run, w=FILE.npy or s=2.5
+    #[arg(long, value_name = "NAME=WHAT")]
+    pub operand: Vec<String>,
+    /// Adds the results up along these axes, which are numbered as --axes are; without those, the batch is 0
+    #[arg(long, value_name = "N[,N...]", allow_hyphen_values = true)]
+    pub sum: Option<String>,
+    /// Lets output rows overlap along one loop, by their strides, and adds them
+    #[arg(long)]
+    pub overlap_add: bool,
     /// Input strides in elements, fastest first: 1x64
     #[arg(long, value_name = "STRIDES")]
     pub istride: Option<String>,
@@ -116,6 +134,11 @@ impl ProblemArguments {
             && self.shapes.is_empty()
             && self.problem.is_empty()
             && self.problems.is_empty()
+    }
+
+    /// Whether a problem is given as its text, which other options do not change.
+    pub fn is_complete(&self) -> bool {
+        self.bare.iter().chain(&self.problem).any(|text| list::is_complete(text))
     }
 
     /// Every problem of the shard. The whole list is checked, and must not be empty.
@@ -180,8 +203,7 @@ impl ProblemArguments {
                 "invalid inverse: r2c is always forward; c2r undoes it",
             ));
         }
-        let is_complete = self.bare.iter().chain(&self.problem).any(|text| list::is_complete(text));
-        for (field, values) in self.options()?.iter().filter(|_| is_complete) {
+        for (field, values) in self.options()?.iter().filter(|_| self.is_complete()) {
             if !values.iter().all(|value| list::states(&problem, field, value)) {
                 return Err(Failure::BadInput(format!(
                     "invalid {field}: {problem} is complete as it is written, so state it there"
@@ -223,6 +245,12 @@ impl ProblemArguments {
             ("filter-type", single(&self.filter_type)),
             ("correlate", single(&self.correlate.then(|| "yes".into()))),
             ("orthogonalize", single(&self.orthogonalize.then(|| "yes".into()))),
+            ("load", single(&self.load)),
+            ("spectrum", single(&self.spectrum)),
+            ("store", single(&self.store)),
+            ("operand", single(&(!self.operand.is_empty()).then(|| self.operand.join(" ")))),
+            ("sum", single(&self.sum)),
+            ("overlap-add", single(&self.overlap_add.then(|| "yes".into()))),
             ("istride", single(&self.istride)),
             ("ostride", single(&self.ostride)),
             ("idist", single(&self.idist)),

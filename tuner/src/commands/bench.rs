@@ -5,8 +5,8 @@ use super::verify::{perform, plan_label};
 use super::{Subjects, problem_column, start_worker};
 use crate::arguments::{Common, duration};
 use crate::choosing::Chooser;
-use crate::failure::Result;
-use crate::list::{Entry, calls_by_key, note_other_architectures};
+use crate::failure::{Failure, Result};
+use crate::list::{Entry, List, calls_by_key, note_other_architectures, numbers};
 use crate::output::{self, Column, Table, figure};
 use crate::peer::PeerKind;
 use crate::worker::{Answer, Bench, Fault, Identity, Instrument, Question};
@@ -17,13 +17,11 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 #[derive(Debug, Default, clap::Args)]
+#[command(mut_arg("store", with_optional_value))]
 pub struct Arguments {
     /// The library to time beside ours; cufft-patient takes the faster of two cuFFT plans
     #[arg(long, value_enum, value_name = "PEER", ignore_case = true)]
     against: Option<PeerKind>,
-    /// Stores both times in the first --db, for `tune report`
-    #[arg(long, requires = "against", conflicts_with_all = ["all_candidates", "recipe", "scheme"])]
-    store: bool,
     /// Every tree that `candidates` lists; those with the same launches once
     #[arg(long)]
     all_candidates: bool,
@@ -34,21 +32,41 @@ pub struct Arguments {
     subjects: Subjects,
 }
 
+/// Here `--store` has a second meaning. The two never meet, since no peer has expressions.
+fn with_optional_value(store: clap::Arg) -> clap::Arg {
+    let help = "An expression for each result x: 'abs2(x)'. Alone, it stores our time and the peer's in the first --db, for `tune report`";
+    store.help(help).num_args(0..=1).default_missing_value("").allow_hyphen_values(false)
+}
+
 pub fn run(arguments: &Arguments, common: &Common) -> Result {
-    bench(&arguments.subjects.problems.distinct_entries()?, arguments, common)
+    let (mut problems, choosing) =
+        (arguments.subjects.problems.clone(), &arguments.subjects.choosing);
+    let is_problem =
+        |text: &str| List::new(&Vec::new()).add_line(text, numbers::Origin::CommandLine).is_ok();
+    let after_store = problems.store.take_if(|text| text.is_empty() || is_problem(text));
+    let stores_times = after_store.is_some();
+    problems.bare.splice(..0, after_store.filter(|text| !text.is_empty()));
+    let is_chosen =
+        arguments.all_candidates || choosing.scheme.is_some() || !choosing.recipe.is_empty();
+    if stores_times && (arguments.against.is_none() || is_chosen) {
+        return Err(Failure::bad_input(
+            "with no expression, --store keeps a comparison: it needs --against, and cannot be used with --all-candidates, --recipe or --scheme",
+        ));
+    }
+    bench(&problems.distinct_entries()?, arguments, stores_times, common)
 }
 
 /// The default plans, with no other option.
 pub fn against(peer: Option<PeerKind>, entries: &[Entry], common: &Common) -> Result {
-    bench(entries, &Arguments { against: peer, ..Arguments::default() }, common)
+    bench(entries, &Arguments { against: peer, ..Arguments::default() }, false, common)
 }
 
-fn bench(entries: &[Entry], arguments: &Arguments, common: &Common) -> Result {
+fn bench(entries: &[Entry], arguments: &Arguments, stores_times: bool, common: &Common) -> Result {
     let choosing = &arguments.subjects.choosing;
     let mut worker =
         start_worker(&common.selection()?, common, choosing.seed, &Default::default())?;
     worker.identity.check_timeable()?;
-    let store = arguments.store.then(|| open_store(&worker.identity, common)).transpose()?;
+    let store = stores_times.then(|| open_store(&worker.identity, common)).transpose()?;
     let (device, database) = (&worker.identity.description.clone(), &common.database());
     note_other_architectures(entries, &device.arch);
     if let Some((store, origin)) = &store {

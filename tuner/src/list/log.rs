@@ -3,16 +3,16 @@
 
 use super::{Entry, List};
 use crate::output::{excerpt, note, printable};
+use fftune::Problem;
 use fftune::internal::process::problem_log::Line;
-use fftune::{Problem, Transform};
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// Only logs have comments that start so.
 const MARKS: [&str; 4] = ["# calls: ", "# vendor: ", "# started", "# finished"];
-/// No problem's text is longer.
-const LONGEST_LINE: usize = 2000;
+/// No problem's text is longer, even with three expressions.
+const LONGEST_LINE: usize = 4 * fftune_kernels::expression::MAX_BYTES;
 
 /// How an application used a problem.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -80,11 +80,9 @@ fn is_whole(line: &str) -> bool {
 
 /// What is left whole where `cat` has put the next log's first line behind a torn one.
 fn whole_end(line: &str) -> Option<&str> {
-    let is_kind =
-        |end: &str| end.split_once(':').is_some_and(|it| it.0.parse::<Transform>().is_ok());
     let starts = 1.max(line.len().saturating_sub(LONGEST_LINE))..line.len();
     let mut ends = starts.filter_map(|at| line.get(at..));
-    ends.find(|end| (end.starts_with('#') || is_kind(end)) && is_whole(end))
+    ends.find(|end| (end.starts_with('#') || super::is_text_form(end)) && is_whole(end))
 }
 
 /// A slip in a list that someone typed must stay an error, and their own comments and short forms

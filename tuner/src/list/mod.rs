@@ -11,11 +11,11 @@ mod tests;
 mod token;
 
 pub use log::{Usage, calls_by_key, distinct, note_other_architectures};
-pub use request::Request;
+pub use request::{Request, declarations};
 
 use crate::failure::{Failure, Result};
 use crate::output::{excerpt, note};
-use fftune::{Direction, Kind, Problem};
+use fftune::{Direction, Kind, Problem, Transform};
 use numbers::Origin;
 use request::MODIFIERS;
 use std::collections::{BTreeSet, HashMap};
@@ -206,9 +206,11 @@ impl<'a> List<'a> {
 
 /// Whether the text states whole problems, which options such as `--batch` do not change.
 pub fn is_complete(text: &str) -> bool {
-    token::find(text).next().is_some()
-        || bench_command::find(text).is_some()
-        || text.split_once(':').is_some_and(|(kind, _)| kind.parse::<Kind>().is_ok())
+    token::find(text).next().is_some() || bench_command::find(text).is_some() || is_text_form(text)
+}
+
+fn is_text_form(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(kind, _)| kind.parse::<Transform>().is_ok())
 }
 
 /// Whether a complete problem has this value of a field.
@@ -221,6 +223,10 @@ pub fn states(problem: &Problem, field: &'static str, value: &str) -> bool {
 }
 
 fn parse_complete(text: &str) -> Result<Vec<Problem>> {
+    // Its operands may have any names.
+    if is_text_form(text) && text.contains('=') {
+        return Ok(vec![text.parse()?]);
+    }
     let tokens = token::find(text).map(token::parse).collect::<Result<Vec<_>>>()?;
     Ok(match bench_command::find(text) {
         _ if !tokens.is_empty() => tokens,

@@ -118,12 +118,12 @@ pub fn shape(text: &str) -> Result<Vec<u64>> {
 }
 
 /// `1,2`, `-1`, `0 2` or `(0, 2)`.
-pub fn axes(text: &str) -> Result<Vec<i32>> {
+pub fn axes(field: &str, text: &str) -> Result<Vec<i32>> {
     let bare = text.trim_start_matches(OPENING).trim_end_matches(CLOSING).replace('−', "-");
     let axis = |word: &str| {
         // A table of whole numbers with empty cells is saved by pandas as `1.0`.
         let number = word.strip_suffix(".0").filter(|_| !bare.contains([',', ' '])).unwrap_or(word);
-        number.parse().map_err(|_| invalid("axes", text, "is not a list of axes such as 0,-1"))
+        number.parse().map_err(|_| invalid(field, text, "is not a list of axes such as 0,-1"))
     };
     bare.split([',', ' ']).filter(|word| !word.is_empty()).map(axis).collect()
 }

@@ -4,11 +4,13 @@ use super::numbers;
 use crate::failure::{Failure, Result};
 use crate::output::excerpt;
 use fftune::internal::recipes::NumberType;
-use fftune::{ArrayType, Direction, Placement, Precision, Problem, ProblemBuilder, Transform};
+use fftune::{
+    ArrayType, Direction, Operand, Placement, Precision, Problem, ProblemBuilder, Transform,
+};
 use std::collections::BTreeMap;
 
 /// The fields that say more about a problem than its lengths, named as the options are.
-pub const FIELDS: [&str; 27] = [
+pub const FIELDS: [&str; 33] = [
     "kind",
     "precision",
     "batch",
@@ -36,6 +38,12 @@ pub const FIELDS: [&str; 27] = [
     "filter-type",
     "correlate",
     "orthogonalize",
+    "load",
+    "spectrum",
+    "store",
+    "operand",
+    "sum",
+    "overlap-add",
 ];
 
 /// The fields that leave the layout alone, and so can be added to a problem that is complete.
@@ -75,7 +83,7 @@ fn set(builder: ProblemBuilder, field: &str, text: &str) -> Result<ProblemBuilde
             let (precision, storage) = NumberType::precision(text)?;
             builder.precision(precision).storage(storage)
         }
-        "axes" => builder.axes(numbers::axes(text)?),
+        "axes" => builder.axes(numbers::axes(field, text)?),
         "iextent" => builder.input_extents(numbers::dimensions(field, text)?),
         "oextent" => builder.output_extents(numbers::dimensions(field, text)?),
         "ishift" => builder.input_shift(switch(field, text)?),
@@ -84,6 +92,14 @@ fn set(builder: ProblemBuilder, field: &str, text: &str) -> Result<ProblemBuilde
         "filter-type" => builder.real_filters(NumberType::is_real(text)?),
         "correlate" => builder.correlate(switch(field, text)?),
         "orthogonalize" => builder.orthogonalize(switch(field, text)?),
+        "load" => builder.load(text),
+        "spectrum" => builder.spectrum(text),
+        "store" => builder.store(text),
+        "operand" => {
+            declarations(text)?.into_iter().fold(builder, |all, it| all.operand(it.0, it.1))
+        }
+        "sum" => builder.sum(numbers::axes(field, text)?),
+        "overlap-add" => builder.overlap_add(switch(field, text)?),
         "batch" => builder.batch(numbers::count(field, text)?),
         "placement" => builder.placement(text.parse::<Placement>()?),
         "direction" => builder.direction(text.parse()?),
@@ -100,6 +116,30 @@ fn set(builder: ProblemBuilder, field: &str, text: &str) -> Result<ProblemBuilde
         "otype" => builder.output_type(array_type()?),
         _ => builder,
     })
+}
+
+/// Such as `w=real[4, 256], s=complex`. A shape may have commas and spaces too, so each declaration
+/// ends where the name before the next `=` starts.
+pub fn declarations(text: &str) -> Result<Vec<(&str, Operand)>> {
+    let is_gap = |sign: char| sign.is_whitespace() || ",;:".contains(sign);
+    let (mut rest, mut all) = (text, Vec::new());
+    while let Some((before, what)) = rest.rsplit_once('=') {
+        let (earlier, name) = before.trim_end().rsplit_once(is_gap).unwrap_or(("", before.trim()));
+        let what = what.trim_matches(is_gap);
+        if what.ends_with(".npy") || what.starts_with(|sign: char| "+-.0123456789".contains(sign)) {
+            return Err(Failure::BadInput(format!(
+                "invalid operand: only `tune run` takes data such as {}; give a type and shape, as in {name}=real[400] or {name}=real",
+                excerpt(what)
+            )));
+        }
+        all.insert(0, (name, what.parse()?));
+        rest = earlier;
+    }
+    if all.is_empty() || !rest.chars().all(is_gap) {
+        let reason = format!("{} is not like w=real[400] s=complex", excerpt(text));
+        return Err(Failure::BadInput(format!("invalid operand: {reason}")));
+    }
+    Ok(all)
 }
 
 fn switch(field: &str, text: &str) -> Result<bool> {

@@ -76,6 +76,10 @@ impl<'t> Table<'t> {
 
     /// The delimiter is the one that reveals the most known columns, and then the most columns.
     fn headed(header: Line<'t>, headings: &str) -> Option<Self> {
+        // The commas of an expression separate no columns.
+        if super::is_text_form(headings.trim_start_matches([' ', '"'])) {
+            return None;
+        }
         // A quick test, since a log has a comment for each problem.
         headings
             .split(|sign: char| !sign.is_alphabetic())

@@ -1,9 +1,12 @@
 //! The least time that any transform could take: one copy that reads as many bytes as the input
-//! has, and writes as many as the output.
+//! and the operands have, and writes as many as the output.
 
 use crate::probes::{self, THREADS, UNIT_BYTES};
 use fftune::internal::devices::LoadedKernel;
-use fftune::{BackendKind, Device, Error, Layout, Placement, Pointers, Problem, Result, Stream};
+use fftune::internal::expressions::dimensions_of;
+use fftune::{
+    BackendKind, Buffer, Device, Error, Layout, Placement, Pointers, Problem, Result, Stream,
+};
 use rayon::prelude::*;
 use std::sync::Arc;
 
@@ -16,6 +19,8 @@ pub struct Floor {
     kernel: Option<Arc<LoadedKernel>>,
     /// For the input and for the output: the units in its first plane, and in all.
     sizes: [[u64; 2]; 2],
+    /// Stands for all of the operands, so that one launch reads them.
+    operands: Option<Buffer<u8>>,
 }
 
 impl Floor {
@@ -44,18 +49,33 @@ impl Floor {
             Placement::InPlace => [input.max(output); 2],
             Placement::OutOfPlace => [input, output],
         };
-        Ok(Self { kernel, sizes })
+        Ok(Self { kernel, sizes, operands: None })
+    }
+
+    /// Also reads as many bytes as the problem's operands have, once each.
+    pub fn with_operands(self, device: &Device, problem: &Problem) -> Result<Self> {
+        let arrays = problem.operands().iter().map(|it| &it.1).filter(|it| !it.is_number());
+        let bytes = arrays.map(|array| {
+            let held = dimensions_of(array).iter().fold(1, |all, it| it.0.saturating_mul(all));
+            array.bytes(problem.precision()) / array.elements() * held.min(array.elements())
+        });
+        let bytes = bytes.sum::<u64>() as usize;
+        Ok(Self { operands: (bytes > 0).then(|| device.zeros(bytes)).transpose()?, ..self })
+    }
+
+    fn operand_units(&self) -> u64 {
+        self.operands.as_ref().map_or(0, |buffer| buffer.bytes() / UNIT_BYTES)
     }
 
     /// Read and written together.
     pub fn bytes(&self) -> u64 {
-        (self.sizes[0][1] + self.sizes[1][1]) * UNIT_BYTES
+        (self.sizes[0][1] + self.sizes[1][1] + self.operand_units()) * UNIT_BYTES
     }
 
     /// The start of this copy, with up to half of `bytes` on each side.
     pub fn at_most(&self, bytes: u64) -> Self {
         let sizes = self.sizes.map(|side| side.map(|units| units.min(bytes / 2 / UNIT_BYTES)));
-        Self { kernel: self.kernel.clone(), sizes }
+        Self { kernel: self.kernel.clone(), sizes, operands: None }
     }
 
     /// Enqueues one copy, which in place changes nothing. It can be captured in a graph.
@@ -64,10 +84,33 @@ impl Floor {
     /// The pointers must be the starts of buffers of the problem's sizes, aligned to 16 bytes,
     /// which nothing else uses.
     pub unsafe fn enqueue(&self, pointers: &Pointers, stream: &Stream) -> Result<()> {
-        let [input, output] = self.sizes;
+        let ([input, output], more) = (self.sizes, self.operand_units());
+        let (from, to) = ((pointers.input, input), (pointers.output, output));
+        // SAFETY: the sizes lie within the buffers.
+        let copy = |from, to| unsafe { self.copy(from, to, stream) };
+        match self.operands.as_ref().map(Buffer::pointer) {
+            None => copy(from, to),
+            // They take the place of a second plane.
+            Some(operands) if input[0] == input[1] => {
+                copy(([pointers.input[0], operands], [input[0], input[0] + more]), to)
+            }
+            Some(operands) => {
+                copy(from, to)?;
+                copy(([operands; 2], [more; 2]), (pointers.output, [0; 2]))
+            }
+        }
+    }
+
+    /// Each side has its planes, and its sizes, which must lie within them.
+    unsafe fn copy(
+        &self,
+        (from, input): ([u64; 2], [u64; 2]),
+        (to, output): ([u64; 2], [u64; 2]),
+        stream: &Stream,
+    ) -> Result<()> {
         let units = input[1].max(output[1]);
         if let Some(kernel) = &self.kernel {
-            let words = [pointers.input, input, pointers.output, output];
+            let words = [from, input, to, output];
             // SAFETY: the sizes lie within the buffers.
             return unsafe {
                 kernel.launch(units.div_ceil(THREADS.into()).max(1), words.as_flattened(), stream)
@@ -79,18 +122,14 @@ impl Floor {
             false => (planes[1] + (unit - first) * UNIT_BYTES, all.saturating_sub(unit)),
         };
         (0..units.div_ceil(CHUNK_UNITS)).into_par_iter().for_each(|chunk| {
-            let (mut unit, end) = (chunk * CHUNK_UNITS, (chunk + 1) * CHUNK_UNITS);
-            loop {
-                let (from, readable) = locate(pointers.input, input, unit);
-                let (to, writable) = locate(pointers.output, output, unit);
-                let count = readable.min(writable).min(end - unit);
-                if count == 0 {
-                    break;
-                }
+            let (mut unit, end) = (chunk * CHUNK_UNITS, units.min((chunk + 1) * CHUNK_UNITS));
+            while unit < end {
+                let sides = [locate(from, input, unit), locate(to, output, unit)];
+                let sides = sides.map(|side| Some(side).filter(|(_, left)| *left > 0));
+                let count = sides.iter().flatten().fold(end - unit, |count, it| count.min(it.1));
+                let [from, to] = sides.map(|side| Some(side?.0 as *mut u8));
                 // SAFETY: the sizes lie within the buffers, and the chunks do not overlap.
-                unsafe {
-                    move_units(from as *const u8, to as *mut u8, (count * UNIT_BYTES) as usize)
-                };
+                unsafe { move_units(from, to, (count * UNIT_BYTES) as usize) };
                 unit += count;
             }
         });
@@ -98,15 +137,21 @@ impl Floor {
     }
 }
 
-unsafe fn move_units(from: *const u8, to: *mut u8, bytes: usize) {
+/// Past the end of one side, the other is only read, or only written.
+unsafe fn move_units(from: Option<*mut u8>, to: Option<*mut u8>, bytes: usize) {
+    // One byte of a cache line moves all of it.
+    let lines = (0..bytes).step_by(64);
     // SAFETY: the caller vouches for both ranges.
     unsafe {
-        if from != to {
-            return to.copy_from(from, bytes);
-        }
-        // A copy onto itself would be skipped. One byte of a cache line moves all of it.
-        for byte in (0..bytes).step_by(64) {
-            to.add(byte).write_volatile(from.add(byte).read_volatile());
+        match (from, to) {
+            (Some(from), Some(to)) if from != to => to.copy_from(from, bytes),
+            // A copy onto itself would be skipped.
+            (Some(_), Some(both)) => {
+                lines.for_each(|at| both.add(at).write_volatile(both.add(at).read_volatile()))
+            }
+            (Some(from), None) => lines.for_each(|at| _ = from.add(at).read_volatile()),
+            (None, Some(to)) => to.write_bytes(0, bytes),
+            (None, None) => {}
         }
     }
 }
@@ -129,5 +174,14 @@ mod tests {
         // SAFETY: the buffers fit the problem.
         unsafe { floor.enqueue(&pointers, &Stream::default_of(&device)).unwrap() };
         assert_eq!(output.to_vec().unwrap(), numbers);
+    }
+
+    #[test]
+    fn broadcast_input_sums_and_operands_count_once() {
+        let device = Device::cpu().unwrap();
+        let text = "c2c:f32:64:load=x*w*s:operand.w=u8[8x64]@2x128:operand.s=real:sum=0";
+        let problem = text.parse().unwrap();
+        let floor = Floor::new(&device, &problem).unwrap().with_operands(&device, &problem);
+        assert_eq!(floor.unwrap().bytes(), 64 * 8 + 8 * 64 + 64 * 8);
     }
 }

@@ -9,7 +9,7 @@ pub use floor::Floor;
 
 use fftune::internal::methods::DeviceInternals;
 use fftune::internal::process::{SharedLibrary, function};
-use fftune::{BackendKind, Device, Error, Pointers, Problem, Result, Storage, Stream};
+use fftune::{ArrayType, BackendKind, Device, Error, Pointers, Problem, Result, Storage, Stream};
 use std::fmt;
 
 /// Another FFT library.
@@ -100,7 +100,11 @@ fn option_that_peers_lack(problem: &Problem) -> Option<&'static str> {
     let sides = [problem.input(), problem.output()];
     let whole = Problem::builder(problem.kind(), problem.lengths()).build().ok()?;
     let extents = |problem: &Problem| [problem.input_lengths(), problem.output_lengths()];
+    let is_real = |problem: &Problem| problem.input().array_type() == ArrayType::Real;
     let options = [
+        ("expressions or sums", problem.has_expressions()),
+        ("integer input", problem.input().storage().is_integer()),
+        ("real input to a complex transform", is_real(problem) != is_real(&whole)),
         ("a convolution", problem.transform().is_convolution()),
         ("a cosine or sine transform", !problem.transform().is_fourier()),
         ("half storage", sides.iter().any(|side| side.storage() != Storage::Full)),

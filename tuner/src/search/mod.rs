@@ -5,6 +5,7 @@
 
 mod allowance;
 mod finals;
+mod fusing;
 mod ledger;
 mod sample;
 mod strategy;
@@ -117,14 +118,17 @@ impl TimedSearch<'_> {
             has_ended: false,
             closing_kernels: if effort == Effort::Rapid { 0 } else { CLOSING_KERNELS },
         };
+        let is_search = !trees.is_empty();
+        let musts = is_search.then(|| fusing::fused_and_not(self.space, &self.default));
         run.strategy.offer_trees(trees);
-        run.explore(on_last_kernel);
+        run.explore(&musts.unwrap_or_default(), on_last_kernel);
         run.conclude()
     }
 }
 
 impl Searching<'_> {
-    fn explore(&mut self, on_last_kernel: impl FnOnce()) {
+    /// `musts` are tried first, along with the default and a rule's choice.
+    fn explore(&mut self, musts: &[Candidate], on_last_kernel: impl FnOnce()) {
         let compiler = self.search.compiler;
         // A few more than there are cores, so that none idles while this thread waits for a time.
         let most_compiling =
@@ -147,7 +151,9 @@ impl Searching<'_> {
             };
             let TimedSearch { default, rule_choice, .. } = self.search;
             let ruled = rule_choice.iter().map(|tree| (tree, Reason::Rule));
-            for (tree, reason) in [(default, Reason::Default)].into_iter().chain(ruled) {
+            let musts = musts.iter().map(|tree| (tree, Reason::Tree));
+            for (tree, reason) in [(default, Reason::Default)].into_iter().chain(ruled).chain(musts)
+            {
                 self.strategy
                     .add_tree(tree.clone(), reason)
                     .into_iter()

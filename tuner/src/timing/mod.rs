@@ -1,5 +1,6 @@
 //! Times work on a device: on random data, replayed from graphs, in rotation.
 
+mod data;
 mod rates;
 mod repeat;
 mod trust;
@@ -7,21 +8,13 @@ mod trust;
 pub use rates::problem_for_rates;
 pub use trust::{graphs_work, memory_traffic};
 
+use crate::operands::Operands;
+use data::Data;
 use fftune::internal::devices::{Event, Family, Graph};
 use fftune::internal::methods::{DeviceInternals, StreamInternals};
 use fftune::internal::recipes::Home;
-use fftune::{
-    Buffer, Device, DevicePointer, Placement, Pointers, Precision, Problem, Result, Storage, Stream,
-};
-use rand::prelude::*;
+use fftune::{Buffer, Device, Placement, Pointers, Problem, RawArgument, Result, Stream};
 use std::collections::HashMap;
-
-/// Reals in the random pattern that fills the buffers. The prime keeps its period off the lengths.
-const PATTERN_REALS: usize = 4 * 65_539;
-
-/// In place, data grows with each run. It starts this small, which is still far from subnormal, and
-/// has this many powers of ten to grow in before it must be filled anew. For f32, and for f64.
-const START_AND_DECADES: [(f64, f64); 2] = [(1e-10, 42.0), (1e-100, 380.0)];
 
 /// The most runs in a sample. A GPU's are captured in a graph, which takes long to make if large.
 const MOST_HOST_RUNS: u32 = 4096;
@@ -40,8 +33,9 @@ pub struct Workbench {
     /// Empty in place.
     output: Vec<Buffer<u8>>,
     work: Buffer<u8>,
-    filters: Option<Buffer<u8>>,
-    pattern: Buffer<u8>,
+    operands: Operands,
+    /// What fills the input, and what the other buffers.
+    patterns: [Buffer<u8>; 2],
     /// How often a transform can be applied to its own result before that overflows.
     safe_runs: u32,
     runs_left: u32,
@@ -84,33 +78,7 @@ impl Workbench {
                 [0, 1].map(|plane| bytes(problem, plane)).into_iter().filter(|size| *size > 0);
             sizes.map(|size| device.uninitialized(size as usize)).collect()
         };
-        let is_f64 = problem.precision() == Precision::F64;
-        let (start, decades) = START_AND_DECADES[usize::from(is_f64)];
-        let mut random = StdRng::seed_from_u64(seed);
-        let mut pattern = |storage: Storage, size: f64| -> Vec<u8> {
-            let reals = (0..PATTERN_REALS).map(|_| random.random_range(-1.0..1.0));
-            match (storage, is_f64) {
-                (Storage::Full, true) => {
-                    reals.flat_map(|real: f64| (size * real).to_ne_bytes()).collect()
-                }
-                (Storage::Full, false) => {
-                    reals.flat_map(|real| ((size * real) as f32).to_ne_bytes()).collect()
-                }
-                // f16 has no room to start small.
-                (half, _) => reals.flat_map(|real| half.round(real as f32).to_ne_bytes()).collect(),
-            }
-        };
-        // A transform multiplies random data by about the square root of its points, and so does a
-        // convolution with these filters. A cosine transform can double it along each axis besides.
-        let (points, transform) = (problem.points() as f64, problem.transform());
-        let doublings = if transform.is_fourier() { 0 } else { problem.lengths().len() as i32 };
-        let decades_a_run = ((2.0 * points).sqrt() * 2f64.powi(doublings)).log10();
-        let filter_bytes =
-            problem.filters().map(|filters| filters.bytes(problem.precision()) as usize);
-        let filters = filter_bytes.map(|bytes| {
-            let entries = pattern(Storage::Full, points.sqrt().recip());
-            device.upload(&entries.repeat(bytes.div_ceil(entries.len()))[..bytes])
-        });
+        let data = Data::new(problem, seed);
         let in_place = problem.placement() == Placement::InPlace;
         let workbench = Self {
             problem: problem.clone(),
@@ -120,9 +88,9 @@ impl Workbench {
             input: planes(Problem::input_bytes)?,
             output: if in_place { Vec::new() } else { planes(Problem::output_bytes)? },
             work: device.uninitialized(0)?,
-            filters: filters.transpose()?,
-            pattern: device.upload(&pattern(problem.input().storage(), start))?,
-            safe_runs: ((decades / decades_a_run) as u32).max(1),
+            operands: Operands::upload(device, data.operands)?,
+            patterns: [device.upload(&data.input)?, device.upload(&data.others)?],
+            safe_runs: data.safe_runs,
             runs_left: 0,
         };
         workbench.randomise(Home::Input)?;
@@ -236,15 +204,16 @@ impl Workbench {
         Pointers { input, output, work: self.work.pointer(), ..Pointers::default() }
     }
 
-    pub fn filters(&self) -> Option<DevicePointer> {
-        self.filters.as_ref().map(Buffer::pointer)
+    pub fn operands(&self) -> &[RawArgument] {
+        self.operands.arguments()
     }
 
     /// Copies the pattern to the start of a buffer, and then doubles what is filled.
     fn randomise(&self, home: Home) -> Result<()> {
+        let is_input = home == Home::Input || home == Home::Output && self.output.is_empty();
+        let pattern = &self.patterns[usize::from(!is_input)];
         for buffer in self.buffers(home) {
-            let (mut from, mut available, mut filled) =
-                (self.pattern.pointer(), self.pattern.bytes(), 0);
+            let (mut from, mut available, mut filled) = (pattern.pointer(), pattern.bytes(), 0);
             while filled < buffer.bytes() {
                 let bytes = available.min(buffer.bytes() - filled);
                 // SAFETY: both ranges lie in our own buffers, and the source ends before the target.

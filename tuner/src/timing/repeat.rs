@@ -65,13 +65,6 @@ impl Workbench {
         }
         self.randomise(Home::Input)?;
         // SAFETY: the buffers were made for the plan's problem.
-        unsafe {
-            plan.enqueue_part(
-                None,
-                &self.pointers(),
-                self.filters().map(fftune::RawArgument::Array).as_slice(),
-                &self.stream,
-            )
-        }
+        unsafe { plan.enqueue_part(None, &self.pointers(), self.operands(), &self.stream) }
     }
 }

@@ -1,7 +1,9 @@
 //! Where one side of a problem lies in the checker's buffers.
 
-use fftune::{ArrayType, Layout, Precision, Problem, Storage};
+use crate::encoding::Encoding;
+use fftune::{ArrayType, Layout, Problem};
 use num_complex::Complex64;
+use rayon::prelude::*;
 
 /// Where the first real or imaginary part is.
 #[derive(Clone, Copy)]
@@ -13,14 +15,15 @@ pub struct Component {
 
 /// Every array type as one or two strided arrays of reals.
 pub struct StridedArray {
-    pub precision: Precision,
-    pub storage: Storage,
+    pub encoding: Encoding,
     /// How many of the dimensions are transformed axes.
     pub rank: usize,
     /// The axes, as stored, and then the loops.
     pub lengths: Vec<u64>,
     /// In reals.
     pub strides: Vec<u64>,
+    /// The reals of one element that lie side by side.
+    reals: u64,
     /// The real parts, then any imaginary ones.
     pub parts: Vec<Component>,
 }
@@ -46,8 +49,8 @@ impl StridedArray {
             (0..reals).map(move |part| Component { buffer, start: guard + offset * reals + part })
         });
         Self {
-            precision,
-            storage,
+            encoding: Encoding { precision, storage },
+            reals,
             rank: stored.len(),
             lengths: [stored, problem.loops()].concat(),
             strides: strides.map(|stride| stride * reals).collect(),
@@ -55,18 +58,28 @@ impl StridedArray {
         }
     }
 
-    pub fn real_bytes(&self) -> u64 {
-        self.storage.real_bytes(self.precision)
+    /// The same elements, each once along the loops that are broadcast or summed.
+    pub fn without_repeats(mut self) -> Self {
+        let loops = self.lengths.iter_mut().zip(&self.strides).skip(self.rank);
+        loops.filter(|(_, stride)| **stride == 0).for_each(|(length, _)| *length = 1);
+        self
     }
 
     /// The nearest number that the array can hold.
     pub fn rounded(&self, point: Complex64) -> Complex64 {
-        let round = |part: f64| match (self.storage, self.precision) {
-            (Storage::Full, Precision::F64) => part,
-            (Storage::Full, Precision::F32) => (part as f32).into(),
-            (half, _) => half.widen(half.round(part as f32)).into(),
-        };
-        Complex64::new(round(point.re), round(point.im))
+        Complex64::new(self.encoding.nearest(point.re), self.encoding.nearest(point.im))
+    }
+
+    /// In elements, from the first to the last.
+    pub fn span(&self) -> u64 {
+        let reaches = self.lengths.iter().zip(&self.strides).map(|(length, it)| (length - 1) * it);
+        1 + reaches.sum::<u64>() / self.reals
+    }
+
+    /// A value for each element in packed order, from how many elements it lies after the first.
+    pub fn by_address<T: Send>(&self, value: impl Fn(u64) -> T + Sync) -> Vec<T> {
+        let row = |row| self.addresses(row).map(|address| value(address / self.reals));
+        (0..self.rows()).into_par_iter().flat_map_iter(row).collect()
     }
 
     pub fn is_real(&self) -> bool {

@@ -10,6 +10,7 @@ use super::reference::{
     separable_input, squared_norm,
 };
 use super::signal::Noise;
+use crate::operands::Given;
 use fftune::{Filters, Kind, Precision, Problem, Storage, Transform};
 use fftune_kernels::numbers::unit_root;
 use num_complex::Complex64;
@@ -58,7 +59,7 @@ impl<'a> SeparableFilters<'a> {
     }
 
     /// As the plan takes them.
-    fn bytes(&self, precision: Precision) -> Vec<u8> {
+    fn given(&self, precision: Precision) -> Given {
         let (entries, real_bytes) =
             (self.shape.elements() / self.shape.count(), precision.real_bytes());
         let entry_bytes = real_bytes << u8::from(!self.shape.is_real());
@@ -76,7 +77,7 @@ impl<'a> SeparableFilters<'a> {
                 }
             }
         });
-        bytes
+        Given::Array(bytes)
     }
 
     fn as_used(&self, entries: &[Complex64]) -> Vec<Complex64> {
@@ -121,7 +122,7 @@ impl<'a> SeparableFilters<'a> {
 
 /// Each type sums `x[j] exp(-2 pi i (j + a / 2) (k + b / 2) / period)`, and keeps a part of that.
 /// So it is a padded Fourier transform between two twiddles, which is not how the library does it.
-fn cosine_map(problem: &Problem, n: u64) -> LineMap {
+pub fn cosine_map(problem: &Problem, n: u64, fourier: fn(u64) -> LineMap) -> LineMap {
     use Transform::*;
     let transform = problem.transform();
     let (a, b, period, halved_inputs, shrunk_outputs) = match transform {
@@ -136,7 +137,7 @@ fn cosine_map(problem: &Problem, n: u64) -> LineMap {
     let is_cosine = matches!(transform, Dct1 | Dct2 | Dct3 | Dct4);
     let end_weight = if problem.is_orthogonalized() { SQRT_2 } else { 1.0 };
     let (forward, root) =
-        (line_transform(period), move |quarters: u64| unit_root(quarters.into(), 4 * period));
+        (fourier(period), move |quarters: u64| unit_root(quarters.into(), 4 * period));
     Box::new(move |line| {
         let weighted = |(j, x): (u64, Complex64)| {
             x * root(2 * j * b) * if halved_inputs.contains(&j) { end_weight } else { 2.0 }
@@ -155,7 +156,7 @@ fn cosine_map(problem: &Problem, n: u64) -> LineMap {
 fn line_map(problem: &Problem, filters: Option<&SeparableFilters>, axis: usize) -> LineMap {
     match filters {
         Some(filters) => filters.line_map(problem, axis),
-        None => cosine_map(problem, problem.lengths()[axis]),
+        None => cosine_map(problem, problem.lengths()[axis], line_transform),
     }
 }
 
@@ -185,7 +186,8 @@ impl Reference {
                 gains: None,
             },
             gain: 1.0,
-            filters: filters.map(|filters| filters.bytes(problem.precision())),
+            weights: None,
+            operands: Vec::from_iter(filters.map(|filters| filters.given(problem.precision()))),
         }
     }
 
@@ -215,13 +217,14 @@ impl Reference {
                 }
             }
         }
-        let filters = filters.map(|filters| filters.bytes(problem.precision()));
+        let operands = Vec::from_iter(filters.map(|filters| filters.given(problem.precision())));
         Self {
             input: Values::Dense(given),
             output: Values::Dense(expected),
             gain: 1.0,
             uncropped,
-            filters,
+            weights: None,
+            operands,
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Which points of a transform a padded, cropped or centred side holds.
 
 use fftune::{Layout, Problem, Transform};
-use num_complex::Complex64;
 
 /// One axis of one side.
 #[derive(Clone, Copy)]
@@ -38,8 +37,8 @@ impl Crop {
     }
 
     /// The whole axis from what is stored, in an array whose faster axes have `inner` elements.
-    pub fn pad(&self, stored: &[Complex64], inner: usize) -> Vec<Complex64> {
-        let mut whole = vec![Complex64::ZERO; stored.len() / self.extent * self.length];
+    pub fn pad<T: Copy + Default>(&self, stored: &[T], inner: usize) -> Vec<T> {
+        let mut whole = vec![T::default(); stored.len() / self.extent * self.length];
         for (row, at) in stored.chunks(inner).zip(0..) {
             let place = at / self.extent * self.length + self.point(at % self.extent);
             whole[place * inner..][..inner].copy_from_slice(row);
@@ -48,7 +47,7 @@ impl Crop {
     }
 
     /// [`Crop::pad`] along every axis.
-    pub fn pad_all(crops: &[Self], mut data: Vec<Complex64>) -> Vec<Complex64> {
+    pub fn pad_all<T: Copy + Default>(crops: &[Self], mut data: Vec<T>) -> Vec<T> {
         let mut inner = 1;
         for crop in crops {
             data = if crop.is_plain() { data } else { crop.pad(&data, inner) };
@@ -58,7 +57,7 @@ impl Crop {
     }
 
     /// [`Crop::cut`] along every axis.
-    pub fn cut_all(crops: &[Self], mut data: Vec<Complex64>) -> Vec<Complex64> {
+    pub fn cut_all<T: Copy>(crops: &[Self], mut data: Vec<T>) -> Vec<T> {
         let mut inner = 1;
         for crop in crops {
             data = if crop.is_plain() { data } else { crop.cut(&data, inner) };
@@ -68,7 +67,7 @@ impl Crop {
     }
 
     /// The reverse of [`Crop::pad`].
-    pub fn cut(&self, whole: &[Complex64], inner: usize) -> Vec<Complex64> {
+    pub fn cut<T: Copy>(&self, whole: &[T], inner: usize) -> Vec<T> {
         let rows = whole.chunks(inner * self.length).flat_map(|slab| {
             (0..self.extent).flat_map(move |index| &slab[self.point(index) * inner..][..inner])
         });

@@ -6,7 +6,7 @@ typedef struct { double re, im; } number;
 
 enum action { WRITE, COMPARE, COUNT_CHANGED, ERASE, COUNT_STRAYS };
 enum source { TABLE, POINTS, FREQUENCIES };
-enum encoding { SINGLE, DOUBLE, F16, BF16 };
+enum encoding { SINGLE, DOUBLE, F16, BF16, I8, U8, I16, U16 };
 enum { MOST_AXES = 8 };
 
 typedef struct {
@@ -26,6 +26,7 @@ typedef struct {
   word filter_count, item_steps[MOST_AXES];
   axis axes[MOST_AXES];
   double gain, scale, error_unit;
+  const double *weights; // Of the error of each output, if they differ.
 } device_array;
 
 typedef struct {
@@ -113,7 +114,11 @@ static __device__ double load(const device_array *of, int part, word address) {
   if (!of->parts[part]) return 0;
   if (of->encoding == DOUBLE) return ((double *)of->parts[part])[address];
   if (of->encoding == SINGLE) return ((float *)of->parts[part])[address];
+  if (of->encoding == I8) return ((signed char *)of->parts[part])[address];
+  if (of->encoding == U8) return ((unsigned char *)of->parts[part])[address];
+  if (of->encoding == I16) return ((short *)of->parts[part])[address];
   unsigned half = ((unsigned short *)of->parts[part])[address];
+  if (of->encoding == U16) return half;
   single wide;
   wide.bits = half << 16;
   if (of->encoding == BF16) return wide.value;
@@ -122,13 +127,15 @@ static __device__ double load(const device_array *of, int part, word address) {
   return wide.value * F16_SCALE;
 }
 
-// A half storage only gets values that it holds exactly.
+// A storage of 8 or 16 bits only gets values that it holds exactly.
 static __device__ void store(const device_array *of, int part, word address, double value) {
   if (!of->parts[part]) return;
   single wide = {(float)(of->encoding == F16 ? value / F16_SCALE : value)};
   unsigned half = of->encoding == F16 ? (wide.bits >> 16 & 0x8000) | (wide.bits >> 13 & 0x7fff) : wide.bits >> 16;
   if (of->encoding == DOUBLE) ((double *)of->parts[part])[address] = value;
   else if (of->encoding == SINGLE) ((float *)of->parts[part])[address] = wide.value;
+  else if (of->encoding == I8 || of->encoding == U8) ((unsigned char *)of->parts[part])[address] = (unsigned char)(int)value;
+  else if (of->encoding == I16 || of->encoding == U16) ((unsigned short *)of->parts[part])[address] = (unsigned short)(int)value;
   else ((unsigned short *)of->parts[part])[address] = (unsigned short)half;
 }
 
@@ -136,6 +143,7 @@ static __device__ void erase(const device_array *of, int part, word address) {
   if (!of->parts[part]) return;
   if (of->encoding == DOUBLE) ((word *)of->parts[part])[address] = ~0ull;
   else if (of->encoding == SINGLE) ((unsigned *)of->parts[part])[address] = ~0u;
+  else if (of->encoding == I8 || of->encoding == U8) ((unsigned char *)of->parts[part])[address] = 0xff;
   else ((unsigned short *)of->parts[part])[address] = 0xffff;
 }
 
@@ -166,8 +174,14 @@ static __device__ void visit(word action, const device_array *of, word element, 
       union { double value; word bits; } output = {load(of, part, address)};
       found->checksum += scramble(output.bits ^ scramble(2 * address + part));
       double error = (output.value - wanted * (of->gain * of->scale)) * of->error_unit;
+      double size = wanted * of->gain;
+      if (of->weights) {
+        double weight = of->weights[element];
+        error = weight == 0 ? 0 : error * weight;
+        size = part == 0 && weight != 0;
+      }
       squared_error += error * error;
-      found->squared_norm += (wanted * of->gain) * (wanted * of->gain);
+      found->squared_norm += size * size;
     }
   }
   found->compared += action == COMPARE;

@@ -3,6 +3,7 @@
 mod array;
 mod axiswise;
 mod crop;
+mod expressions;
 mod on_device;
 mod on_host;
 mod reference;
@@ -10,6 +11,9 @@ mod signal;
 #[cfg(test)]
 mod tests;
 
+pub use expressions::is_checked_on_the_host;
+
+use crate::operands::Operands;
 use array::StridedArray;
 use fftune::internal::methods::{DeviceInternals, PlanInternals};
 use fftune::{
@@ -19,7 +23,7 @@ use on_device::{DeviceInspector, Launcher};
 use on_host::HostInspector;
 use reference::{Reference, Uncropped};
 
-/// All ones: a NaN in every storage, which spoils any result that it gets into.
+/// All ones: a NaN in every floating-point storage, which spoils any result that it gets into.
 const CANARY: u8 = 0xff;
 /// Canaries before and after each buffer.
 const GUARD_BYTES: u64 = 1 << 14;
@@ -32,7 +36,8 @@ const WORST_OUTPUT_BOUNDS: f64 = 100.0;
 /// The outcome of one check.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Verdict {
-    /// The relative L2 error; the largest finite number if some output is not finite.
+    /// The relative L2 error; the largest finite number if some output is not finite. Where
+    /// expressions magnify an output's error, it is first divided by that.
     pub error: f64,
     pub bound: f64,
     /// What is wrong, if anything.
@@ -102,29 +107,20 @@ impl Testbed {
         }
         sizes.retain(|bytes| *bytes > 0);
         let bytes = sizes.iter().sum();
-        // The host lends memory that it does not have, and kills the process that touches it.
-        if device.free_bytes()?.is_none() && on_host::lacks_memory_for(problem, bytes) {
-            return Err(Error::OutOfMemory { bytes });
+        if device.free_bytes()?.is_none() {
+            on_host::require_memory_for(problem, bytes)?;
         }
         let buffers = sizes.iter().map(|bytes| {
             device.uninitialized((bytes.next_multiple_of(4) + 2 * guard_bytes) as usize)
         });
+        let side = |layout, lengths: Vec<u64>, first_buffer| {
+            let array = StridedArray::new(problem, layout, &lengths, first_buffer, guard_bytes);
+            if problem.has_expressions() { array.without_repeats() } else { array }
+        };
         Ok(Self {
             problem: problem.clone(),
-            input: StridedArray::new(
-                problem,
-                problem.input(),
-                &problem.input_lengths(),
-                0,
-                guard_bytes,
-            ),
-            output: StridedArray::new(
-                problem,
-                problem.output(),
-                &problem.output_lengths(),
-                first_output,
-                guard_bytes,
-            ),
+            input: side(problem.input(), problem.input_lengths(), 0),
+            output: side(problem.output(), problem.output_lengths(), first_output),
             buffers: buffers.collect::<Result<_>>()?,
             guard_bytes,
             stream: Stream::new(device)?,
@@ -133,11 +129,6 @@ impl Testbed {
 
     fn keeps_input(&self) -> bool {
         self.problem.placement() == Placement::OutOfPlace && !self.problem.overwrite_input()
-    }
-
-    /// The factor that takes an error to units of the scale.
-    fn error_unit(&self) -> f64 {
-        Some(self.problem.scale().recip()).filter(|unit| unit.is_finite()).unwrap_or(1.0)
     }
 
     fn planes(&self, array: &StridedArray) -> [u64; 2] {
@@ -151,7 +142,7 @@ pub struct Checker {
     testbed: Testbed,
     inspector: Box<dyn Inspector>,
     uncropped: Option<Uncropped>,
-    filters: Option<Buffer<u8>>,
+    operands: Operands,
 }
 
 impl Checker {
@@ -159,7 +150,7 @@ impl Checker {
         let testbed = Testbed::new(device, problem)?;
         let mut reference = Reference::new(problem, &testbed.input, &testbed.output)?;
         let uncropped = reference.uncropped;
-        let filters = reference.filters.take().map(|bytes| device.upload(&bytes)).transpose()?;
+        let operands = Operands::upload(device, std::mem::take(&mut reference.operands))?;
         let is_gpu = matches!(device.backend(), BackendKind::Cuda | BackendKind::Hip);
         let is_large =
             testbed.buffers.iter().map(Buffer::bytes).sum::<u64>() > HOST_INSPECTED_BYTES;
@@ -171,7 +162,7 @@ impl Checker {
                 }
                 Some(launcher) => Box::new(DeviceInspector::new(&testbed, &reference, launcher?)?),
             };
-        Ok(Self { testbed, inspector, uncropped, filters })
+        Ok(Self { testbed, inspector, uncropped, operands })
     }
 
     /// An `Err` means that the plan could not run; a wrong result is a verdict.
@@ -180,15 +171,10 @@ impl Checker {
             let reason = format!("it is for {}, not {}", plan.problem(), self.testbed.problem);
             return Err(Error::Invalid { field: "plan", reason });
         }
-        let filters = self.filters.as_ref().map(Buffer::pointer);
+        let operands = self.operands.arguments().to_vec();
         // SAFETY: the buffers have the sizes that the plan's problem asks for.
         self.check_run(plan.work_bytes(), |pointers, stream| unsafe {
-            plan.enqueue_part(
-                None,
-                pointers,
-                filters.map(fftune::RawArgument::Array).as_slice(),
-                stream,
-            )
+            plan.enqueue_part(None, pointers, &operands, stream)
         })
     }
 

@@ -38,6 +38,10 @@ enum Encoding {
     Double,
     F16,
     Bf16,
+    I8,
+    U8,
+    I16,
+    U16,
 }
 
 pub type Enqueue = dyn Fn(u64, [u64; 4], &Stream) -> Result<()> + Send;
@@ -67,10 +71,17 @@ struct DeviceArray {
     words: Buffer<u64>,
     elements: u64,
     _tables: Vec<Buffer<Complex64>>,
+    _weights: Option<Buffer<f64>>,
 }
 
 impl DeviceArray {
-    fn new(testbed: &Testbed, array: &StridedArray, values: &Values, gain: f64) -> Result<Self> {
+    /// `judged_by` is for the output.
+    fn new(
+        testbed: &Testbed,
+        array: &StridedArray,
+        values: &Values,
+        judged_by: Option<&Reference>,
+    ) -> Result<Self> {
         let (problem, device) = (&testbed.problem, testbed.stream.device());
         let mut tables = Vec::new();
         let mut upload = |entries: &[Complex64]| -> Result<u64> {
@@ -83,12 +94,16 @@ impl DeviceArray {
         }
         words.extend([0, 1].map(|part| {
             array.parts.get(part).map_or(0, |part| {
-                testbed.buffers[part.buffer].pointer() + part.start * array.real_bytes()
+                testbed.buffers[part.buffer].pointer() + part.start * array.encoding.bytes() as u64
             })
         }));
-        words.push(match (array.storage, array.precision) {
+        words.push(match (array.encoding.storage, array.encoding.precision) {
             (Storage::F16, _) => Encoding::F16,
             (Storage::Bf16, _) => Encoding::Bf16,
+            (Storage::I8, _) => Encoding::I8,
+            (Storage::U8, _) => Encoding::U8,
+            (Storage::I16, _) => Encoding::I16,
+            (Storage::U16, _) => Encoding::U16,
             (_, Precision::F32) => Encoding::Single,
             (_, Precision::F64) => Encoding::Double,
         } as u64);
@@ -121,8 +136,13 @@ impl DeviceArray {
                 junk.to_bits(),
             ]);
         }
-        words.extend([gain, problem.scale(), testbed.error_unit()].map(f64::to_bits));
-        Ok(Self { words: device.upload(&words)?, elements: array.elements(), _tables: tables })
+        let [scale, unit] = judged_by.map_or([1.0; 2], |it| it.scale_and_error_unit(problem));
+        words.extend([judged_by.map_or(1.0, |it| it.gain), scale, unit].map(f64::to_bits));
+        let weights = judged_by.and_then(|it| it.weights.as_ref());
+        let weights = weights.map(|weights| device.upload(weights)).transpose()?;
+        words.push(weights.as_ref().map_or(0, Buffer::pointer));
+        let (words, elements) = (device.upload(&words)?, array.elements());
+        Ok(Self { words, elements, _tables: tables, _weights: weights })
     }
 }
 
@@ -142,8 +162,8 @@ impl DeviceInspector {
         Ok(Self {
             launcher,
             blocks,
-            input: DeviceArray::new(testbed, &testbed.input, &reference.input, 1.0)?,
-            output: DeviceArray::new(testbed, &testbed.output, &reference.output, reference.gain)?,
+            input: DeviceArray::new(testbed, &testbed.input, &reference.input, None)?,
+            output: DeviceArray::new(testbed, &testbed.output, &reference.output, Some(reference))?,
             findings: testbed.stream.device().uninitialized(blocks as usize * THREADS as usize)?,
         })
     }

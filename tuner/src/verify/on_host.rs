@@ -1,25 +1,32 @@
 //! Generates and compares in host memory: for the host's back ends, for small problems, and where
 //! there is no compiler for the device's inspector.
 
-use super::array::StridedArray;
+use super::array::{Component, StridedArray};
 use super::reference::{Axis, Reference, Values};
 use super::{CANARY, Findings, Inspector, Testbed};
-use fftune::{Buffer, Error, Precision, Problem, Result, Storage};
+use fftune::{Buffer, Error, Problem, Result};
 use fftune_kernels::numbers::scramble;
 use num_complex::Complex64;
 use rayon::prelude::*;
+use std::ops::Range;
 
 const CANARY_WORD: u32 = u32::from_ne_bytes([CANARY; 4]);
 
-/// Whether the buffers, their copies here, a work buffer and the tables would exhaust the memory.
-pub fn lacks_memory_for(problem: &Problem, buffer_bytes: u64) -> bool {
+/// The host lends memory that it does not have, and kills the process that touches it.
+pub fn require_memory(bytes: u64) -> Result<()> {
     let available = || -> Option<u64> {
         let text = std::fs::read_to_string("/proc/meminfo").ok()?;
         let kibibytes = text.split("MemAvailable:").nth(1)?.split_whitespace().next()?;
         Some(1024 * kibibytes.parse::<u64>().ok()?)
     };
+    available().filter(|it| *it < bytes).map_or(Ok(()), |_| Err(Error::OutOfMemory { bytes }))
+}
+
+/// For the buffers, their copies here, a work buffer and the tables.
+pub fn require_memory_for(problem: &Problem, buffer_bytes: u64) -> Result<()> {
     let table_bytes = 2 * size_of::<Complex64>() as u64 * problem.lengths().iter().sum::<u64>();
-    available().is_some_and(|bytes| bytes < 3 * buffer_bytes + table_bytes)
+    require_memory(3 * buffer_bytes + table_bytes)
+        .map_err(|_| Error::OutOfMemory { bytes: buffer_bytes })
 }
 
 /// Copies of the buffers.
@@ -27,18 +34,18 @@ struct Images {
     words: Vec<Vec<u32>>,
 }
 
+/// Where one part of an element lies in its buffer.
+fn bytes_of(array: &StridedArray, part: &Component, address: u64) -> Range<usize> {
+    let start = (part.start + address) as usize * array.encoding.bytes();
+    start..start + array.encoding.bytes()
+}
+
 impl Images {
     fn get(&self, array: &StridedArray, address: u64) -> Complex64 {
         let part = |part: usize| {
             let Some(part) = array.parts.get(part) else { return 0.0 };
-            let (words, at) = (&self.words[part.buffer], (part.start + address) as usize);
-            match (array.storage, array.precision) {
-                (Storage::Full, Precision::F32) => f32::from_bits(words[at]).into(),
-                (Storage::Full, Precision::F64) => {
-                    bytemuck::cast([words[2 * at], words[2 * at + 1]])
-                }
-                (half, _) => half.widen(bytemuck::cast_slice(words)[at]).into(),
-            }
+            let bytes: &[u8] = bytemuck::cast_slice(&self.words[part.buffer]);
+            array.encoding.read(&bytes[bytes_of(array, part, address)])
         };
         Complex64::new(part(0), part(1))
     }
@@ -47,19 +54,11 @@ impl Images {
     fn set(&mut self, array: &StridedArray, address: u64, point: Option<Complex64>) {
         let parts = [point.map(|point| point.re), point.map(|point| point.im)];
         for (part, value) in array.parts.iter().zip(parts) {
-            let (words, at) = (&mut self.words[part.buffer], (part.start + address) as usize);
-            match (array.storage, array.precision) {
-                (Storage::Full, Precision::F32) => {
-                    words[at] = value.map_or(CANARY_WORD, |it| (it as f32).to_bits())
-                }
-                (Storage::Full, Precision::F64) => {
-                    [words[2 * at], words[2 * at + 1]] =
-                        value.map_or([CANARY_WORD; 2], bytemuck::cast);
-                }
-                (half, _) => {
-                    bytemuck::cast_slice_mut(words)[at] =
-                        value.map_or(CANARY_WORD as u16, |it| half.round(it as f32))
-                }
+            let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.words[part.buffer]);
+            let bytes = &mut bytes[bytes_of(array, part, address)];
+            match value {
+                Some(value) => array.encoding.write(value, bytes),
+                None => bytes.fill(CANARY),
             }
         }
     }
@@ -98,10 +97,7 @@ pub struct HostInspector {
 
 impl HostInspector {
     pub fn new(testbed: &Testbed, mut reference: Reference) -> Result<Self> {
-        let bytes = testbed.buffers.iter().map(Buffer::bytes).sum();
-        if lacks_memory_for(&testbed.problem, bytes) {
-            return Err(Error::OutOfMemory { bytes });
-        }
+        require_memory_for(&testbed.problem, testbed.buffers.iter().map(Buffer::bytes).sum())?;
         for (values, array) in
             [(&mut reference.input, &testbed.input), (&mut reference.output, &testbed.output)]
         {
@@ -133,11 +129,16 @@ impl Inspector for HostInspector {
         for (buffer, words) in testbed.buffers.iter().zip(&mut images.words) {
             buffer.read(0, bytemuck::cast_slice_mut(words))?;
         }
-        let (factor, unit) = (reference.gain * testbed.problem.scale(), testbed.error_unit());
-        let compare = |(address, expected): (u64, Complex64)| {
+        let [scale, unit] = reference.scale_and_error_unit(&testbed.problem);
+        let compare = |((address, expected), element): ((u64, Complex64), u64)| {
             let found = images.get(output, address);
-            let squared_error = ((found - expected * factor) * unit).norm_sqr();
-            let squared_norm = (expected * reference.gain).norm_sqr();
+            let error = (found - expected * (reference.gain * scale)) * unit;
+            let (squared_error, squared_norm) =
+                match reference.weights.as_ref().map(|weights| weights[element as usize]) {
+                    Some(0.0) => (0.0, 0.0),
+                    Some(weight) => ((error * weight).norm_sqr(), 1.0),
+                    None => (error.norm_sqr(), (expected * reference.gain).norm_sqr()),
+                };
             Findings {
                 compared: 1.0,
                 squared_error,
@@ -150,7 +151,9 @@ impl Inspector for HostInspector {
             }
         };
         let mut findings = ((0..output.rows()).into_par_iter())
-            .flat_map_iter(|row| elements(output, &reference.output, row).map(compare))
+            .flat_map_iter(|row| {
+                elements(output, &reference.output, row).zip(row * output.lengths[0]..).map(compare)
+            })
             .reduce(Findings::default, Findings::merged);
         if testbed.keeps_input() {
             let given = (0..input.rows())

@@ -3,7 +3,9 @@
 use super::array::StridedArray;
 use super::axiswise::ItemGains;
 use super::crop::Crop;
+use super::expressions;
 use super::signal::{Cascade, Noise, compensated_dft, roots};
+use crate::operands::Given;
 use fftune::{Direction, Error, Kind, Problem, Result, Storage};
 use fftune_kernels::leaf::HostReal;
 use num_complex::Complex64;
@@ -66,8 +68,10 @@ pub struct Reference {
     /// Of the whole output, where the problem keeps only some of it; of a convolution, the most
     /// that its filters could give.
     pub uncropped: Option<Uncropped>,
-    /// A convolution's, as the plan takes them.
-    pub filters: Option<Vec<u8>>,
+    /// For each of a dense output, what makes its error comparable to the bound, or 0 if any result
+    /// is right. With these, the output has the scale in it already.
+    pub weights: Option<Vec<f64>>,
+    pub operands: Vec<Given>,
 }
 
 #[derive(Clone, Copy)]
@@ -98,9 +102,12 @@ fn amplitude(problem: &Problem) -> f64 {
 
 impl Reference {
     pub fn new(problem: &Problem, input: &StridedArray, output: &StridedArray) -> Result<Self> {
+        if expressions::is_checked_on_the_host(problem) {
+            return expressions::reference(problem, input, output);
+        }
         let points = problem.points().saturating_mul(problem.batch());
         let is_plain = Crop::of(problem).iter().flatten().all(Crop::is_plain)
-            && [input.storage, output.storage] == [Storage::Full; 2];
+            && [input.encoding.storage, output.encoding.storage] == [Storage::Full; 2];
         let too_many = |what: &str| {
             Err(Error::Unsupported(format!("checking over {DENSE_POINTS} points {what}")))
         };
@@ -124,6 +131,12 @@ impl Reference {
         } else {
             too_many("on an axis, but for a plain Fourier transform")
         }
+    }
+
+    /// The factors that take `output` to what is expected, and an error to the units that it is judged in.
+    pub fn scale_and_error_unit(&self, problem: &Problem) -> [f64; 2] {
+        let scale = if self.weights.is_some() { 1.0 } else { problem.scale() };
+        [scale, Some(scale.recip()).filter(|unit| unit.is_finite()).unwrap_or(1.0)]
     }
 
     pub(super) fn separable(problem: &Problem) -> Self {
@@ -150,15 +163,21 @@ impl Reference {
             gains: None,
         });
         match problem.direction() {
-            Direction::Forward => {
-                Self { input: points, output: spectra, gain: 1.0, uncropped: None, filters: None }
-            }
+            Direction::Forward => Self {
+                input: points,
+                output: spectra,
+                gain: 1.0,
+                uncropped: None,
+                weights: None,
+                operands: Vec::new(),
+            },
             Direction::Inverse => Self {
                 input: spectra,
                 output: points,
                 gain: problem.points() as f64,
                 uncropped: None,
-                filters: None,
+                weights: None,
+                operands: Vec::new(),
             },
         }
     }
@@ -189,7 +208,7 @@ impl Reference {
         });
         let [input, output] =
             [inputs, outputs].map(|axes| Values::Separable { axes, items, gains: None });
-        Self { input, output, gain: 1.0, uncropped, filters: None }
+        Self { input, output, gain: 1.0, uncropped, weights: None, operands: Vec::new() }
     }
 
     /// Noise by address, transformed one axis at a time in the order that NumPy takes.
@@ -215,7 +234,7 @@ impl Reference {
         let whole: Vec<_> = data.par_chunks(from[0].length).flat_map_iter(row).collect();
         let uncropped = Uncropped::of(&to, || squared_norm(&whole));
         let [input, output] = [given, Crop::cut_all(&to, whole)].map(Values::Dense);
-        Self { input, output, gain: 1.0, uncropped, filters: None }
+        Self { input, output, gain: 1.0, uncropped, weights: None, operands: Vec::new() }
     }
 }
 
@@ -267,6 +286,10 @@ pub fn line_transform(length: u64) -> LineMap {
         let roots = roots(length as usize);
         return Box::new(move |line| compensated_dft(&line, &roots));
     }
+    fast_line_transform(length)
+}
+
+pub fn fast_line_transform(length: u64) -> LineMap {
     let transform = f64::plan(length as usize, FftDirection::Forward);
     Box::new(move |mut line| {
         transform.process(&mut line);

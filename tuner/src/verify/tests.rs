@@ -42,7 +42,7 @@ static KERNEL_ON_HOST: LazyLock<Library> = LazyLock::new(|| {
     unsafe { Library::new(&library) }.unwrap()
 });
 
-fn checkers(text: &str) -> [Checker; 2] {
+pub(super) fn checkers(text: &str) -> [Checker; 2] {
     let (device, problem) = (Device::cpu().unwrap(), text.parse().unwrap());
     let launch = |blocks: u64, words: [u64; 4], _: &Stream| {
         // SAFETY: this is the signature in the shim, and the cpu's pointers are the host's.
@@ -60,12 +60,12 @@ fn device_checker(problem: &Problem, launch: Box<Enqueue>) -> Checker {
     let testbed = Testbed::new(&Device::cpu().unwrap(), problem).unwrap();
     let reference = Reference::new(problem, &testbed.input, &testbed.output).unwrap();
     let inspector = DeviceInspector::new(&testbed, &reference, Launcher { most_blocks: 3, launch });
-    let filters = reference.filters.map(|bytes| testbed.stream.device().upload(&bytes).unwrap());
+    let operands = Operands::upload(testbed.stream.device(), reference.operands).unwrap();
     Checker {
         inspector: Box::new(inspector.unwrap()),
         testbed,
         uncropped: reference.uncropped,
-        filters,
+        operands,
     }
 }
 
@@ -278,15 +278,10 @@ fn plans_with_options_pass_and_fail_when_they_do_another_problem() {
             let (right, wrong) = (plan(&text), plan(&text.replace(mistake[0], mistake[1])));
             for mut checker in checkers(&text) {
                 assert_eq!(checker.check(&right).unwrap().wrong, None, "{text}");
-                let filters = checker.filters.as_ref().map(Buffer::pointer);
+                let operands = checker.operands.arguments().to_vec();
                 // SAFETY: the other problem has the same sizes, or fewer filters.
                 let verdict = checker.check_run(wrong.work_bytes(), |pointers, stream| unsafe {
-                    wrong.enqueue_part(
-                        None,
-                        pointers,
-                        filters.map(fftune::RawArgument::Array).as_slice(),
-                        stream,
-                    )
+                    wrong.enqueue_part(None, pointers, &operands, stream)
                 });
                 assert!(verdict.unwrap().wrong.is_some(), "{text}");
             }

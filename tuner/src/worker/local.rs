@@ -159,7 +159,7 @@ impl Local {
             plan.enqueue_part(
                 None,
                 &workbench.pointers(),
-                workbench.filters().map(fftune::RawArgument::Array).as_slice(),
+                workbench.operands(),
                 workbench.stream(),
             )?
         };
@@ -238,15 +238,10 @@ fn runnable<'a>(
         None | Some(Home::Input) => changing_input(plan.problem()),
         other => other,
     };
-    let filters = workbench.filters();
+    let operands = workbench.operands().to_vec();
     // SAFETY: the workbench's buffers were made for this problem, and its work buffer for this plan.
     workbench.runnable(changing, move |pointers, stream| unsafe {
-        plan.enqueue_part(
-            launch,
-            pointers,
-            filters.map(fftune::RawArgument::Array).as_slice(),
-            stream,
-        )
+        plan.enqueue_part(launch, pointers, &operands, stream)
     })
 }
 
@@ -306,9 +301,14 @@ fn bench(
     seconds: f64,
 ) -> OrFault<Bench> {
     let (device, problem) = (plan.device(), plan.problem());
-    let floor = Floor::new(device, problem)?;
+    let floor = Floor::new(device, problem)?.with_operands(device, problem)?;
     let (mut peers, mut peer_refusal) = (Vec::new(), None);
-    for kind in peer.into_iter().flat_map(PeerKind::contenders) {
+    if let Some(kind) = peer.filter(|_| problem.has_expressions()) {
+        peer_refusal = Some(format!(
+            "{kind} was not timed: it has no equivalent of expressions, sums or overlap-add"
+        ));
+    }
+    for kind in peer.filter(|_| peer_refusal.is_none()).into_iter().flat_map(PeerKind::contenders) {
         match Peer::new(kind, device, problem, workbench.stream()) {
             Ok(peer) => peers.push(peer),
             Err(error @ (Error::Unavailable(_) | Error::OutOfMemory { .. })) => {

@@ -3,6 +3,7 @@
 use super::{Answer, Fault, FaultKind, Identity, Instrument, OrFault, Question};
 use crate::failure::{Failure, Result};
 use crate::stop::Stop;
+use crate::verify::is_checked_on_the_host;
 use fftune::internal::devices::GivenDescription;
 use fftune::{BackendKind, Problem, Selection};
 use serde::Serialize;
@@ -103,6 +104,12 @@ fn usual_patience(backend: BackendKind, problem: &Problem, question: &Question) 
         (BackendKind::Cpu, _) => (300.0, 2e-5),
         (_, Question::Time { .. } | Question::Compare { .. }) => (10.0, 5e-8),
         (_, Question::Repeat { executions, .. }) => (60.0, 1e-7 + 5e-9 * *executions as f64),
+        // The host works out such a reference point by point, for up to six sorts of data.
+        (_, Question::Verify { .. } | Question::Bench { .. })
+            if is_checked_on_the_host(problem) =>
+        {
+            (60.0, 5e-6)
+        }
         _ => (30.0, 1e-7),
     };
     let points = (problem.points() * (problem.batch() + 10)) as f64;

@@ -7,6 +7,7 @@ mod compiling_children;
 mod db;
 mod descriptions;
 mod emulator;
+mod expressions;
 mod library;
 mod plans;
 mod problems;

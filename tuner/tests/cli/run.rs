@@ -4,14 +4,14 @@ use super::*;
 
 const RUN: &str = "run --arch cpu --input a.npy";
 
-fn save(site: &Site, name: &str, descriptor: &str, shape: &str, data: &[u8]) {
+pub fn save(site: &Site, name: &str, descriptor: &str, shape: &str, data: &[u8]) {
     let header =
         format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': {shape}, }}\n");
     let file = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data];
     std::fs::write(site.0.path().join(name), file.concat()).unwrap();
 }
 
-fn site_with_array(descriptor: &str, shape: &str, reals: &[f64]) -> Site {
+pub fn site_with_array(descriptor: &str, shape: &str, reals: &[f64]) -> Site {
     let site = Site::new();
     save(&site, "a.npy", descriptor, shape, bytemuck::cast_slice(reals));
     site
@@ -27,7 +27,7 @@ fn run(
     run_at(&site_with_array(descriptor, shape, reals), arguments)
 }
 
-fn run_at(site: &Site, arguments: &str) -> Result<(String, Vec<f64>), Ran> {
+pub fn run_at(site: &Site, arguments: &str) -> Result<(String, Vec<f64>), Ran> {
     _ = std::fs::remove_file(site.0.path().join("b.npy"));
     let ran = site.run(&format!("{RUN} --output b.npy {arguments}"));
     if ran.status != 0 {
@@ -46,7 +46,7 @@ fn run_at(site: &Site, arguments: &str) -> Result<(String, Vec<f64>), Ran> {
     Ok((header, reals.into_iter().map(|real| (real * 1e9).round() / 1e9).collect()))
 }
 
-fn array(descriptor: &str, shape: &str, reals: &[f64]) -> (String, Vec<f64>) {
+pub fn array(descriptor: &str, shape: &str, reals: &[f64]) -> (String, Vec<f64>) {
     (format!("{{'descr':'{descriptor}','shape':{shape},}}"), reals.to_vec())
 }
 

@@ -14,13 +14,17 @@ use crate::output;
 use fftune::internal::code::{KernelSource, compiler_version};
 use fftune::internal::devices::{DeviceDescription, Family};
 use fftune::internal::recipes::{Launch, Named, Portion};
-use fftune::{Database, Direction, Kind, Layout, Problem};
+use fftune::{Database, Direction, Kind, Layout, Operand, Problem};
 use fftune_kernels::ir::Parameter;
+use fftune_kernels::numbers::scramble;
 use fftune_kernels::pass::Side;
 use fftune_kernels::print::ENTRY_NAME;
 use fftune_kernels::table::Table;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
+
+/// Of what a file's name shows of a problem with expressions.
+const LONGEST_STEM: usize = 80;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -84,7 +88,15 @@ struct Files<'a> {
 
 impl<'a> Files<'a> {
     fn new(directory: &'a Path, entry: &Entry, job: &Job) -> Self {
-        let problem = entry.problem.to_string().replace([':', '/'], "_").replace('=', "");
+        let text = entry.problem.to_string();
+        let mut problem = text.replace([':', '/'], "_").replace('=', "");
+        // An expression may be long, and has signs that a shell would take for its own.
+        if entry.problem.has_expressions() {
+            let plain = problem.split(|sign: char| !sign.is_ascii_alphanumeric() && sign != '_');
+            let start = String::from_iter(plain.flat_map(str::chars).take(LONGEST_STEM));
+            let hash = text.bytes().fold(0, |hash, byte| scramble(hash ^ u64::from(byte)));
+            problem = format!("{start}_{hash:016x}");
+        }
         let tree = job.number.map(|number| format!("_tree{number}")).unwrap_or_default();
         Self { directory, stem: problem + &tree }
     }
@@ -155,6 +167,9 @@ fn write_plan(
         "lengths": problem.lengths(),
         "loops": problem.loops(),
         "scale": problem.scale(),
+        "load": problem.load(),
+        "spectrum": problem.spectrum(),
+        "store": problem.store(),
         "error_bound": problem.error_bound(),
     });
     plan["buffers"] = json!({
@@ -170,6 +185,17 @@ fn write_plan(
             "bytes": filters.bytes(problem.precision()),
         });
     }
+    let describe_operand = |(name, operand): &(String, Operand)| {
+        json!({
+            "name": name,
+            "is_real": operand.is_real(),
+            "is_number": operand.is_number(),
+            "storage": operand.stored_as().name(),
+            "steps": operand.steps(),
+            "bytes": if operand.is_number() { 0 } else { operand.bytes(problem.precision()) },
+        })
+    };
+    plan["buffers"]["operands"] = problem.operands().iter().map(describe_operand).collect();
     plan["arch"] = json!(device.arch);
     plan["compiler"] = json!(job.built.first().map(|built| &built.code.compiler));
     Ok(plan)
@@ -201,6 +227,8 @@ fn describe_argument(
     problem: &Problem,
     tables: &mut Vec<Table>,
 ) -> Value {
+    // An operand's place among the problem's, which the filters do not have.
+    let place = |slot: &usize| slot - usize::from(problem.filters().is_some());
     match parameter {
         Parameter::Data { pass, side, plane } => {
             let route = launch.routes[*pass];
@@ -215,12 +243,14 @@ fn describe_argument(
             json!({"is": "table", "table": tables.iter().position(|known| known == table)})
         }
         Parameter::Operand(slot) if *slot > 0 || problem.filters().is_none() => {
-            json!({"is": "operand", "operand": slot})
+            json!({"is": "operand", "operand": place(slot), "byte_offset": portion.operand_bytes[*slot]})
         }
         Parameter::Operand(slot) => {
             json!({"is": "filters", "byte_offset": portion.operand_bytes[*slot]})
         }
-        Parameter::Number { slot, part } => json!({"is": "number", "operand": slot, "part": part}),
+        Parameter::Number { slot, part } => {
+            json!({"is": "number", "operand": place(slot), "part": part})
+        }
         Parameter::Counters => json!({"is": "counters", "zeroed_work_bytes": launch.counters}),
         Parameter::Callback { .. } => json!({"is": "callback_data"}),
         Parameter::OuterCount => json!({"is": "outer_count", "value": launch.outer_count}),

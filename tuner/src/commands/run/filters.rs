@@ -22,7 +22,7 @@ pub fn read(problem: &Problem, loops: &[u64], path: Option<&Path>) -> Result<Opt
             "0 elements were given, and {problem} needs {needed}; see --filter"
         ));
     };
-    let array = Loaded::read(path)?.into_floats(problem.precision(), Storage::Full);
+    let array = Loaded::read(path)?.into_array(problem.precision(), Storage::Full);
     let found = type_name(array.precision, array.storage, array.is_complex);
     if found != number || !fits(&array.shape, filters, loops) {
         let (path, given) = (path.display(), describe(&array.shape, &found));

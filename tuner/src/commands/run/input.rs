@@ -22,6 +22,17 @@ fn type_for_integers(problems: &ProblemArguments) -> Result<(Precision, Storage)
     Ok((precision, input.unwrap_or(both_sides)))
 }
 
+fn converted(loaded: Loaded, precision: Precision, storage: Storage) -> Result<Array> {
+    let has_integers = matches!(loaded, Loaded::Integers(_));
+    let array = loaded.into_array(precision, storage);
+    if has_integers && storage.is_integer() && array.storage != storage {
+        let reason =
+            format!("invalid istorage: {} does not hold all of its integers", storage.name());
+        return Err(Failure::BadInput(reason));
+    }
+    Ok(array)
+}
+
 /// Without `--axes`, every axis is transformed, as by NumPy's `fftn`, but for a first one that
 /// `--batch` claims.
 pub fn infer(problems: &mut ProblemArguments, loaded: Loaded) -> Result<Array> {
@@ -39,11 +50,12 @@ pub fn infer(problems: &mut ProblemArguments, loaded: Loaded) -> Result<Array> {
         Loaded::Floats(ref array) => (array.precision, array.storage),
         Loaded::Integers(_) => type_for_integers(problems)?,
     };
-    let mut input = loaded.into_floats(precision, storage);
+    let mut input = converted(loaded, precision, storage)?;
     if problems.kind.is_empty() {
         problems.kind.push(if input.is_complex { "c2c" } else { "r2c" }.into());
     }
-    if problems.kind[0].parse().map(Transform::kind) != Ok(Kind::R2c) {
+    let says_real = problems.itype.as_ref().is_some_and(|it| it.parse() == Ok(ArrayType::Real));
+    if problems.kind[0].parse().map(Transform::kind) != Ok(Kind::R2c) && !says_real {
         input.pair_halves();
     }
     if problems.precision.is_empty() {
@@ -90,7 +102,7 @@ pub fn infer(problems: &mut ProblemArguments, loaded: Loaded) -> Result<Array> {
 
 /// The array in the problem's type.
 pub fn checked(problem: &Problem, loaded: Loaded) -> Result<Array> {
-    let mut input = loaded.into_floats(problem.precision(), problem.input().storage());
+    let mut input = converted(loaded, problem.precision(), problem.input().storage())?;
     let is_complex = problem.input().array_type() != ArrayType::Real;
     if is_complex {
         input.pair_halves();
@@ -99,7 +111,7 @@ pub fn checked(problem: &Problem, loaded: Loaded) -> Result<Array> {
     let found = type_name(input.precision, input.storage, input.is_complex);
     if found != expected {
         return Err(Failure::BadInput(format!(
-            "invalid input: it is read as {found}, but {problem} takes {expected}; see --kind, --precision and --istorage"
+            "invalid input: it is read as {found}, but {problem} takes {expected}; see --kind, --precision, --istorage and --itype"
         )));
     }
     let (elements, needed) =

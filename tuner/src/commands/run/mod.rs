@@ -2,6 +2,7 @@
 
 mod filters;
 mod input;
+mod operands;
 mod shapes;
 
 use super::Subjects;
@@ -12,6 +13,7 @@ use crate::npy::{Array, Loaded};
 use crate::output;
 use fftune::internal::methods::{DeviceInternals, PlanInternals};
 use fftune::{ArrayType, Buffer, Placement, Plan, Planner, Pointers, Stream};
+use fftune_tuner::operands::{Given, Operands};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -38,10 +40,13 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
     if problems.is_empty() {
         loaded = Loaded::Floats(input::infer(&mut problems, loaded).map_err(about_input)?);
     }
+    let files = operands::read(&mut problems)?;
     let problem = &problems.only_problem()?;
     let input = input::checked(problem, loaded).map_err(about_input)?;
     let loops = shapes::loop_shape(problem, &problems, &input.shape);
     let filters = filters::read(problem, &loops, arguments.filter.as_deref())?;
+    let mut given = Vec::from_iter(filters.map(|array| Given::Array(array.bytes)));
+    given.extend(operands::checked(problem, files)?);
 
     let (device, database) = (common.open_device()?, common.database());
     let options = &arguments.subjects.choosing;
@@ -59,12 +64,15 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
         storage: problem.output().storage(),
         is_complex: problem.output().array_type() != ArrayType::Real,
         shape: Vec::new(),
-        bytes: transform(&plan, &input, filters.as_ref())?,
+        bytes: transform(&plan, &input, given)?,
     };
     let elements = result.elements();
-    result.shape = shapes::shape_by_axes(problem, &problems)
-        .filter(|shape| shape.iter().product::<u64>() == elements)
-        .unwrap_or_else(|| shapes::output_shape(problem, &input.shape, elements));
+    let fits = |shape: &Vec<u64>| shape.iter().product::<u64>() == elements;
+    let shape = match problem.has_expressions() {
+        true => shapes::shapes_after_expressions(problem, &problems, &input.shape).find(fits),
+        false => shapes::shape_by_axes(problem, &problems).filter(fits),
+    };
+    result.shape = shape.unwrap_or_else(|| shapes::output_shape(problem, &input.shape, elements));
     result.write(&arguments.output)?;
     if common.json {
         output::json(&json!({"problem": problem, "recipe": plan.recipe(), "shape": result.shape}))?;
@@ -73,7 +81,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result {
 }
 
 /// Returns the output buffer, with its planes interleaved.
-fn transform(plan: &Plan, input: &Array, filters: Option<&Array>) -> Result<Vec<u8>> {
+fn transform(plan: &Plan, input: &Array, given: Vec<Given>) -> Result<Vec<u8>> {
     let (device, problem) = (plan.device(), plan.problem());
     let real_bytes = input.real_bytes();
     let planes = problem.input().array_type().planes();
@@ -99,17 +107,10 @@ fn transform(plan: &Plan, input: &Array, filters: Option<&Array>) -> Result<Vec<
         |planes: &[Buffer<u8>]| [0, 1].map(|plane| planes.get(plane).map_or(0, Buffer::pointer));
     let (input, output) = (addresses(&inputs), addresses(outputs));
     let pointers = Pointers { input, output, work: work.pointer(), ..Pointers::default() };
-    let filters = filters.map(|array| device.upload(&array.bytes)).transpose()?;
-    // SAFETY: the sizes of the input and the filters were checked, the other buffers were sized for
+    let operands = Operands::upload(device, given)?;
+    // SAFETY: the sizes of the input, the filters and the operands were checked, the other buffers were sized for
     // the plan, and all outlive the wait for the stream.
-    unsafe {
-        plan.enqueue_part(
-            None,
-            &pointers,
-            filters.as_ref().map(Buffer::pointer).map(fftune::RawArgument::Array).as_slice(),
-            &stream,
-        )?
-    };
+    unsafe { plan.enqueue_part(None, &pointers, operands.arguments(), &stream)? };
     stream.synchronize()?;
 
     let first = outputs[0].to_vec()?;
