@@ -5,22 +5,10 @@
  * That runs on the host. For a GPU, add -DWITH_CUDA -lcudart or -DWITH_HIP -lamdhip64. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include <rocfft/rocfft.h>
 
-#if defined(WITH_CUDA)
-#include <cuda_runtime_api.h>
-#define allocate(pointer, bytes) cudaMallocManaged(pointer, bytes, cudaMemAttachGlobal)
-#define synchronize() cudaDeviceSynchronize()
-#elif defined(WITH_HIP)
-#include <hip/hip_runtime_api.h>
-#define allocate(pointer, bytes) hipMallocManaged(pointer, bytes, hipMemAttachGlobal)
-#define synchronize() hipDeviceSynchronize()
-#else
-#define allocate(pointer, bytes) (setenv("FFTUNE_BACKEND", "cpu", 1) || !(*pointer = malloc(bytes)))
-#define synchronize() 0
-#endif
+#include "managed.h"
 
 static void check(int status, const char *step) {
   if (status != 0) {

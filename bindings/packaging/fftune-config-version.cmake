@@ -1,4 +1,4 @@
-# The interfaces are the vendors', so any later release serves as well.
+# The interfaces only grow, so any later release serves as well.
 set(PACKAGE_VERSION "@VERSION@")
 if(PACKAGE_VERSION VERSION_GREATER_EQUAL PACKAGE_FIND_VERSION)
   set(PACKAGE_VERSION_COMPATIBLE TRUE)

@@ -1,5 +1,6 @@
-# Defines fftune::shared and fftune::static.
+# Defines fftune::shared and fftune::static, and fftune_FORTRAN_MODULE, a source for Fortran programs.
 get_filename_component(fftune_PREFIX "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+set(fftune_FORTRAN_MODULE "${fftune_PREFIX}/include/fftune/fftune.f90")
 
 if(NOT TARGET fftune::shared)
   add_library(fftune::shared SHARED IMPORTED)

@@ -116,7 +116,7 @@ pub fn announce(plan: &Plan) {
     }
 }
 
-/// Runs the body of an exported function. Success is 0 in all three interfaces.
+/// Runs the body of an exported function. Success is 0 in every interface.
 pub fn guard(function: &str, status: fn(&Error) -> c_int, body: impl FnOnce() -> Outcome) -> c_int {
     LazyLock::force(&VERBOSITY);
     let outcome = catch_unwind(AssertUnwindSafe(body));

@@ -13,6 +13,9 @@ use std::sync::{Arc, Mutex};
 /// Where one of these exists, the application's pointers may be a GPU's.
 const GPU_DRIVER_FILES: [&str; 3] = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg"];
 
+/// What an interface tries, unless it is NVIDIA's.
+pub const ANY_GPU: &[BackendKind] = &[BackendKind::Hip, BackendKind::Cuda];
+
 pub struct Context {
     pub device: Device,
     pub planner: Planner,

@@ -186,6 +186,11 @@ static void mistakes_have_their_own_status(void) {
   EXPECT(FFT(Plan1d)(&plan, 0, IS(C2C), 1) == IS(INVALID_SIZE));
   EXPECT(FFT(Plan1d)(&plan, 8, IS(C2C), -1) == IS(INVALID_SIZE));
   EXPECT(FFT(Plan1d)(&plan, 8, 7, 1) == IS(INVALID_TYPE));
+  /* Outputs that overlap are not added up. */
+  int eight = 8;
+  for (int distance = IS_HIPFFT; distance < 8; distance += 4) {
+    EXPECT(FFT(PlanMany)(&plan, 1, &eight, &eight, 1, 8, &eight, 1, distance, IS(C2C), 2) != IS(SUCCESS));
+  }
   /* As Quantum ESPRESSO does after a plan has failed. */
   for (int call = 0; call < 100; ++call) EXPECT(FFT(SetStream)(plan, NULL) == IS(INVALID_PLAN));
   EXPECT(FFT(Destroy)(0) == (IS_HIPFFT ? IS(SUCCESS) : IS(INVALID_PLAN)));

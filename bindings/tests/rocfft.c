@@ -126,6 +126,10 @@ static void bad_arguments_have_their_own_status(void) {
   EXPECT(rocfft_plan_description_set_scale_factor(description, NAN) == rocfft_status_invalid_arg_value);
   OK(rocfft_plan_description_set_data_layout(description, rocfft_array_type_real, complex_type, 0, 0, 0, 0, 0, 0, 0, 0));
   EXPECT(create(&plan, description) == rocfft_status_invalid_array_type);
+  OK(rocfft_plan_description_set_data_layout(description, rocfft_array_type_real, rocfft_array_type_real, 0, 0, 0, 0, 0, 0, 0, 0));
+  for (rocfft_transform_type type = 0; type < 4; ++type) {
+    EXPECT(rocfft_plan_create(&plan, 1, type, 0, 1, lengths, 1, description) == rocfft_status_invalid_array_type);
+  }
   OK(rocfft_plan_description_set_data_layout(description, complex_type, complex_type, 0, 0, 0, 0, 0, 1, &zero, 0));
   EXPECT(create(&plan, description) == rocfft_status_invalid_strides);
   OK(rocfft_plan_description_set_data_layout(description, complex_type, complex_type, 0, 0, 0, 0, 0, 0, 0, 3));

@@ -143,7 +143,7 @@ static unsigned short half_bits(int value, int is_bf16) {
 enum { HALF_LENGTH = 6 };
 static const int half_signal[HALF_LENGTH] = {3, 1, 1, 1, 1, 1}, half_spectrum[8] = {8, 0, 2, 0, 2, 0, 2, 0};
 
-static void *upload_halves(const int *values, size_t count, int is_bf16) {
+static inline void *upload_halves(const int *values, size_t count, int is_bf16) {
   unsigned short bits[8] = {0};
   for (size_t at = 0; at < count; ++at) bits[at] = half_bits(values[at], is_bf16);
   void *pointer = device_alloc(sizeof bits);
@@ -152,7 +152,7 @@ static void *upload_halves(const int *values, size_t count, int is_bf16) {
 }
 
 /* A zero may be off by a rounding error, and have either sign. */
-static int holds_halves(const void *pointer, const int *values, size_t count, int scale, int is_bf16) {
+static inline int holds_halves(const void *pointer, const int *values, size_t count, int scale, int is_bf16) {
   unsigned short bits[8];
   transfer(bits, pointer, count * sizeof *bits);
   for (size_t at = 0; at < count; ++at) {

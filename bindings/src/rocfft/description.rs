@@ -246,6 +246,10 @@ impl Description {
         let (Self { input, output, .. }, rank) = (self, transform.lengths.len());
         let mut builder = transform.builder()?;
         let packed = builder.build()?;
+        // fftune would take it, but in a program for rocFFT it is a mistake.
+        if input.array_type == Some(ArrayType::Real) && packed.kind() != Kind::R2c {
+            return Err(invalid("itype", "only a forward real transform takes a real array"));
+        }
         builder = given(builder, self.scale, ProblemBuilder::scale);
         builder = given(builder, input.array_type, ProblemBuilder::input_type);
         builder = given(builder, input.offsets.as_ref(), ProblemBuilder::input_offsets);
