@@ -5,6 +5,7 @@ mod edge;
 mod elements;
 mod exchange;
 mod filter;
+mod item;
 mod lines;
 mod map;
 mod mirror;
@@ -36,8 +37,8 @@ use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::ir::{Element, MAILBOX_BYTES, Statement};
 use crate::pass::{Precision, Side};
 use crate::spec::Limits;
-use crate::table::Table;
 use banks::SharedLayout;
+use item::Item;
 use mirror::Fetched;
 use phases::{Group, Phase};
 use point::Point;
@@ -87,14 +88,6 @@ struct Work<'a> {
     assignment: &'a Assignment,
     load: &'a Port<'a>,
     store: &'a Port<'a>,
-}
-
-/// One thread's share of one round of a phase: the points of a butterfly.
-struct Item {
-    /// A value for each digit of the tile; zero for those that the phase does not run over.
-    /// For a digit that is spread over a cluster, the place in this block.
-    digits: Vec<Index>,
-    active: Guard,
 }
 
 enum Inputs {
@@ -250,21 +243,6 @@ impl Work<'_> {
         });
     }
 
-    fn item(
-        &self,
-        builder: &mut Builder,
-        lanes: &[usize],
-        (index, active): &(Index, Guard),
-    ) -> Item {
-        let (values, _) =
-            builder.digits(index, lanes.iter().map(|digit| self.shape.digits[*digit].size));
-        let mut digits = vec![Index::default(); self.shape.digits.len()];
-        for (digit, value) in lanes.iter().zip(values) {
-            digits[*digit] = value;
-        }
-        Item { digits, active: *active }
-    }
-
     /// A phase that finds its points in this block's shared memory, and leaves them there.
     fn local_phase(&self, builder: &mut Builder, at: usize) {
         let splits = self.shape.traits.splits_pairs;
@@ -416,81 +394,6 @@ impl Work<'_> {
             self.store.map_at_tile(builder, &points, &mut values, lines_fastest);
         }
         values
-    }
-
-    fn group_value(&self, item: &Item, group: Group, side: Side) -> Index {
-        let weighted =
-            |digit: usize| &item.digits[digit] * self.shape.weight(&self.shape.digits[digit], side);
-        self.shape.members(group).fold(Index::default(), |sum, digit| sum + &weighted(digit))
-    }
-
-    fn line(&self, builder: &mut Builder, assignment: &Assignment, item: &Item) -> Point {
-        let [line, row] =
-            [Group::Line, Group::Cross].map(|group| self.group_value(item, group, Side::Load));
-        let mut point = self.shape.lines.locate(builder, assignment, &line, &row);
-        point.exists = builder.and(point.exists, item.active);
-        point
-    }
-
-    /// The points of an item, as one side of the pass sees them.
-    fn points(
-        &self,
-        builder: &mut Builder,
-        assignment: &Assignment,
-        side: Side,
-        phase: Phase,
-        item: &Item,
-    ) -> Vec<Point> {
-        let item = &self.in_whole_tile(builder, phase, item);
-        let mut first = self.line(builder, assignment, item);
-        if side == Side::Store && self.shape.traits.turns_pairs() {
-            let line = self.group_value(item, Group::Line, side);
-            first.exists = self.shape.lines.unless_repeated(builder, &line, &first);
-        }
-        for axis in 0..self.shape.pass.rank {
-            first.coordinates[axis] = self.group_value(item, Group::Axis(axis), side);
-        }
-        let along = phase.digit().map(|digit| &self.shape.digits[digit]);
-        let step = |step: u64| {
-            let mut point = first.clone();
-            if let Some(digit @ phases::Digit { group: Group::Axis(axis), .. }) = along {
-                point.coordinates[*axis] =
-                    Index::from(step * self.shape.weight(digit, side)) + &first.coordinates[*axis];
-            }
-            point
-        };
-        (0..self.shape.radix(phase)).map(step).collect()
-    }
-
-    /// The offset in shared memory of one value of a digit. Rader's algorithm keeps its digit permuted.
-    fn digit_slot(&self, builder: &mut Builder, digit: usize, value: &Index) -> Index {
-        let prime = self.shape.digits[digit].size;
-        if !self.shape.digits[digit].needs_rader() {
-            return value * self.layout.strides[digit];
-        }
-        let table = builder.table(Table::RaderSlots { prime });
-        &builder.load_word(table, value, prime - 1) * self.layout.strides[digit]
-    }
-
-    fn first_slot(&self, builder: &mut Builder, phase: Phase, item: &Item) -> Index {
-        let parent = self.shape.rader_parent(phase);
-        let mut first = Index::default();
-        for digit in (0..item.digits.len()).filter(|digit| Some(*digit) != parent) {
-            // Within a Rader stage no value of another such digit matters, so any order will do.
-            first = match parent {
-                Some(_) => &item.digits[digit] * self.layout.strides[digit] + &first,
-                None => self.digit_slot(builder, digit, &item.digits[digit]) + &first,
-            };
-        }
-        first
-    }
-
-    /// The slots of an item's points.
-    fn slots(&self, builder: &mut Builder, phase: Phase, item: &Item) -> Vec<Index> {
-        let first = self.first_slot(builder, phase, item);
-        let stride = phase.digit().map_or(0, |digit| self.layout.strides[digit]);
-        let slot = |step| self.rotation.apply(builder, Index::from(step * stride) + &first);
-        (0..self.shape.radix(phase)).map(slot).collect()
     }
 
     fn prefetch(&self, builder: &mut Builder, distance: u64) {
