@@ -10,6 +10,7 @@ small. It shows what the instructions compute, but neither their speed nor the e
 import importlib
 import json
 import math
+import re
 import struct
 import sys
 from collections.abc import Iterator
@@ -29,6 +30,10 @@ Memory: TypeAlias = NDArray[np.uint8]
 INSTRUCTION_SETS = {"gfx9": "cdna", "gfx11": "rdna3", "gfx12": "rdna4"}
 # By precision or storage. NumPy lacks bf16, which is the upper half of an f32.
 NUMBERS = {"f16": "float16", "bf16": "uint16", "f32": "float32", "f64": "float64"}
+NUMBERS |= {"i8": "int8", "u8": "uint8", "i16": "int16", "u16": "uint16"}
+# Expressions add their own rounding to the transform's, and may magnify that.
+BOUNDS_FOR_EXPRESSIONS = 2
+COMPLEX_RESULTS = ("c2c", "r2c", "conv")
 # Floats made of this byte are NaNs, so reading what was never written spoils the result.
 UNWRITTEN = 0xFF
 # Around each buffer, to catch stores beyond its ends.
@@ -67,10 +72,43 @@ def without_cache_instructions(image: bytes) -> bytes:
     return bytes(words.tobytes())
 
 
+def noise(shape: tuple[int, ...], storage: str, number: np.dtype[Any], seed: int) -> NDArray[Any]:
+    """As an array of this storage holds it. Integers take their whole range."""
+    random = np.random.default_rng(seed)
+    if storage[0] in "iu":
+        return random.integers(np.iinfo(number).min, np.iinfo(number).max, shape).astype(number)
+    reals = random.standard_normal(shape, np.float32)
+    return (reals.view(np.uint32) >> 16 if storage == "bf16" else reals).astype(number)
+
+
+def widened(stored: NDArray[Any], storage: str) -> NDArray[np.float64]:
+    if storage == "bf16":
+        stored = (stored.astype(np.uint32) << 16).view(np.float32)
+    return stored.astype(np.float64)
+
+
+class Operand:
+    """Noise for an array or a number that the expressions name."""
+
+    def __init__(self, described: Json, precision: str, seed: int) -> None:
+        storage, parts = described["storage"], 1 if described["is_real"] else 2
+        number = np.dtype(NUMBERS.get(storage) or NUMBERS[precision])
+        elements = max(1, described["bytes"] // (parts * number.itemsize))
+        self.stored = noise((elements, parts), storage, number, seed)
+        self.memory, self.steps = holding(self.stored.tobytes()), described["steps"][::-1]
+        self.values = widened(self.stored, storage) @ np.array((1, 1j)[:parts])
+
+    def over(self, shape: tuple[int, ...]) -> NDArray[Any]:
+        """Where the shape is not that of the operand's expression, the values mean nothing."""
+        return np.take(self.values, np.tensordot(self.steps, np.indices(shape), 1), mode="clip")
+
+
 class Side:
     """The input or the output. Its arrays have the loops first, and the fastest axis last."""
 
-    def __init__(self, layout: Json, transform: Json, planes: list[Memory] | None) -> None:
+    def __init__(
+        self, layout: Json, transform: Json, is_halved: bool, planes: list[Memory] | None
+    ) -> None:
         self.planes = planes or [allocate(size) for size in layout["bytes"]]
         self.storage = layout["storage"]
         self.number = np.dtype(NUMBERS.get(self.storage) or NUMBERS[transform["precision"]])
@@ -82,7 +120,7 @@ class Side:
 
         # A side may hold only a part of the transform's points, and may start in their middle.
         lengths = list(transform["lengths"])
-        if layout["type"].startswith("hermitian"):
+        if is_halved:
             lengths[0] = lengths[0] // 2 + 1
         self.whole_shape = (*lengths, *transform["loops"])[::-1]
         axes = zip(layout["lengths"], layout["origins"], lengths, strict=True)
@@ -99,19 +137,20 @@ class Side:
             for plane, start in places
         ]
 
-    def read(self) -> NDArray[np.complex128]:
-        values = np.zeros(self.shape, np.complex128)
-        for part, unit in zip(self.parts(), (1, 1j), strict=False):
-            if self.storage == "bf16":
-                part = (part.astype(np.uint32) << 16).view(np.float32)
-            values += unit * part.astype(np.float64)
-        return values
+    def read(self) -> NDArray[Any]:
+        real, *imaginary = (widened(part, self.storage) for part in self.parts())
+        return real + 1j * imaginary[0] if imaginary else real
 
     def fill_with_noise(self) -> None:
-        random = np.random.default_rng(0)
-        for part in self.parts():
-            noise = random.standard_normal(self.shape, np.float32)
-            part[...] = noise.view(np.uint32) >> 16 if self.storage == "bf16" else noise
+        for seed, part in enumerate(self.parts()):
+            part[...] = noise(self.shape, self.storage, self.number, seed)
+
+    def added_up(self, terms: NDArray[Any]) -> NDArray[Any]:
+        """For each element, the sum of the terms at its address: a sum, or rows that overlap."""
+        addresses = np.tensordot(self.strides, np.indices(self.shape), 1)
+        totals = np.zeros(addresses.max() + 1, terms.dtype)
+        np.add.at(totals, addresses, terms)
+        return np.take(totals, addresses)
 
 
 class Run:
@@ -121,10 +160,14 @@ class Run:
         self.emulator = emulator
         self.folder, self.plan = path.parent, json.loads(path.read_text())
         self.transform, layouts = self.plan["transform"], self.plan["buffers"]
-        self.input = Side(layouts["input"], self.transform, None)
-        shared = self.input.planes if self.transform["placement"] == "in" else None
-        self.output = Side(layouts["output"], self.transform, shared)
         self.kind, self.shape = self.plan["problem"].split(":")[0], self.transform["lengths"][::-1]
+        self.input = Side(layouts["input"], self.transform, self.kind == "c2r", None)
+        shared = self.input.planes if self.transform["placement"] == "in" else None
+        self.output = Side(layouts["output"], self.transform, self.kind == "r2c", shared)
+        self.operands = {
+            described["name"]: Operand(described, self.transform["precision"], seed)
+            for seed, described in enumerate(layouts["operands"], 2)
+        }
         number = np.result_type(NUMBERS[self.transform["precision"]], np.complex64)
         self.spectrum = references.any_filter(self.kind, self.shape).astype(number)
         self.filter = holding(self.spectrum.tobytes())
@@ -132,11 +175,16 @@ class Run:
         files = [self.folder / table["file"] for table in self.plan["tables"]]
         self.tables = [holding(file.read_bytes()) for file in files]
 
+    def operand(self, argument: Json) -> Operand:
+        return list(self.operands.values())[int(argument["operand"])]
+
     def pointer(self, argument: Json) -> int:
         if argument["is"] == "table":
             return address(self.tables[argument["table"]])
         if argument["is"] == "filters":
             return address(self.filter) + int(argument["byte_offset"])
+        if argument["is"] == "operand":
+            return address(self.operand(argument).memory) + int(argument["byte_offset"])
         if argument["is"] == "counters":
             start, end = (argument["zeroed_work_bytes"][key] for key in ("start", "end"))
             self.work[MARGIN_BYTES + start : MARGIN_BYTES + end] = 0
@@ -153,6 +201,8 @@ class Run:
         for argument in arguments:
             if argument["is"] in ("scale", "sign"):
                 value = np.array(argument["value"], NUMBERS[self.transform["precision"]]).tobytes()
+            elif argument["is"] == "number":
+                value = self.operand(argument).stored[0, argument["part"]].tobytes()
             elif argument["is"] in ("outer_count", "first_block"):
                 value = struct.pack("<Q", argument.get("value", 0))
             else:
@@ -188,26 +238,40 @@ class Run:
             user_data=registers,
         )
 
-    def reference(self) -> NDArray[Any]:
-        """NumPy's transform of the input, before the output's window is applied."""
+    def apply(self, place: str, values: NDArray[Any]) -> NDArray[Any]:
+        operands = {name: operand.over(values.shape) for name, operand in self.operands.items()}
+        return references.evaluate(self.transform[place], values, operands)
+
+    def in_spectrum(self, spectra: NDArray[Any]) -> NDArray[Any]:
+        if self.transform["spectrum"]:
+            return self.apply("spectrum", spectra)
+        return np.multiply(spectra, self.spectrum)
+
+    def reference(self) -> tuple[NDArray[Any], float]:
+        """What NumPy makes of the input, and the norm that errors are judged against."""
         values = np.zeros(self.input.whole_shape, np.complex128)
-        values[self.input.window] = self.transform["scale"] * self.input.read()
+        values[self.input.window] = self.apply("load", self.input.read())
         inverse = self.transform["direction"] == "inverse"
-        return references.transform(self.kind, values, self.shape, inverse, self.spectrum)
+        whole = references.transform(self.kind, values, self.shape, inverse, self.in_spectrum)
+        whole = self.transform["scale"] * (whole if self.kind in COMPLEX_RESULTS else whole.real)
+        kept = self.output.added_up(self.apply("store", whole[self.output.window]))
+        if re.search(":(load=|spectrum=|store=|sum=|overlap-add)", self.plan["problem"]):
+            return kept, BOUNDS_FOR_EXPRESSIONS * float(np.linalg.norm(kept))
+        return kept, float(np.linalg.norm(whole))
 
     def error_over_bound(self) -> float:
         """Executes the plan. Above 1, the result breaks the library's promise."""
         if any(word in self.plan["problem"] for word in (":filter", ":correlate", ":orthogonal")):
             raise RuntimeError("this script has no reference for the problem's options")
         self.input.fill_with_noise()
-        whole = self.reference()
+        expected, norm = self.reference()
         for launch in self.plan["launches"]:
             self.launch(launch)
         for memory in (*self.input.planes, *self.output.planes, self.work):
             if np.any(np.r_[memory[:MARGIN_BYTES], memory[-MARGIN_BYTES:]] != UNWRITTEN):
                 raise RuntimeError("a kernel wrote outside its buffer")
-        error = np.linalg.norm(self.output.read() - whole[self.output.window])
-        return float(error / np.linalg.norm(whole) / self.transform["error_bound"])
+        error = np.linalg.norm(self.output.read() - expected)
+        return float(error / norm / self.transform["error_bound"])
 
 
 def judge(checkout: str, path: Path) -> tuple[bool, str]:

@@ -1,5 +1,6 @@
 """fftune's transforms in NumPy, unnormalised, over the last axes of an array."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,12 +22,22 @@ def cosine_matrix(kind: str, length: int) -> Array:
     return weights[:, None] * (np.sin(angles) if is_sine else np.cos(angles))
 
 
-def transform(kind: str, values: Array, shape: list[int], inverse: bool, spectrum: Array) -> Array:
-    """`shape` is that of one real side. Only convolutions use `spectrum`."""
+def evaluate(expression: str | None, x: Array, operands: dict[str, Any]) -> Array:
+    """An expression is Python, with NumPy's functions."""
+    names = "conj real imag abs sqrt exp log sin cos where".split()
+    functions = {name: getattr(np, name) for name in names}
+    functions |= {"min": np.minimum, "max": np.maximum, "abs2": lambda value: np.abs(value) ** 2}
+    return np.asarray(eval(expression or "x", {"__builtins__": functions}, {**operands, "x": x}))
+
+
+def transform(
+    kind: str, values: Array, shape: list[int], inverse: bool, spectrum: Callable[[Array], Array]
+) -> Array:
+    """`shape` is that of one real side. Only convolutions pass their spectra through `spectrum`."""
     axes = range(-len(shape), 0)
     if kind in ("conv", "rconv"):
         forth, back = ("c2c", "c2c") if kind == "conv" else ("r2c", "c2r")
-        product = transform(forth, values, shape, False, spectrum) * spectrum
+        product = spectrum(transform(forth, values, shape, False, spectrum))
         return transform(back, product, shape, True, spectrum)
     if kind == "r2c":
         return np.fft.rfftn(values.real, axes=axes)

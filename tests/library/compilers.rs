@@ -16,6 +16,14 @@ pub fn every_kind() -> impl Iterator<Item = (&'static str, &'static str)> {
     include_str!("../fixtures/kinds.tsv").lines().filter_map(|line| line.split_once('\t'))
 }
 
+/// The same for the work around a transform.
+pub fn expression_samples(device: &DeviceDescription) -> Vec<Launch> {
+    let rows = include_str!("../fixtures/expressions.tsv").lines();
+    let rows = rows.filter_map(|line| line.split_once('\t'));
+    rows.flat_map(|(problem, recipe)| launches(device, problem, recipe, &PlanOptions::default()))
+        .collect()
+}
+
 /// These are not among [`every_kind`], which any device can run.
 const CLUSTERS: [(&str, &str); 2] =
     [("r2c:f32:32x32", "2D_SINGLE(cluster=4)"), ("conv:f64:256", "CONV_SINGLE(cluster=16)")];
@@ -59,10 +67,17 @@ fn samples(device: &DeviceDescription) -> Vec<Launch> {
     samples
 }
 
+/// Expressions are compiled for an old and a new target of each family.
+const EXPRESSION_TARGETS: [&str; 4] = ["sm_75", "sm_90", "gfx90a", "gfx1100"];
+
 fn every_kind_compiles(family: Family) {
     let targets = DeviceDescription::known().iter();
     for device in targets.filter(|device| device.family == family && device.arch != "tiny") {
-        samples(device).par_iter().for_each(|launch| {
+        let mut samples = samples(device);
+        if EXPRESSION_TARGETS.contains(&&*device.arch) {
+            samples.extend(expression_samples(device));
+        }
+        samples.par_iter().for_each(|launch| {
             let subject = format!("{:?} for {}", launch.names, device.arch);
             let source = KernelSource::of_kernel(&launch.spec.generate().unwrap(), device).unwrap();
             let code = match source.compile() {

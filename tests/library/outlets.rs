@@ -249,6 +249,19 @@ fn ptxas_assembles_random_kernels() {
 
 #[test]
 #[ignore = "needs ptxas"]
+fn ptxas_assembles_expressions_sums_and_integers_without_spills() {
+    for arch in ["sm_75", "sm_90"] {
+        let launches =
+            crate::compilers::expression_samples(&DeviceDescription::named(arch).unwrap());
+        launches.par_iter().for_each(|launch| {
+            let report = assemble(&print::ptx(&launch.spec.generate().unwrap()).unwrap(), arch);
+            assert!(report.contains(" 0 bytes spill stores"), "{:?}: {report}", launch.names);
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
 fn ptxas_gives_the_runner_no_local_memory_beyond_its_slots() {
     for precision in [Precision::F32, Precision::F64] {
         for arch in ["sm_75", "sm_90", "sm_120"] {
