@@ -228,4 +228,7 @@ fn any_text_is_an_expression_that_prints_as_it_parses_or_a_clear_error() {
         }
     }
     assert!(accepted > 100);
+
+    let longer_in_print = (0..9).fold(".5".to_owned(), |it, _| format!("min({it},{it})"));
+    assert!(build(&longer_in_print).unwrap_err().to_string().contains("4096 bytes"));
 }

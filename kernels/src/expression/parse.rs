@@ -49,11 +49,15 @@ impl Expression {
     ) -> Result<Self, Fault> {
         let expression = Self { nodes: Vec::new(), names: Vec::new(), takes_real };
         let mut parser = Parser { text, at: 0, depth: 0, expression, is_real };
+        let too_long =
+            || Fault { at: 0, reason: format!("it is past the limit of {MAX_BYTES} bytes") };
         if text.len() > MAX_BYTES {
-            return parser.fault(format!("it is past the limit of {MAX_BYTES} bytes"));
+            return Err(too_long());
         }
         parser.operations(Precedence::Comparison)?;
         match parser.rest() {
+            // `.5` prints as `0.5`, and what is printed must parse again.
+            "" if parser.expression.to_string().len() > MAX_BYTES => Err(too_long()),
             "" => Ok(parser.expression),
             rest if rest.starts_with('^') => parser.fault("a power is written **"),
             rest if rest.starts_with(')') => parser.fault("this bracket closes none"),
