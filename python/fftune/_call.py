@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from fftune import _numbers, _planners, _request, _workers
+from fftune import _end_weights, _native, _numbers, _planners, _request, _workers
 from fftune._layout import HOST, Layout
 from fftune._libraries import Array, Library, adopt
 from fftune._operation import Operation, Shape
@@ -49,11 +49,14 @@ class Call:
         self.in_place = in_place and not self.copies_input
         # Without a plan, the result is empty, all padding, or a sum of nothing.
         self.plan, self.work_bytes = None, 0
+        self.constants: list[_native.Constant] | None = None
         points = operation.broadcast_points(source.shape, named)
         if 0 not in points and 0 not in shape:
             problem = _request.request(operation, source, result, read, self.in_place)
             self.plan = _planners.make_plan(device, problem, operation.recipe)
             self.work_bytes = self.plan.work_bytes
+            if marks := _end_weights.marks(operation):
+                self.constants = [_native.Constant(self.plan, each.values()) for each in marks]
         elif 0 not in (*shape, *operation.loop_lengths(points)) and operation.has_expressions():
             raise ValueError(f"an array of shape {source.shape} has no points for an expression")
         self.leaves_zeros = self.plan is None or operation.output_hop > operation.output_extents[0]
@@ -90,7 +93,11 @@ class Call:
             work = library.scratch(x, self.work_bytes)
             work_address = library.address(work)
         memory = (address + self.input_offset, library.address(out), work_address)
-        for_graph = (x, operands, work, out) if library.frees_under_graphs else None
+        for_graph: object = self.constants
+        if self.constants is not None:
+            arguments = [*arguments, *(each.address for each in self.constants)]
+        if library.frees_under_graphs:
+            for_graph = (x, operands, work, out, self.constants)
         plan.run(memory, arguments, self.stream(), threads, for_graph)
         return out
 
@@ -125,6 +132,7 @@ def _is_readable(
         source.dtype == _numbers.array_type(operation.input_type)
         and source.strides is not None
         and (_request.has_whole_pairs(source) or not operation.takes_pairs)
+        and not (source.is_conjugated and _request.has_two_parts(operation))
         and _request.fits_library(operation, source, result, operands)
         and not _would_reorder_axes(operation, source, result)
     )

@@ -1,6 +1,7 @@
 """What Python must know of an expression. The library parses it, and computes it."""
 
 import functools
+import re
 from typing import Any, NamedTuple
 
 from fftune import _native
@@ -31,6 +32,13 @@ def gives_real(place: str, text: str | None, takes_real: bool, operands: Declare
 
 # What `torch.compiler.assume_constant_result` sets: its tracer cannot follow the parser.
 gives_real._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def substituted(text: str | None, name: str, value: str) -> str | None:
+    """With another expression in the place of a name. None stands for `x` alone."""
+    if value == name or (text is None and name != VALUE):
+        return text
+    return value if text is None else re.sub(rf"\b{re.escape(name)}\b", f"({value})", text)
 
 
 def names(expression: tuple[Step, ...]) -> set[str]:

@@ -20,6 +20,11 @@ def _span_bytes(library: Library, signature: Any) -> int | None:
     return layout.span_bytes() if is_usable else None
 
 
+@functools.lru_cache(maxsize=_planners.MOST_PLANS)
+def _is_conjugated(library: Library, signature: Any) -> bool:
+    return library.layout(signature).is_conjugated
+
+
 def _may_overlap(library: Library, first: tuple[Any, int], second: tuple[Any, int]) -> bool:
     """Of two arrays, as `Library.inspect` describes them."""
     first_span, second_span = _span_bytes(library, first[0]), _span_bytes(library, second[0])
@@ -50,7 +55,7 @@ def placement(
     others = [library.inspect(it) for it in operands if type(it) not in NUMBERS]
     keeps_its_points = operation.input_extents == operation.output_extents and not operation.sum
     in_place = source == result and keeps_its_points
-    if _span_bytes(library, result[0]) is None:
+    if _span_bytes(library, result[0]) is None or _is_conjugated(library, result[0]):
         return None
     if any(_may_overlap(library, result, it) for it in (others if in_place else [source, *others])):
         return None

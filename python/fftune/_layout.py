@@ -26,6 +26,8 @@ class Layout(NamedTuple):
     device: Device
     # Whether its address splits a pair of half-precision numbers, which a plan loads as one.
     starts_amid_pair: bool = False
+    # Whether its values are the conjugates of what its memory holds.
+    is_conjugated: bool = False
 
     @classmethod
     def packed(cls, shape: Shape, dtype: str, device: Device) -> "Layout":

@@ -53,6 +53,8 @@ class Operation(NamedTuple):
     # one axis, and the loop before it counts the frames. The output's frames are added up.
     input_hop: int = 0
     output_hop: int = 0
+    # Whether it has the weights that make it the adjoint of its partner: see `_end_weights.py`.
+    adjoint: bool = False
 
     def factor(self) -> float:
         periods = self.lengths

@@ -8,11 +8,13 @@ import warnings
 import weakref
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from fftune import _native
 from fftune._layout import HOST, Device
-from fftune._request import Request
+
+if TYPE_CHECKING:
+    from fftune._request import Request
 
 MOST_PLANS = 256
 # A plan's tables take up to about 64 bytes for each point of its lengths, so this is 256 MiB.
@@ -66,7 +68,7 @@ class Cache(Generic[Entry]):
 _caches: "weakref.WeakSet[Cache[Any]]" = weakref.WeakSet()
 
 
-def make_plan(device: Device, request: Request, recipe: str | None) -> _native.Plan:
+def make_plan(device: Device, request: "Request", recipe: str | None) -> _native.Plan:
     with _host_planning if device == HOST else contextlib.nullcontext():
         if device not in _planners:
             _planners.setdefault(device, _native.Planner(*device, _tuning_files))

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fftune import _filters
+from fftune import _end_weights, _filters
+from fftune._end_weights import Marks, Weights
+from fftune._expressions import VALUE, substituted
 from fftune._layout import Layout
 from fftune._numbers import TYPES
 from fftune._operation import COSINE_AND_SINE, Operation, Shape, reads_complex, replaced
 
-# The library's limit.
+# The library's limits.
 MOST_DIMENSIONS = 8
+MOST_OPERANDS = 15
 
 # That of an array, or `float` or `complex` for a number.
 OperandLayout = Layout | type
@@ -108,7 +111,7 @@ def _output_strides(operation: Operation, result: Layout) -> list[int]:
     return strides
 
 
-def _has_two_parts(operation: Operation) -> bool:
+def has_two_parts(operation: Operation) -> bool:
     """Whether the real and the imaginary parts are two transforms."""
     is_complex = TYPES[operation.input_type].is_complex
     return operation.kind in COSINE_AND_SINE and is_complex and not operation.has_expressions()
@@ -132,7 +135,7 @@ def _dimensions(
         _Dimension(n, tuple(it[axis] for it in strides), tuple(it[axis] for it in shapes), axis)
         for axis, n in enumerate(replaced(points, operation.axes, operation.lengths))
     ]
-    if _has_two_parts(operation):
+    if has_two_parts(operation):
         doubled = [it._replace(strides=tuple(2 * n for n in it.strides)) for it in dimensions]
         return [*doubled, _Dimension(2, (1, 1), (), len(points))]
     return dimensions
@@ -184,8 +187,34 @@ def _declared(name: str, layout: OperandLayout, at: int, dimensions: list[_Dimen
     return Operand(name, not number.is_complex, number.storage, shape[added:], strides[added:])
 
 
-def _conjugated(expression: str | None, is_wanted: bool) -> str | None:
-    return f"conj({expression or 'x'})" if is_wanted else expression
+def _declared_marks(marks: Marks, dimensions: list[_Dimension]) -> Operand:
+    is_along = [each.axis == marks.axis for each in dimensions]
+    is_along = is_along[is_along.index(True) :]
+    shape = tuple(marks.extent if it else 1 for it in is_along)
+    return Operand(marks.name(), True, "u8", shape, tuple(map(int, is_along)))
+
+
+def _weighted(value: str, weights: list[Weights], conjugates: bool) -> str:
+    value = " * ".join([value, *(each.expression() for each in weights)])
+    return f"conj({value})" if conjugates else value
+
+
+def _with_all_work(
+    operation: Operation, source: Layout, operands: Sequence[OperandLayout]
+) -> list[str | None]:
+    """The load, the spectrum and the store, with the weights and the conjugates in them."""
+    # The library's real transforms have one sign each. The other is a conjugate away.
+    kind, inverse = operation.kind, operation.inverse
+    loaded = _weighted(VALUE, _end_weights.of_input(operation), kind == "c2r" and not inverse)
+    result = _weighted(VALUE, _end_weights.of_output(operation), kind == "r2c" and inverse)
+    load = substituted(operation.load, VALUE, "conj(x)" if source.is_conjugated else VALUE)
+    if loaded != VALUE:
+        load = substituted(loaded, VALUE, load or VALUE)
+    texts = [load, operation.spectrum, substituted(operation.store, VALUE, result)]
+    for name, layout in zip(operation.names, operation.named(operands), strict=True):
+        if isinstance(layout, Layout) and layout.is_conjugated:
+            texts = [substituted(text, name, f"conj({name})") for text in texts]
+    return texts
 
 
 def request(
@@ -204,9 +233,12 @@ def request(
     shape, strides, _, numbers = zip(*dimensions, strict=True)
     input_strides, output_strides, *_ = zip(*strides, strict=True)
     kind, reads, writes = operation.kind, TYPES[operation.input_type], TYPES[operation.output_type]
-    is_real = not (reads.is_complex or operation.takes_pairs) or _has_two_parts(operation)
+    is_real = not (reads.is_complex or operation.takes_pairs) or has_two_parts(operation)
     filters = operands[0] if operation.has_filters() else None
     named = enumerate(zip(operation.names, operation.named(operands), strict=True))
+    declared = [_declared(name, layout, at, dimensions) for at, (name, layout) in named]
+    declared += [_declared_marks(each, dimensions) for each in _end_weights.marks(operation)]
+    load, spectrum, store = _with_all_work(operation, source, operands)
     return Request(
         kind,
         writes.precision,
@@ -220,12 +252,11 @@ def request(
         orthogonalize=operation.orthogonalize,
         filters=_filters.count(operation, filters.shape) if isinstance(filters, Layout) else 1,
         real_filters=isinstance(filters, Layout) and not TYPES[filters.dtype].is_complex,
-        correlate=operation.correlate,
-        # The library's real transforms have one sign each. The other is a conjugate away.
-        load=_conjugated(operation.load, kind == "c2r" and not operation.inverse),
-        spectrum=operation.spectrum,
-        store=_conjugated(operation.store, kind == "r2c" and operation.inverse),
-        operands=tuple(_declared(name, layout, at, dimensions) for at, (name, layout) in named),
+        correlate=operation.correlate != (isinstance(filters, Layout) and filters.is_conjugated),
+        load=load,
+        spectrum=spectrum,
+        store=store,
+        operands=tuple(declared),
         sum=tuple(at for at, number in enumerate(numbers) if number in operation.sum),
         overlap_add=0 < operation.output_hop < operation.output_extents[0],
         input_is_real=is_real if is_real == reads_complex(kind) else None,

@@ -3,6 +3,7 @@
 
 #![cfg(feature = "extension")]
 
+mod constant;
 mod detached;
 mod expression;
 mod plan;
@@ -45,6 +46,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<plan::Planner>()?;
     module.add_class::<plan::Plan>()?;
+    module.add_class::<constant::Constant>()?;
     module.add_function(wrap_pyfunction!(expression::steps, module)?)?;
     module.add_function(wrap_pyfunction!(take_warnings, module)?)?;
     module.add_function(wrap_pyfunction!(tuning::tune, module)?)

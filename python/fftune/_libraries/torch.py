@@ -30,25 +30,25 @@ class PyTorch(Library):
 
     def inspect(self, x: Array) -> tuple[Any, int]:
         address = x.data_ptr()
-        # Such a view's memory does not hold its values, and autograd's zeros have no memory.
-        is_lazy = x.is_conj() or x.is_neg() or not address
+        # A negated view's memory does not hold its values, and autograd's zeros have no memory.
+        is_lazy = x.is_neg() or not address
         strides = None if x.is_contiguous() else x.stride()
         remainder = address % WIDEST_BYTES and misalignment(address, x.itemsize)
-        return (x.shape, strides, x.dtype, x.device, is_lazy, remainder), address
+        return (x.shape, strides, x.dtype, x.device, is_lazy, x.is_conj(), remainder), address
 
     def layout(self, signature: Any) -> Layout:
-        shape, strides, dtype, device, is_lazy, remainder = signature
+        shape, strides, dtype, device, is_lazy, is_conjugated, remainder = signature
         if device.type not in ("cpu", "cuda"):
             raise NotImplementedError(f"fftune cannot reach tensors on {device}")
         where = HOST if device.type == "cpu" else Device(_BACKEND, device.index)
         strides = None if is_lazy else strides or packed_strides(shape)
         layout = Layout(tuple(shape), strides, self.dtype_name(dtype), where)
-        return layout.placed(remainder, dtype.itemsize)
+        return layout._replace(is_conjugated=is_conjugated).placed(remainder, dtype.itemsize)
 
     def layout_of(self, x: Array) -> Layout:
         if self.is_concrete(x):
             return super().layout_of(x)
-        return self.layout((x.shape, x.stride(), x.dtype, x.device, False, 0))
+        return self.layout((x.shape, x.stride(), x.dtype, x.device, False, False, 0))
 
     def dtype_name(self, dtype: Any) -> str:
         return str(dtype).removeprefix("torch.")

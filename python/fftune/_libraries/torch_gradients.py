@@ -1,82 +1,76 @@
 """The gradients of an operation. They are operations too, so they have gradients in turn.
 
 An operation is linear, and the gradient of its input is its adjoint: the other sign, with the sides
-swapped. Where a transform counts some points twice or by half, weights make up for it.
+swapped. Its weights and casts are inside it, so it is one transform and no more.
 """
 
+import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
 from fftune import _filters, _numbers
 from fftune._libraries.base import Array
-from fftune._operation import FOURIER, PARTNERS, Operation, Shape, halved, reads_complex
+from fftune._libraries.torch import LIBRARY
+from fftune._operation import (
+    CONVOLUTIONS,
+    COSINE_AND_SINE,
+    FOURIER,
+    PARTNERS,
+    Operation,
+    Shape,
+    halved,
+    reads_complex,
+)
+from fftune._planners import MOST_PLANS
 
 Apply = Callable[[Operation, Array, Sequence[Array]], Array]
 
 _ADJOINT_KINDS = {"r2c": "c2r", "c2r": "r2c", **PARTNERS}
-# The terms that a transform's sum takes by half, unless it is orthogonalised.
-_HALVED_TERMS = {"dct1": (0, -1), "dct3": (0,), "dst3": (-1,)}
 
 
-def _weighted(
-    x: Array, axis: int, points: Array, special: Shape, weight: float, others: float
-) -> Array:
-    """Multiplies along an axis: by `weight` at the special points, and by `others` elsewhere."""
-    is_special = (points == special[0]) | (points == special[-1])
-    weights = torch.where(is_special, weight, others).to(x.real.dtype)
-    return x * weights.reshape(-1, *(1 for _ in range(axis + 1, x.ndim)))
+def _gradient_type(operation: Operation, input_dtype: Any) -> str:
+    """The input's own type, if the adjoint can store that, and else the nearest."""
+    dtype = _numbers.read_as(LIBRARY.dtype_name(input_dtype), operation.output_type)
+    is_complex = _numbers.is_complex(dtype)
+    # Frames are added up in full precision, and so are the parts of a cosine transform stored.
+    is_full = operation.input_hop or (is_complex and operation.kind in COSINE_AND_SINE)
+    return _numbers.widened(dtype) if is_full else dtype
 
 
-def _weigh_mirrored_bins(x: Array, axis: int, length: int, weight: float) -> Array:
-    """Every bin of a halved axis stands for two, except those at 0 and at `length / 2`."""
-    doubled_bins = 2 * torch.arange(x.shape[axis], device=x.device)
-    return _weighted(x, axis, doubled_bins, (0, length), 1.0, weight)
-
-
-def _weigh_halved_terms(
-    x: Array, kind: str, operation: Operation, is_shifted: bool, weight: float
-) -> Array:
-    if operation.orthogonalize or kind not in _HALVED_TERMS:
-        return x
-    for axis, length in zip(operation.axes, operation.lengths, strict=True):
-        stored = x.shape[axis]
-        origin = stored // 2 if is_shifted else 0
-        points = (torch.arange(stored, device=x.device) - origin) % length
-        ends = tuple(term % length for term in _HALVED_TERMS[kind])
-        x = _weighted(x, axis, points, ends, weight, 1.0)
-    return x
-
-
-def of_input(
-    apply: Apply, operation: Operation, gradient: Array, operands: Sequence[Array]
-) -> Array:
-    """Any expressions are weightings."""
-    kind, axis, length = operation.kind, operation.axes[-1], operation.lengths[-1]
-    gives_complex = reads_complex(kind) or _numbers.is_complex(operation.input_type)
-    adjoint = operation._replace(
+def _adjoint(operation: Operation, input_dtype: Any) -> Operation:
+    kind, dtype = operation.kind, _gradient_type(operation, input_dtype)
+    is_promoted = reads_complex(kind) and not _numbers.is_complex(dtype)
+    return operation._replace(
         kind=_ADJOINT_KINDS.get(kind, kind),
         input_extents=operation.output_extents,
         output_extents=operation.input_extents,
-        input_type=_numbers.widened(operation.output_type),
-        output_type=_numbers.in_precision(operation.output_type, gives_complex),
+        input_type=operation.output_type,
+        output_type=dtype,
         inverse=kind in FOURIER and not operation.inverse,
         input_shift=operation.output_shift,
         output_shift=operation.input_shift,
         correlate=operation.has_filters() and not operation.correlate,
         load=operation.store,
-        store=operation.load,
+        store=f"real({operation.load or 'x'})" if is_promoted else operation.load,
         input_hop=operation.output_hop,
         output_hop=operation.input_hop,
+        adjoint=kind not in ("c2c", *CONVOLUTIONS) and not operation.adjoint,
         recipe=None,
     )
-    if kind == "r2c":
-        gradient = _weigh_mirrored_bins(gradient, axis, length, 0.5)
-    gradient = _weigh_halved_terms(gradient, adjoint.kind, operation, operation.output_shift, 2.0)
-    result = apply(adjoint, gradient, operands)
-    if kind == "c2r":
-        result = _weigh_mirrored_bins(result, axis, length, 2.0)
-    return _weigh_halved_terms(result, kind, operation, operation.input_shift, 0.5)
+
+
+_kept_adjoint = functools.lru_cache(maxsize=MOST_PLANS)(_adjoint)
+
+
+def of_input(
+    apply: Apply, operation: Operation, gradient: Array, operands: Sequence[Array], dtype: Any
+) -> Array:
+    """Of an input of this type. Any expressions are weightings."""
+    # A tracer's lengths can be symbols, which make no key.
+    adjoint = _kept_adjoint if LIBRARY.is_concrete(gradient) else _adjoint
+    return apply(adjoint(operation, dtype), gradient, operands)
 
 
 def of_filters(
@@ -85,7 +79,7 @@ def of_filters(
     """The product of the two sides' spectra, summed over the items that share a filter."""
     axes, lengths, is_real = operation.axes, operation.lengths, operation.kind == "rconv"
 
-    def spectrum(side: Array, extents: Shape, dtype: str, is_shifted: bool, scaled: bool) -> Array:
+    def spectrum(side: Array, extents: Shape, dtype: str, is_shifted: bool, is_back: bool) -> Array:
         forward = Operation(
             "r2c" if is_real else "c2c",
             axes,
@@ -94,15 +88,16 @@ def of_filters(
             halved(lengths) if is_real else lengths,
             dtype,
             _numbers.complex_type(operation.output_type),
-            scale=operation.scale if scaled else 1.0,
-            normalization=operation.normalization if scaled else 0.0,
+            scale=operation.scale if is_back else 1.0,
+            normalization=operation.normalization if is_back else 0.0,
             input_shift=is_shifted,
+            adjoint=is_real and is_back,
         )
         return apply(forward, side, ())
 
     dtype = operation.input_type
     of_x = spectrum(x, operation.input_extents, dtype, operation.input_shift, False)
-    dtype = _numbers.widened(operation.output_type)
+    dtype = operation.output_type
     of_gradient = spectrum(gradient, operation.output_extents, dtype, operation.output_shift, True)
     products = of_x * of_gradient.conj() if operation.correlate else of_x.conj() * of_gradient
 
@@ -114,7 +109,4 @@ def of_filters(
     missing = -items.shape[0] % count
     if missing:
         items = torch.cat([items, items.new_zeros(missing, *each)])
-    sums = items.reshape(-1, count, *each).sum(0)
-    if is_real:
-        sums = _weigh_mirrored_bins(sums, 1 + sorted(axes).index(axes[-1]), lengths[-1], 2.0)
-    return sums.reshape(shape)
+    return items.reshape(-1, count, *each).sum(0).reshape(shape)

@@ -12,14 +12,15 @@ import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
-from fftune import _call, _filters, _numbers
+from fftune import _call, _filters, _numbers, _request
 from fftune._libraries import torch_gradients as gradients
 from fftune._libraries.base import Array
 from fftune._libraries.torch import LIBRARY
 from fftune._libraries.torch_unfused import Expressions, is_constant
 from fftune._operation import Operation
 
-_MOST_OPERANDS = 16
+# With the filters.
+_MOST_OPERANDS = _request.MOST_OPERANDS + 1
 # After `x` come the fields of an `Operation`. Here it has no pairs and no added loops, `x` is as
 # large as any operand along the loops, and numbers are tensors. The items take any filters in turn.
 # The operands are no list, because autograd could not batch the gradients of an operator with one.
@@ -29,7 +30,7 @@ _SCHEMA = (
     "bool inverse, float scale, float normalization, bool input_shift, bool output_shift, "
     "bool orthogonalize, bool correlate, str? recipe, bool takes_pairs, bool gives_pairs, "
     "str? load, str? spectrum, str? store, str[] names, int[] sum, int added_loops, "
-    "SymInt input_hop, SymInt output_hop, "
+    "SymInt input_hop, SymInt output_hop, bool adjoint, "
     + ", ".join(f"Tensor? operand{at}=None" for at in range(_MOST_OPERANDS))
     + ") -> Tensor"
 )
@@ -73,9 +74,8 @@ class Transform(torch.autograd.Function):  # type: ignore[misc]
         operation, (x, *operands) = ctx.operation, ctx.saved_tensors or (None,)
         of_input, of_operands = None, [None] * len(operands)
         if gradient is not None:
-            gradient = LIBRARY.converted(gradient, _numbers.widened(operation.output_type))
             if ctx.needs_input_grad[2]:
-                of_input = gradients.of_input(apply, operation, gradient, operands)
+                of_input = gradients.of_input(apply, operation, gradient, operands, ctx.dtype)
                 of_input = _as_type(of_input, ctx.dtype)
             if x is not None:
                 of_filters = gradients.of_filters(apply, operation, gradient, x, operands[0].shape)
@@ -98,6 +98,8 @@ class Transform(torch.autograd.Function):  # type: ignore[misc]
 
 
 def _as_type(gradient: Array, dtype: Any) -> Array:
+    if gradient.dtype == dtype:
+        return gradient
     return (gradient if dtype.is_complex else gradient.real).to(dtype)
 
 

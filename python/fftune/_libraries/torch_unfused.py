@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch.autograd import forward_ad
 
-from fftune import _expressions, _numbers, _options
+from fftune import _expressions, _numbers, _options, _request
 from fftune._expressions import VALUE, Step
 from fftune._libraries.base import Array
 from fftune._libraries.torch import LIBRARY
@@ -76,7 +76,10 @@ class Expressions:
         steps = self.steps[place]
         factors = [self.named[name] for name in _expressions.names(steps) - {VALUE}]
         is_alone = not self.filters and place != "spectrum"
-        return is_alone and _expressions.is_weighting(steps) and all(map(is_constant, factors))
+        # The adjoint's own weights are operands too.
+        has_room = len(self.named) + 2 * len(self.operation.axes) <= _request.MOST_OPERANDS
+        is_weighting = _expressions.is_weighting(steps)
+        return is_alone and has_room and is_weighting and all(map(is_constant, factors))
 
     def have_an_adjoint(self) -> bool:
         return not self.operation.sum and all(map(self.stays_fused, self.steps))
