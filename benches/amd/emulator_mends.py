@@ -4,6 +4,7 @@ import functools
 import importlib
 import sys
 from typing import Any
+from unittest import mock
 
 
 @functools.cache
@@ -14,6 +15,7 @@ def load_emulator(checkout: str) -> Any:
     mend_unaligned_stores(emulator)
     mend_24_bit_operands()
     mend_inactive_lanes(emulator)
+    mend_sub_word_carries(emulator)
     return emulator
 
 
@@ -66,3 +68,24 @@ def mend_inactive_lanes(emulator: Any) -> None:
         return parse(text, operands)
 
     emulator.parse_pcode = parse_with_mask
+
+
+def mend_sub_word_carries(emulator: Any) -> None:
+    """Where an addition takes part of a word, it keeps the carries of only two lanes."""
+    kind = emulator.irc.VOP2_SDWA
+    translate = emulator._INST_HANDLERS[kind]
+
+    def translate_with_carries(instruction: Any, context: Any) -> Any:
+        carries: list[Any] = []
+
+        def store_all_lanes(register: Any, lane: Any, carry: Any, active: Any) -> list[Any]:
+            mask = context.unroll_lanes(lambda other: carry.substitute({lane: other}), active)
+            carries.extend(context.wmask(register, mask))
+            return []
+
+        with mock.patch.object(type(context), "wmask_lane_bit", staticmethod(store_all_lanes)):
+            rest = translate(instruction, context)
+        # They come first, since the sum may replace one of its terms.
+        return emulator.UOp.sink(*carries, *rest.src)
+
+    emulator._INST_HANDLERS[kind] = translate_with_carries
