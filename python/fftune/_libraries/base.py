@@ -136,10 +136,12 @@ class Library(abc.ABC):
     def joined(self, parts: list[Array], axis: int) -> Array:
         return self.xp.concatenate(parts, axis=axis)
 
-    def frames(self, signal: Array, extent: int, hop: int) -> Array:
-        """The rows that start `hop` apart in an array of one dimension, if possible as a view."""
-        shape, (stride,) = ((signal.shape[0] - extent) // hop + 1, extent), signal.strides
-        return self.xp.lib.stride_tricks.as_strided(signal, shape, (hop * stride, stride))
+    def frames(self, signal: Array, extent: int, hop: int, axis: int = 0) -> Array:
+        """The axis becomes two, of rows that start `hop` apart in it. If possible it is a view."""
+        shape, strides = list(signal.shape), list(signal.strides)
+        shape[axis : axis + 1] = (shape[axis] - extent) // hop + 1, extent
+        strides.insert(axis, hop * strides[axis])
+        return self.xp.lib.stride_tricks.as_strided(signal, shape, strides)
 
     def converted(self, x: Array, dtype: str) -> Array:
         """Unlike `copy`, it keeps gradients, and returns the array itself where it can."""
@@ -176,6 +178,14 @@ class Library(abc.ABC):
     def is_traced(self, x: Array) -> bool:
         """Whether the library must see the operation, for gradients or for a compiler."""
         return False
+
+    def number(self, like: Array, value: complex, dtype: str) -> Array:
+        """An array with no dimension. This and the next are for libraries with derivatives."""
+        raise NotImplementedError
+
+    def overlapped(self, frames: Array, hop: int, axis: int) -> Array:
+        """The adjoint of `frames`, which adds the rows up in a signal."""
+        raise NotImplementedError
 
     def trace(self, operation: Operation, x: Array, operands: Sequence[Array]) -> Array:
         raise NotImplementedError

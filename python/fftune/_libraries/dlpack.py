@@ -123,10 +123,12 @@ class DLPack(Library):
     def filled(self, fresh: Array, value: float) -> Array:
         return self.xp.full_like(fresh, value)
 
-    def frames(self, signal: Array, extent: int, hop: int) -> Array:
-        starts = self.xp.arange(0, signal.shape[0] - extent + 1, hop, device=signal.device)
-        places = starts[:, None] + self.xp.arange(extent, device=signal.device)
-        return self.xp.reshape(self.xp.take(signal, self.xp.reshape(places, (-1,))), places.shape)
+    def frames(self, signal: Array, extent: int, hop: int, axis: int = 0) -> Array:
+        xp, shape, device = self.xp, signal.shape, getattr(signal, "device", None)
+        starts = xp.arange(0, shape[axis] - extent + 1, hop, device=device)
+        places = starts[:, None] + xp.arange(extent, device=device)
+        taken = xp.take(signal, xp.reshape(places, (-1,)), axis=axis)
+        return xp.reshape(taken, (*shape[:axis], *places.shape, *shape[axis + 1 :]))
 
     def permuted(self, x: Array, order: Sequence[int]) -> Array:
         return self.xp.permute_dims(x, tuple(order))

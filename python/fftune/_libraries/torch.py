@@ -98,8 +98,17 @@ class PyTorch(Library):
     def flipped(self, x: Array, axes: Shape) -> Array:
         return x.flip(axes)
 
-    def frames(self, signal: Array, extent: int, hop: int) -> Array:
-        return signal.unfold(0, extent, hop)
+    def frames(self, signal: Array, extent: int, hop: int, axis: int = 0) -> Array:
+        return signal.unfold(axis, extent, hop).movedim(-1, axis + 1)
+
+    def overlapped(self, frames: Array, hop: int, axis: int) -> Array:
+        shape, (count, extent) = list(frames.shape), frames.shape[axis : axis + 2]
+        shape[axis : axis + 2] = [(count - 1) * hop + extent]
+        rows = frames.movedim(axis + 1, -1)
+        return torch.ops.aten.unfold_backward(rows, shape, axis, extent, hop)
+
+    def number(self, like: Array, value: complex, dtype: str) -> Array:
+        return torch.full((), value, dtype=self.dtype(dtype), device=like.device)
 
     def converted(self, x: Array, dtype: str) -> Array:
         return x.to(self.dtype(dtype))

@@ -4,7 +4,6 @@ It is put together as PyTorch's own operators are, with a kernel for each concer
 no forward mode, and an `autograd.Function` around one would be missing from exported graphs.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,12 +11,11 @@ import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
-from fftune import _call, _filters, _numbers, _request
-from fftune._libraries import torch_gradients as gradients
+from fftune import _batching, _call, _gradients, _numbers, _request
 from fftune._libraries.base import Array
 from fftune._libraries.torch import LIBRARY
-from fftune._libraries.torch_unfused import Expressions, is_constant
 from fftune._operation import Operation
+from fftune._unfused import Expressions
 
 # With the filters.
 _MOST_OPERANDS = _request.MOST_OPERANDS + 1
@@ -75,10 +73,12 @@ class Transform(torch.autograd.Function):  # type: ignore[misc]
         of_input, of_operands = None, [None] * len(operands)
         if gradient is not None:
             if ctx.needs_input_grad[2]:
-                of_input = gradients.of_input(apply, operation, gradient, operands, ctx.dtype)
-                of_input = _as_type(of_input, ctx.dtype)
+                adjoint = _adjoint(operation, ctx.dtype, gradient)
+                of_input = _as_type(apply(adjoint, gradient, operands), ctx.dtype)
             if x is not None:
-                of_filters = gradients.of_filters(apply, operation, gradient, x, operands[0].shape)
+                of_filters = _gradients.of_filters(
+                    LIBRARY, apply, operation, gradient, x, operands[0].shape
+                )
                 of_operands = [_as_type(of_filters, operands[0].dtype)]
         return None, None, of_input, *of_operands
 
@@ -97,6 +97,12 @@ class Transform(torch.autograd.Function):  # type: ignore[misc]
             return tangent if of_input is None else tangent + apply(operation, of_input, operands)
 
 
+def _adjoint(operation: Operation, dtype: Any, gradient: Array) -> Operation:
+    # A tracer's lengths can be symbols, which make no key.
+    adjoint = _gradients.kept_adjoint if LIBRARY.is_concrete(gradient) else _gradients.adjoint
+    return adjoint(operation, LIBRARY.dtype_name(dtype))
+
+
 def _as_type(gradient: Array, dtype: Any) -> Array:
     if gradient.dtype == dtype:
         return gradient
@@ -107,11 +113,15 @@ def _as_type(gradient: Array, dtype: Any) -> Array:
 _record = super(torch.autograd.Function, Transform).apply
 
 
+def _is_constant(tensor: Array) -> bool:
+    return not (tensor.requires_grad and torch.is_grad_enabled()) and forward_ad._current_level < 0
+
+
 def _unfused(operation: Operation, x: Array, operands: Sequence[Array]) -> Array | None:
     """The result, if its derivatives need PyTorch's own operators."""
-    if not (operation.has_expressions() or operation.sum) or all(map(is_constant, (x, *operands))):
+    if not (operation.has_expressions() or operation.sum) or all(map(_is_constant, (x, *operands))):
         return None
-    expressions = Expressions(operation, operands)
+    expressions = Expressions(LIBRARY, operation, operands, [_is_constant(it) for it in operands])
     return None if expressions.have_an_adjoint() else expressions.unfused(apply, x)
 
 
@@ -128,42 +138,10 @@ def _differentiate(keys: Any, x: Array, *arguments: Any) -> Array:
 
 
 def _batch(batch: Any, dimensions: tuple[Any, ...], x: Array, *arguments: Any) -> tuple[Array, int]:
-    """`vmap`'s dimension is one more loop of one transform."""
-
-    def batch_first(tensor: Array, at: int | None) -> Array:
-        return (
-            tensor.expand(batch.batch_size, *tensor.shape) if at is None else tensor.movedim(at, 0)
-        )
-
-    (operation, operands), of_operands = _unpacked(arguments), dimensions[1 + _FIELDS :]
-    x, place = batch_first(x, dimensions[0]), 0
-    rank, batched = len(operation.points(x.shape[1:])), list(operands)
-    if operation.has_filters() and (
-        of_operands[0] is not None or _ends_amid(operation, x, operands[0])
-    ):
-        # As the fastest loop of both, it leaves each item its turn.
-        loops = [axis for axis in range(rank) if axis not in operation.axes]
-        place = loops[-1] + 1 if loops else 0
-        batched[0] = batch_first(operands[0], of_operands[0]).movedim(0, -1 - len(operation.axes))
-    for at in operation.named(range(len(operands))):
-        tensor = (
-            operands[at][None]
-            if of_operands[at] is None
-            else operands[at].movedim(of_operands[at], 0)
-        )
-        batched[at] = tensor[(slice(None), *(None,) * (rank + 1 - tensor.ndim))].movedim(0, place)
-    axes, summed = (
-        tuple(axis + (axis >= place) for axis in it) for it in (operation.axes, operation.sum)
-    )
-    operation = operation._replace(axes=axes, sum=summed, recipe=None)
-    result = _OPERATOR(x.movedim(0, place), *operation, *batched)
-    return result, place - sum(axis < place for axis in summed)
-
-
-def _ends_amid(operation: Operation, batch: Array, filters: Array) -> bool:
-    """Whether the items of one array of the batch end amid a round of the filters."""
-    items = math.prod(operation.loop_lengths(batch.shape[1:]))
-    return bool(items and items % _filters.count(operation, tuple(filters.shape)))
+    operation, operands = _unpacked(arguments)
+    its = dimensions[0], *dimensions[1 + _FIELDS :][: len(operands)]
+    whole = _batching.batched(LIBRARY, operation, (x, *operands), its, batch.batch_size)
+    return _OPERATOR(whole.x, *whole.operation, *whole.operands), whole.dimension
 
 
 _registry = torch.library.Library("fftune", "DEF")
@@ -180,23 +158,12 @@ def _as_tensor(operand: Any, like: Array, dtype: str) -> Array:
     if isinstance(operand, torch.Tensor):
         return operand
     dtype = _numbers.in_precision(dtype, isinstance(operand, complex))
-    return torch.full((), operand, dtype=LIBRARY.dtype(dtype), device=like.device)
+    return LIBRARY.number(like, operand, dtype)
 
 
 def _what_is_read(operation: Operation, x: Array) -> Array:
-    points = operation.points(x.shape)
-    if operation.input_hop:
-        axis = operation.axes[0] - 1
-        cuts = [(axis, 0, (points[axis] - 1) * operation.input_hop + operation.input_extents[0])]
-    else:
-        cuts = list(
-            zip(
-                operation.axes, operation.input_starts(points), operation.input_extents, strict=True
-            )
-        )
-    for axis, start, extent in cuts:
-        if x.shape[axis] > extent:
-            x = x.narrow(axis, start, extent)
+    for cut in operation.cuts(x.shape):
+        x = x.narrow(*cut)
     return x
 
 

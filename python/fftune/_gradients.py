@@ -5,14 +5,11 @@ swapped. Its weights and casts are inside it, so it is one transform and no more
 """
 
 import functools
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
-
-import torch
 
 from fftune import _filters, _numbers
-from fftune._libraries.base import Array
-from fftune._libraries.torch import LIBRARY
+from fftune._libraries import Array, Library
 from fftune._operation import (
     CONVOLUTIONS,
     COSINE_AND_SINE,
@@ -30,17 +27,18 @@ Apply = Callable[[Operation, Array, Sequence[Array]], Array]
 _ADJOINT_KINDS = {"r2c": "c2r", "c2r": "r2c", **PARTNERS}
 
 
-def _gradient_type(operation: Operation, input_dtype: Any) -> str:
+def _gradient_type(operation: Operation, input_type: str) -> str:
     """The input's own type, if the adjoint can store that, and else the nearest."""
-    dtype = _numbers.read_as(LIBRARY.dtype_name(input_dtype), operation.output_type)
+    dtype = _numbers.read_as(input_type, operation.output_type)
     is_complex = _numbers.is_complex(dtype)
     # Frames are added up in full precision, and so are the parts of a cosine transform stored.
     is_full = operation.input_hop or (is_complex and operation.kind in COSINE_AND_SINE)
     return _numbers.widened(dtype) if is_full else dtype
 
 
-def _adjoint(operation: Operation, input_dtype: Any) -> Operation:
-    kind, dtype = operation.kind, _gradient_type(operation, input_dtype)
+def adjoint(operation: Operation, input_type: str) -> Operation:
+    """For an input that is stored as this type. Any expressions are weightings."""
+    kind, dtype = operation.kind, _gradient_type(operation, input_type)
     is_promoted = reads_complex(kind) and not _numbers.is_complex(dtype)
     return operation._replace(
         kind=_ADJOINT_KINDS.get(kind, kind),
@@ -61,20 +59,11 @@ def _adjoint(operation: Operation, input_dtype: Any) -> Operation:
     )
 
 
-_kept_adjoint = functools.lru_cache(maxsize=MOST_PLANS)(_adjoint)
-
-
-def of_input(
-    apply: Apply, operation: Operation, gradient: Array, operands: Sequence[Array], dtype: Any
-) -> Array:
-    """Of an input of this type. Any expressions are weightings."""
-    # A tracer's lengths can be symbols, which make no key.
-    adjoint = _kept_adjoint if LIBRARY.is_concrete(gradient) else _adjoint
-    return apply(adjoint(operation, dtype), gradient, operands)
+kept_adjoint = functools.lru_cache(maxsize=MOST_PLANS)(adjoint)
 
 
 def of_filters(
-    apply: Apply, operation: Operation, gradient: Array, x: Array, shape: Shape
+    library: Library, apply: Apply, operation: Operation, gradient: Array, x: Array, shape: Shape
 ) -> Array:
     """The product of the two sides' spectra, summed over the items that share a filter."""
     axes, lengths, is_real = operation.axes, operation.lengths, operation.kind == "rconv"
@@ -103,10 +92,11 @@ def of_filters(
 
     each = operation.filter_shape()
     count = _filters.count(operation, tuple(shape))
-    items = products.movedim(sorted(axes), list(range(-len(axes), 0))).reshape(-1, *each)
+    items = library.permuted(products, sorted(range(products.ndim), key=lambda it: it in axes))
     if not count:
         return items.reshape(shape)
-    missing = -items.shape[0] % count
+    missing = -math.prod(operation.loop_lengths(products.shape)) % count
     if missing:
-        items = torch.cat([items, items.new_zeros(missing, *each)])
+        zeros = library.full(items, (missing, *each), items.dtype, 0)
+        items = library.joined([items.reshape(-1, *each), zeros], 0)
     return items.reshape(-1, count, *each).sum(0).reshape(shape)

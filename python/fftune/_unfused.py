@@ -1,25 +1,16 @@
-"""Derivatives of expressions, which PyTorch takes: where one is needed, the expression leaves the
-operation and is computed by PyTorch's own operators. A weighting by constants stays fused."""
+"""Derivatives of expressions, which the array library takes: where one is needed, the expression
+leaves the operation, and the library computes it. A weighting by constants stays fused."""
 
 import operator
 from collections.abc import Callable, Sequence
 
-import torch
-from torch.autograd import forward_ad
-
 from fftune import _expressions, _numbers, _options, _request
 from fftune._expressions import VALUE, Step
-from fftune._libraries.base import Array
-from fftune._libraries.torch import LIBRARY
-from fftune._libraries.torch_gradients import Apply
-from fftune._operation import COSINE_AND_SINE, Operation, spectrum_extents, writes_complex
+from fftune._gradients import Apply
+from fftune._libraries import Array, Library
+from fftune._operation import Operation, spectrum_extents, writes_complex
 
-
-def _abs2(x: Array) -> Array:
-    return x.real.square() + x.imag.square() if x.is_complex() else x.square()
-
-
-_FUNCTIONS: dict[str, Callable[..., Array]] = {
+_OPERATORS: dict[str, Callable[..., Array]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -31,34 +22,42 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "*": operator.mul,
     "/": operator.truediv,
     "**": operator.pow,
-    "conj": LIBRARY.conjugate,
-    "real": torch.real,
-    "imag": lambda x: x.imag if x.is_complex() else torch.zeros_like(x),
-    "abs": torch.abs,
-    "abs2": _abs2,
-    "sqrt": torch.sqrt,
-    "exp": torch.exp,
-    "log": torch.log,
-    "sin": torch.sin,
-    "cos": torch.cos,
-    "min": torch.minimum,
-    "max": torch.maximum,
-    "where": lambda condition, *choices: torch.where(condition != 0, *choices),
 }
+# The other functions have their own names in every library.
+_RENAMED = {"min": "minimum", "max": "maximum"}
 
 
-def is_constant(tensor: Array) -> bool:
-    return not (tensor.requires_grad and torch.is_grad_enabled()) and forward_ad._current_level < 0
+def _called(library: Library, function: str, first: Array, *others: Array) -> Array:
+    xp, is_complex = library.xp, _numbers.is_complex(library.dtype_name(first.dtype))
+    if function in _OPERATORS:
+        return _OPERATORS[function](first, *others)
+    if function == "conj":
+        return library.conjugate(first)
+    if function == "imag" and not is_complex:
+        return xp.zeros_like(first)
+    if function == "abs2":
+        return xp.square(first.real) + xp.square(first.imag) if is_complex else xp.square(first)
+    if function == "where":
+        return xp.where(first != 0, *others)
+    return getattr(xp, _RENAMED.get(function, function))(first, *others)
 
 
 class Expressions:
-    """Those of one operation on its tensors."""
+    """Those of one operation. Its input is no more than is read, and as large as any operand."""
 
-    def __init__(self, operation: Operation, operands: Sequence[Array]) -> None:
+    def __init__(
+        self,
+        library: Library,
+        operation: Operation,
+        operands: Sequence[Array],
+        are_constant: Sequence[bool],
+    ) -> None:
+        flags = zip(operation.names, operation.named(are_constant), strict=True)
+        self.library, self.varying = library, {name for name, flag in flags if not flag}
         named = operation.named(operands)
         self.operation, self.filters = operation, operands[: len(operands) - len(named)]
         self.named = dict(zip(operation.names, named, strict=True))
-        declared = _options.declared(LIBRARY, operation.names, named)
+        declared = _options.declared(library, operation.names, named)
         takes_real = {
             "load": not _numbers.is_complex(operation.input_type),
             "spectrum": False,
@@ -74,12 +73,12 @@ class Expressions:
         if place not in self.steps:
             return True
         steps = self.steps[place]
-        factors = [self.named[name] for name in _expressions.names(steps) - {VALUE}]
+        has_constant_factors = not _expressions.names(steps) & self.varying
         is_alone = not self.filters and place != "spectrum"
         # The adjoint's own weights are operands too.
         has_room = len(self.named) + 2 * len(self.operation.axes) <= _request.MOST_OPERANDS
         is_weighting = _expressions.is_weighting(steps)
-        return is_alone and has_room and is_weighting and all(map(is_constant, factors))
+        return is_alone and has_room and is_weighting and has_constant_factors
 
     def have_an_adjoint(self) -> bool:
         return not self.operation.sum and all(map(self.stays_fused, self.steps))
@@ -104,36 +103,36 @@ class Expressions:
 
     def _evaluated(self, place: str, x: Array) -> Array:
         steps: tuple[Step, ...] = self.steps[place]
+        library = self.library
         values: list[Array] = []
         for function, of, is_real in steps:
-            dtype = LIBRARY.dtype(self._full_type(is_real))
+            dtype = self._full_type(is_real)
             if function == "name":
                 value = x if of == VALUE else self.named[of]
             elif function == "number":
-                value = torch.full((), of, dtype=dtype, device=x.device)
+                value = library.number(x, of, dtype)
             elif function == "**" and steps[of[1]].function == "number":
-                # Only then does PyTorch multiply, and not take logarithms.
-                value = values[of[0]] ** steps[of[1]].of
+                # Only then do the libraries multiply, and not take logarithms.
+                power = steps[of[1]].of
+                is_whole = steps[of[1]].is_real and power.is_integer() and abs(power) < 2**31
+                value = values[of[0]] ** (int(power) if is_whole else power)
             else:
-                value = _FUNCTIONS[function](*(values[at] for at in of))
-            values.append(value.to(dtype))
-        return values[-1].broadcast_to(x.shape)
+                value = _called(library, function, *(values[at] for at in of))
+            values.append(library.converted(value, dtype))
+        return library.broadcast(values[-1], x.shape)
 
     def _after_load(self, apply: Apply, x: Array) -> Array:
         operation = self.operation
         if operation.input_hop:
-            axis = operation.axes[0]
-            x = x.unfold(axis - 1, operation.input_extents[0], operation.input_hop).movedim(
-                -1, axis
-            )
+            (axis,), (extent,) = operation.axes, operation.input_extents
+            x = self.library.frames(x, extent, operation.input_hop, axis - 1)
         input_type = self._full_type(self.steps["load"][-1].is_real)
         rest = operation._replace(load=None, input_type=input_type, input_hop=0)
         return self._apply_part(apply, rest, self._evaluated("load", x))
 
     def _before_store(self, apply: Apply, x: Array) -> Array:
         operation = self.operation
-        has_two_parts = operation.kind in COSINE_AND_SINE and x.is_complex() and not self.steps
-        is_real = not (writes_complex(operation.kind) or has_two_parts)
+        is_real = not (writes_complex(operation.kind) or _request.has_two_parts(operation))
         rest = operation._replace(
             store=None, output_type=self._full_type(is_real), sum=(), output_hop=0
         )
@@ -143,12 +142,8 @@ class Expressions:
         if operation.sum:
             results = results.sum(operation.sum)
         if operation.output_hop:
-            axis, (extent,) = operation.axes[0], operation.output_extents
-            shape, frames = operation.output_shape(x.shape), results.movedim(axis, -1)
-            results = torch.ops.aten.unfold_backward(
-                frames, shape, axis - 1, extent, operation.output_hop
-            )
-        return LIBRARY.converted(results, operation.output_type)
+            results = self.library.overlapped(results, operation.output_hop, operation.axes[0] - 1)
+        return self.library.converted(results, operation.output_type)
 
     def _around_spectrum(self, apply: Apply, x: Array) -> Array:
         operation, is_real = self.operation, self.operation.kind == "rconv"
@@ -168,7 +163,7 @@ class Expressions:
         inverse = operation._replace(
             kind="c2r" if is_real else "c2c",
             input_extents=extents,
-            input_type=LIBRARY.dtype_name(spectrum.dtype),
+            input_type=self.library.dtype_name(spectrum.dtype),
             inverse=True,
             input_shift=False,
             load=None,
