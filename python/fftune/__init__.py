@@ -9,6 +9,7 @@ from fftune._convolve import correlate, fftconvolve, oaconvolve
 from fftune._helpers import fftfreq, fftshift, ifftshift, next_fast_len, prev_fast_len, rfftfreq
 from fftune._native import __version__ as __version__
 from fftune._plan import Plan, plan, transform
+from fftune._planners import clear_cache
 from fftune._scipy import __ua_domain__ as __ua_domain__
 from fftune._scipy import __ua_function__ as __ua_function__
 from fftune._short_time import istft, stft
@@ -46,6 +47,7 @@ from fftune._workers import get_workers, set_workers
 __all__ = [
     "Plan",
     "Tuning",
+    "clear_cache",
     "correlate",
     "dct",
     "dctn",

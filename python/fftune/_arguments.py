@@ -23,8 +23,10 @@ Norm = Literal["backward", "ortho", "forward"] | None
 
 def integer(value: Any) -> int:
     """A plain `int`, as a cache's key needs: `True` and `1.0` would pass for 1 there."""
-    # torch.compile's symbols count as such, and `index` would fix their values.
-    return value if type(value) is int else int(operator.index(value))
+    # PyTorch's symbols stay, since `index` would fix their values. torch.compile calls them `int`.
+    if type(value) is int or type(value).__name__ == "SymInt":
+        return value  # type: ignore[no-any-return]
+    return int(operator.index(value))
 
 
 def length(n: Any) -> int:
@@ -47,6 +49,13 @@ def integers(value: Any, name: str) -> Shape:
         return tuple([integer(it) for it in (value if hasattr(value, "__iter__") else (value,))])
     except TypeError:
         raise ValueError(f"{name} must be a scalar or iterable of integers") from None
+
+
+def either(axes: Any, default: Any, dim: Any) -> Any:
+    """The axes of a call that has `dim`, which is PyTorch's name for them."""
+    if axes is not default and (default is None or integers(axes, "axes") != integers(default, "")):
+        raise TypeError("dim is another name for the axes: give only one of them")
+    return dim
 
 
 def checked_axes(axes: Any, rank: int) -> Shape:

@@ -168,6 +168,24 @@ def any_traced(library: Library, operands: Operands) -> bool:
 Describe = Callable[..., Operation]
 
 calls: _planners.Cache[Call] = _planners.Cache()
+_operations: _planners.Cache[_planners.Kept[Operation]] = _planners.Cache()
+
+
+def described(
+    library: Library,
+    describe: Describe,
+    arguments: tuple[Hashable, ...],
+    x: Array,
+    operands: Operands = (),
+) -> Operation:
+    arrays = (x, *operands)
+    if not all(type(it) in NUMBERS or library.is_concrete(it) for it in arrays):
+        return describe(library, x, operands, *arguments)
+    key = (arguments, signatures(library, arrays), library)
+    kept = _operations.get(key)
+    if kept is None:
+        kept = _operations.add(key, _planners.Kept(describe(library, x, operands, *arguments)))
+    return kept.value
 
 
 def transform(
@@ -180,7 +198,7 @@ def transform(
     """Runs `describe(library, x, operands, *arguments)`, evaluated only for new layouts."""
     library, x = adopt(x)
     if library.is_traced(x) or (operands and any_traced(library, operands)):
-        operation = describe(library, x, operands, *arguments)
+        operation = described(library, describe, arguments, x, operands)
         return library.trace(operation, x, operands) if operation.axes else x
     signature, address = library.inspect(x)
     key = (arguments, signature, operands and signatures(library, operands), library)

@@ -68,11 +68,11 @@ def _check_shapes(mode: Mode, first: Shape, second: Shape, named: Shape) -> None
     if any(m != n for axis, m, n in sizes if axis not in named):
         raise ValueError(f"incompatible shapes for in1 and in2: {first} and {second}")
     if mode == "valid":
-        _check_one_covers([(m, n) for _, m, n in sizes])
+        _check_one_covers([(m, n) for axis, m, n in sizes if axis in named])
 
 
 def _check_one_covers(sizes: list[tuple[int, int]]) -> None:
-    if any(m < n for m, n in sizes) and any(m > n for m, n in sizes):
+    if len(sizes) > 1 and any(m < n for m, n in sizes) and any(m > n for m, n in sizes):
         raise ValueError(
             "For 'valid' mode, one must be at least as large as the other in every dimension"
         )
@@ -156,6 +156,13 @@ def _is_worth_summing(library: Library, result: Array, kernel: Array, windows: W
     return passes <= _MOST_DIRECT_PASSES and not library.xp.all(library.xp.isfinite(result))
 
 
+def _of_symbolic_shapes(
+    library: Library, windows: Windows, same: Windows, dtype: str, first: Array, second: Array
+) -> Array:
+    first, second = library.converted(first, dtype), library.converted(second, dtype)
+    return _within(library.full_convolution(first, second, tuple(windows)), {**windows, **same})
+
+
 def _convolver(
     library: Library,
     first: Array,
@@ -171,9 +178,11 @@ def _convolver(
     windows = {axis: _window(mode, *sizes[axis]) for axis in named if 1 not in sizes[axis]}
     # As in SciPy, "same" also cuts the axes along which in1 was broadcast.
     same = {at: _window(mode, m, n) for at, (m, n) in enumerate(sizes) if m == 1 and mode == "same"}
+    is_direct = method == "direct" or not windows
+    if not is_direct and (library.has_symbolic_shape(first) or library.has_symbolic_shape(second)):
+        return functools.partial(_of_symbolic_shapes, library, windows, same, dtype)
     is_first_larger = math.prod(first.shape) >= math.prod(second.shape)
     data, kernel = (first, second) if is_first_larger else (second, first)
-    is_direct = method == "direct" or not windows
     by_transforms = None if is_direct else _by_transforms(library, data, kernel, windows, dtype)
 
     def convolved(first: Array, second: Array) -> Array:
@@ -240,12 +249,7 @@ def _fftconvolver(
     return lambda a, b: _in_common_type(library, a, b, mode, named, "direct", mirrors=False)
 
 
-class _Kept:
-    def __init__(self, convolver: Convolver) -> None:
-        self.convolver, self.points, self.last_use = convolver, 0, 0
-
-
-_kept: _planners.Cache[_Kept] = _planners.Cache()
+_kept: _planners.Cache[_planners.Kept[Convolver]] = _planners.Cache()
 
 
 def fftconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = None) -> Array:
@@ -261,9 +265,9 @@ def fftconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = No
     axes = axes if axes is None else integers(axes, "axes")
     key = (_call.signatures(library, (first, second)), mode, axes, library)
     kept = _kept.get(key) or _kept.add(
-        key, _Kept(_fftconvolver(library, first, second, mode, axes))
+        key, _planners.Kept(_fftconvolver(library, first, second, mode, axes))
     )
-    return kept.convolver(first, second)
+    return kept.value(first, second)
 
 
 def oaconvolve(in1: Array, in2: Array, mode: Mode = "full", axes: Integers = None) -> Array:

@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from fftune._arguments import Integers, integers
+from fftune._arguments import Integers, either, integer, integers
 from fftune._libraries import Array, adopt
 
 
@@ -23,9 +23,9 @@ def _frequencies(count: int, n: int, first_negative: int, d: float, xp: Any, dev
 
 
 def _checked_length(n: Any) -> int:
-    if not hasattr(n, "__index__") or n < 1:
+    if not (type(n) is int or hasattr(n, "__index__")) or n < 1:
         raise ValueError(f"n should be an integer above zero, not {n!r}")
-    return operator.index(n)
+    return integer(n)
 
 
 def fftfreq(n: int, d: float = 1.0, *, xp: Any = None, device: Any = None) -> Array:
@@ -40,21 +40,22 @@ def rfftfreq(n: int, d: float = 1.0, *, xp: Any = None, device: Any = None) -> A
     return _frequencies(n // 2 + 1, n, n, d, xp, device)
 
 
-def _rolled(x: Any, axes: Integers, sign: int) -> Array:
+def _rolled(x: Any, axes: Integers, dim: Integers, sign: int) -> Array:
     library, x = adopt(x)
+    axes = axes if dim is None else either(axes, None, dim)
     named = tuple(range(x.ndim)) if axes is None else integers(axes, "axes")
     shifts = tuple(sign * (x.shape[axis] // 2) for axis in named)
     return library.rolled(library.aligned(x), shifts, named) if named else x
 
 
-def fftshift(x: Array, axes: Integers = None) -> Array:
+def fftshift(x: Array, axes: Integers = None, *, dim: Integers = None) -> Array:
     """Moves frequency zero to the centre. A plan's `oshift` does that without a copy."""
-    return _rolled(x, axes, 1)
+    return _rolled(x, axes, dim, 1)
 
 
-def ifftshift(x: Array, axes: Integers = None) -> Array:
+def ifftshift(x: Array, axes: Integers = None, *, dim: Integers = None) -> Array:
     """Undoes `fftshift`. A plan's `ishift` does that without a copy."""
-    return _rolled(x, axes, -1)
+    return _rolled(x, axes, dim, -1)
 
 
 def _odd_parts(target: int, real: bool) -> list[int]:

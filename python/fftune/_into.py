@@ -1,13 +1,13 @@
 """Writes results into an array that is there already."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from fftune import _call, _numbers, _planners
 from fftune._call import NUMBERS, Call, Operands
 from fftune._layout import Layout
-from fftune._libraries import Array, Library, cut
+from fftune._libraries import Array, Library, adopt, cut, own
 from fftune._operation import Operation, Shape, replaced
 from fftune._request import has_whole_pairs
 
@@ -37,9 +37,13 @@ def output_shape(operation: Operation, x: Array, operands: Operands) -> Shape:
     return operation.output_shape(x.shape, _call.shapes(operation.named(operands)))
 
 
-def check(library: Library, operation: Operation, shape: Shape, out: Array) -> None:
+def _check_writable(library: Library, out: Array) -> None:
     if not library.is_writable(out):
         raise ValueError(f"out is read-only, or an array of {library.xp.__name__} that may be")
+
+
+def check(library: Library, operation: Operation, shape: Shape, out: Array) -> None:
+    _check_writable(library, out)
     dtype = _numbers.array_type(operation.output_type)
     if tuple(out.shape) != shape or out.dtype != library.dtype(dtype):
         raise ValueError(
@@ -87,6 +91,27 @@ def apply(
         call = cache.add(key, Call(library, operation, source, layouts, result, in_place))
     call.run(x, library.address(x), workers, operands, out)
     library.note_written(out)
+    return out
+
+
+def transform(
+    describe: _call.Describe, arguments: tuple[Hashable, ...], x: Any, workers: int | None, out: Any
+) -> Array:
+    """As `_call.transform`. As in NumPy and PyTorch, `out` may have another precision."""
+    library, x = adopt(x)
+    operation, out = _call.described(library, describe, arguments, x), own(library, out, "out")
+    shape, dtype = operation.output_shape(x.shape), library.dtype_name(out.dtype)
+    _check_writable(library, out)
+    gives_complex = _numbers.is_complex(operation.output_type)
+    if not (_numbers.is_complex(dtype) or ("float" in dtype and not gives_complex)):
+        raise TypeError(f"a result of {operation.output_type} cannot be cast to out's {dtype}")
+    library.make_room(out, shape)
+    if tuple(out.shape) != shape:
+        raise ValueError(f"out must have the shape {shape}, not {tuple(out.shape)}")
+    if operation.axes and out.dtype == library.dtype(operation.output_type):
+        return apply(library, operation, x, (), out, workers)
+    result = _call.apply(library, operation, x, (), workers) if operation.axes else x
+    library.assign(out, library.converted(result, dtype))
     return out
 
 

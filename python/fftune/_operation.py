@@ -117,15 +117,17 @@ class Operation(NamedTuple):
             for axis, extent in zip(self.axes, self.input_extents, strict=True)
         )
 
-    def cuts(self, input_shape: Sequence[int]) -> list[tuple[int, int, int]]:
-        """Each dimension of the input that is not read whole, with the part's start and extent."""
+    def parts_read(self, input_shape: Sequence[int]) -> list[tuple[int, int, int]]:
+        """The dimensions of the input that may be cut, each with the start and the extent read."""
         points = self.points(input_shape)
-        if self.input_hop:
-            axis = self.axes[0] - 1
-            read = [(axis, 0, (points[axis] - 1) * self.input_hop + self.input_extents[0])]
-        else:
-            read = list(zip(self.axes, self.input_starts(points), self.input_extents, strict=True))
-        return [(axis, start, extent) for axis, start, extent in read if input_shape[axis] > extent]
+        if not self.input_hop:
+            return list(zip(self.axes, self.input_starts(points), self.input_extents, strict=True))
+        axis = self.axes[0] - 1
+        return [(axis, 0, (points[axis] - 1) * self.input_hop + self.input_extents[0])]
+
+    def cuts(self, input_shape: Sequence[int]) -> list[tuple[int, int, int]]:
+        """Those of them that are not read whole."""
+        return [it for it in self.parts_read(input_shape) if input_shape[it[0]] > it[2]]
 
     def filter_shape(self) -> Shape:
         """That of one filter, whose dimensions are in the array's order."""

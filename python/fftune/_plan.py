@@ -16,7 +16,7 @@ from fftune._options import Options, integers
 
 
 class Plan:
-    """Made by `fftune.plan`. Threads may share one."""
+    """Made by `fftune.plan`. Threads may share one, and it can be copied and pickled."""
 
     def __init__(
         self, library: Library, operation: Operation, example: Layout, named: Operands
@@ -112,6 +112,13 @@ class Plan:
         if tuning.status != "unfinished":
             self._operation = self._operation._replace(recipe=None)
         return tuning
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without its calls, which belong to this process and are planned again when needed."""
+        return {name: value for name, value in vars(self).items() if name != "_calls"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _calls=_planners.Cache())
 
     def __repr__(self) -> str:
         if self._expected_call().plan is None:

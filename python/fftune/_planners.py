@@ -37,6 +37,14 @@ class Cached(Protocol):
 
 
 Entry = TypeVar("Entry", bound=Cached)
+Value = TypeVar("Value")
+
+
+class Kept(Generic[Value]):
+    """An entry that holds any value."""
+
+    def __init__(self, value: Value, points: int = 0) -> None:
+        self.value, self.points, self.last_use = value, points, 0
 
 
 class Cache(Generic[Entry]):
@@ -82,7 +90,8 @@ def raise_warnings() -> None:
         warnings.warn(f"fftune: {text}", RuntimeWarning, stacklevel=2)
 
 
-def _forget_plans() -> None:
+def clear_cache() -> None:
+    """Drops every plan that is kept, with its tables. A `Plan` plans again at its next call."""
     for cache in list(_caches):
         cache.entries.clear()
 
@@ -94,7 +103,7 @@ def reopen(tuned_file: Path | None) -> None:
             _tuning_files[:] = [tuned_file, *(it for it in _tuning_files if it != tuned_file)]
         for device, planner in list(_planners.items()):
             _planners[device] = planner.reopened(_tuning_files)
-    _forget_plans()
+    clear_cache()
 
 
 def _start_afresh() -> None:
@@ -104,7 +113,7 @@ def _start_afresh() -> None:
     _host_planning = threading.RLock()
     _inherited.extend(_planners.values())
     _planners.clear()
-    _forget_plans()
+    clear_cache()
 
 
 os.register_at_fork(

@@ -43,16 +43,22 @@ def _checked_window(library: Library, window: Any, width: int) -> Array:
     return window
 
 
+def centred(library: Library, window: Array, n_fft: int) -> Array:
+    """The window in the middle of a frame."""
+    missing = n_fft - window.shape[0]
+    if not missing:
+        return window
+    zeros = _zeros_like(library, window, missing)
+    return library.joined([zeros[: missing // 2], window, zeros[missing // 2 :]], 0)
+
+
 def _whole_window(
     library: Library, like: Array, window: Array, width: int, n_fft: int, dtype: str
 ) -> Array:
-    """In the middle of a frame. Without a window, that is so many ones."""
+    """Without a window, that is so many ones."""
     if window is None:
         window = library.full(like, (width,), library.dtype(_numbers.real_type(dtype)), 1)
-    if width == n_fft:
-        return window
-    zeros, before = _zeros_like(library, window, n_fft - width), (n_fft - width) // 2
-    return library.joined([zeros[:before], window, zeros[before:]], 0)
+    return centred(library, window, n_fft)
 
 
 def _value_type(library: Library, x: Array, window: Array) -> str:
@@ -97,11 +103,42 @@ def _padded_pieces(
     # Where the first frame that lies within the signal starts in it, and the first after those.
     first = -margin % hop
     last = first + ((length - first - n_fft) // hop + 1) * hop
-    is_copied = math.prod(x.shape) < _FEWEST_SAMPLES_NOT_COPIED or library.is_traced(x)
+    is_copied = library.is_traced(x) or math.prod(x.shape) < _FEWEST_SAMPLES_NOT_COPIED
     if is_copied or last <= first or last + n_fft > length + margin:
         return [library.joined([before, x, after], axis)]
     head = library.joined([before, x[..., : first - hop + n_fft]], axis)
     return [head, x[..., first:], library.joined([x[..., last:], after], axis)]
+
+
+def of_frames(
+    library: Library,
+    x: Array,
+    window: Array,
+    n_fft: int,
+    hop: int,
+    normalized: bool,
+    onesided: bool | None,
+    power: float | None = None,
+) -> Operation:
+    """Gives (..., frames, bins). Any window is as long as a frame."""
+    dtype = _value_type(library, x, window)
+    if onesided and _numbers.is_complex(dtype):
+        raise ValueError("a complex signal or window has no one-sided spectrum")
+    is_halved = not _numbers.is_complex(dtype) if onesided is None else onesided
+    kind, axis = "r2c" if is_halved else "c2c", x.ndim
+    return Operation(
+        kind,
+        (axis,),
+        (n_fft,),
+        *whole_extents(kind, (n_fft,)),
+        library.read_as(x, _numbers.real_type(dtype)),
+        _numbers.in_precision(dtype, power is None),
+        normalization=0.5 if normalized else 0.0,
+        load=None if window is None else "x * w",
+        store=None if power is None else f"abs(x) ** {float(power)}",
+        names=() if window is None else ("w",),
+        input_hop=hop,
+    )
 
 
 def stft(
@@ -131,31 +168,14 @@ def stft(
         raise ValueError("the signal must have at least 1 dimension")
     if center and align_to_window is not None:
         raise ValueError("align_to_window is only for center=False")
-    dtype = _value_type(library, x, window)
-    if onesided and _numbers.is_complex(dtype):
-        raise ValueError("a complex signal or window has no one-sided spectrum")
     if power is not None and not (math.isfinite(power) and return_complex is None):
         raise ValueError(f"power must be finite and come without return_complex, not be {power}")
     if window is not None or width < n_fft:
-        window = _whole_window(library, x, window, width, n_fft, dtype)
+        window = _whole_window(library, x, window, width, n_fft, _value_type(library, x, window))
     margin = n_fft // 2 if center else (n_fft - width) // 2 if align_to_window else 0
     if x.shape[-1] + 2 * margin < n_fft:
         raise ValueError(f"a signal of {x.shape[-1]} samples is too short for n_fft = {n_fft}")
-    is_halved = not _numbers.is_complex(dtype) if onesided is None else onesided
-    kind, axis = "r2c" if is_halved else "c2c", x.ndim
-    operation = Operation(
-        kind,
-        (axis,),
-        (n_fft,),
-        *whole_extents(kind, (n_fft,)),
-        library.read_as(x, _numbers.real_type(dtype)),
-        _numbers.in_precision(dtype, power is None),
-        normalization=0.5 if normalized else 0.0,
-        load=None if window is None else "x * w",
-        store=None if power is None else f"abs(x) ** {float(power)}",
-        names=() if window is None else ("w",),
-        input_hop=hop,
-    )
+    operation, axis = of_frames(library, x, window, n_fft, hop, normalized, onesided, power), x.ndim
     operands = () if window is None else (window,)
     pieces = _padded_pieces(
         library, library.aligned(x), n_fft, hop, margin, pad_mode if center else "constant"
@@ -222,13 +242,14 @@ def istft(
         raise ValueError(f"hop_length = {hop} leaves gaps between windows of {width} points")
     start, samples = n_fft // 2 if center else 0, (frames - 1) * hop + n_fft
     end = samples - start if length is None else start + integer(length)
+    stop = end if length is None else min(end, samples)
     if end <= start:
         raise ValueError(f"the signal would have {end - start} samples")
 
     dtype = _numbers.in_precision(_value_type(library, spectra, window), return_complex)
     window = _whole_window(library, spectra, window, width, n_fft, dtype)
     envelope = _envelope(library, window, frames, hop, dtype)
-    is_covered = library.xp.abs(envelope[start : min(end, samples)]) >= _LEAST_ENVELOPE
+    is_covered = library.xp.abs(envelope[start:stop]) >= _LEAST_ENVELOPE
     message = "the windows add up to zero over some sample, which cannot be restored"
     finish_check = library.start_check(is_covered, ValueError, message)
     kind = "c2c" if return_complex else "c2r"
@@ -249,7 +270,7 @@ def istft(
     rows = library.permuted(spectra, [*range(axis - 1), axis, axis - 1])
     signal = _call.apply(library, operation, rows, (window, library.frames(envelope, n_fft, hop)))
     finish_check()
-    signal = signal[..., start : min(end, samples)]
+    signal = signal[..., start:stop]
     if end <= samples:
         return signal
     return library.joined([signal, _zeros_like(library, signal, end - samples)], axis - 1)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from fftune._arguments import Function, Integers, Norm, describe, integer, integers, length
+from fftune import _into
+from fftune._arguments import Function, Integers, Norm, describe, either, integer, integers, length
 from fftune._call import transform
 from fftune._libraries import Array
 
@@ -19,6 +20,8 @@ class Fourier1D(Protocol):
         workers: int | None = ...,
         *,
         plan: None = ...,
+        dim: int | None = ...,
+        out: Array = ...,
     ) -> Array: ...
 
 
@@ -33,6 +36,8 @@ class FourierND(Protocol):
         workers: int | None = ...,
         *,
         plan: None = ...,
+        dim: Integers = ...,
+        out: Array = ...,
     ) -> Array: ...
 
 
@@ -47,6 +52,9 @@ class Real1D(Protocol):
         overwrite_x: bool = ...,
         workers: int | None = ...,
         orthogonalize: bool | None = ...,
+        *,
+        dim: int | None = ...,
+        out: Array = ...,
     ) -> Array: ...
 
 
@@ -61,14 +69,18 @@ class RealND(Protocol):
         overwrite_x: bool = ...,
         workers: int | None = ...,
         orthogonalize: bool | None = ...,
+        *,
+        dim: Integers = ...,
+        out: Array = ...,
     ) -> Array: ...
 
 
 _NO_PLAN = "as in SciPy, `plan` must be None: call what fftune.plan returns instead"
 _DOC = """{summary}, {where}.
 
-The arguments are those of `scipy.fft.{name}`. The result is a new array of the same library, on the
-same device. The input is never changed, whatever `overwrite_x` says.
+The arguments are those of `scipy.fft.{name}`, and `dim` is another name for the axes. The result is
+`out`, or a new array of the same library on the same device. Unless the input is `out`, it is never
+changed, whatever `overwrite_x` says.
 """
 _SUMMARIES = {
     ("c2c", False): "The discrete Fourier transform",
@@ -119,11 +131,17 @@ def _fourier_1d(name: str, kind: str, inverse: bool) -> Fourier1D:
         workers: int | None = None,
         *,
         plan: None = None,
+        dim: int | None = None,
+        out: Array = None,
     ) -> Array:
         if plan is not None:
             raise NotImplementedError(_NO_PLAN)
         n = n if n is None else length(n)
-        return transform(describe, (function, n, integer(axis), norm), x, workers)
+        axis = axis if dim is None else either(axis, -1, dim)
+        arguments = (function, n, axis if type(axis) is int else integer(axis), norm)
+        if out is None:
+            return transform(describe, arguments, x, workers)
+        return _into.transform(describe, arguments, x, workers, out)
 
     return _named(made, name, function)
 
@@ -141,10 +159,16 @@ def _fourier_nd(name: str, kind: str, inverse: bool) -> FourierND:
         workers: int | None = None,
         *,
         plan: None = None,
+        dim: Integers = None,
+        out: Array = None,
     ) -> Array:
         if plan is not None:
             raise NotImplementedError(_NO_PLAN)
-        return transform(describe, (function, *_shape_and_axes(s, axes), norm), x, workers)
+        axes = axes if dim is None else either(axes, default_axes, dim)
+        arguments = (function, *_shape_and_axes(s, axes), norm)
+        if out is None:
+            return transform(describe, arguments, x, workers)
+        return _into.transform(describe, arguments, x, workers, out)
 
     return _named(made, name, function)
 
@@ -161,10 +185,16 @@ def _real_1d(name: str, family: str, inverse: bool) -> Real1D:
         overwrite_x: bool = False,
         workers: int | None = None,
         orthogonalize: bool | None = None,
+        *,
+        dim: int | None = None,
+        out: Array = None,
     ) -> Array:
         n = n if n is None else length(n)
+        axis = axis if dim is None else either(axis, -1, dim)
         arguments = (function, n, integer(axis), norm, integer(type), _flag(orthogonalize))
-        return transform(describe, arguments, x, workers)
+        if out is None:
+            return transform(describe, arguments, x, workers)
+        return _into.transform(describe, arguments, x, workers, out)
 
     return _named(made, name, function)
 
@@ -181,9 +211,15 @@ def _real_nd(name: str, family: str, inverse: bool) -> RealND:
         overwrite_x: bool = False,
         workers: int | None = None,
         orthogonalize: bool | None = None,
+        *,
+        dim: Integers = None,
+        out: Array = None,
     ) -> Array:
+        axes = axes if dim is None else either(axes, None, dim)
         arguments = (function, *_shape_and_axes(s, axes), norm, integer(type), _flag(orthogonalize))
-        return transform(describe, arguments, x, workers)
+        if out is None:
+            return transform(describe, arguments, x, workers)
+        return _into.transform(describe, arguments, x, workers, out)
 
     return _named(made, name, function)
 

@@ -56,6 +56,28 @@ PLACES = {
 }
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", id="torch_gpu")])
+def device(request):
+    """One of PyTorch's."""
+    _torch(request.param)
+    return request.param
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """The calls that run on fftune, as they happen."""
+    from fftune._call import Call
+
+    calls, run = [], Call.run
+
+    def recorded(call, *arguments):
+        calls.append(call)
+        return run(call, *arguments)
+
+    monkeypatch.setattr(Call, "run", recorded)
+    return calls
+
+
 @pytest.fixture(params=PLACES)
 def place(request):
     return PLACES[request.param]()

@@ -72,6 +72,24 @@ def test_torch_gradients(torch):
     assert torch.autograd.gradcheck(function, (x, kernel), fast_mode=True)
 
 
+def test_torch_weights_of_gradients_suit_any_graph_and_stream(torch):
+    def gradient(fft):
+        leaf = x.clone().requires_grad_()
+        return torch.autograd.grad(fft.irfft(fft.rfft(leaf) ** 2).sin().sum(), leaf)[0]
+
+    x, graph = torch.randn(3, 54, dtype=torch.float64, device="cuda"), torch.cuda.CUDAGraph()
+    expected = gradient(torch.fft)
+    forget_plans()
+    with torch.cuda.graph(graph):
+        captured = gradient(fftune)
+    # The graph has not run, and its plans serve another stream.
+    torch.testing.assert_close(gradient(fftune), expected)
+    forget_plans()
+    fftune.ifft(x)
+    graph.replay()
+    torch.testing.assert_close(captured, expected)
+
+
 def test_arrays_on_two_devices_are_refused(torch):
     x = torch.ones(8, device="cuda")
     with pytest.raises(ValueError, match="filters are on"):

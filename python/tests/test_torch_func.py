@@ -14,13 +14,6 @@ def noise(*shape, device="cpu"):
     return torch.randn(shape, dtype=torch.float64, generator=generator).to(device)
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", id="torch_gpu")])
-def device(request):
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("PyTorch has no GPU")
-    return request.param
-
-
 def test_a_tangent_passes_through_a_gradient(device):
     def function(a, s):
         return (fftune.rfft(a).real * s).sum()

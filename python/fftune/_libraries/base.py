@@ -29,6 +29,10 @@ class Library(abc.ABC):
     bfloat16 = _numbers.BFLOAT16_BITS
     complex32 = "float16"
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A pickle or a copy refers to the one instance, by its name in its module."""
+        return "LIBRARY"
+
     @abc.abstractmethod
     def inspect(self, x: Array) -> tuple[Any, int]:
         """A key that decides the array's layout and is quick to get, and the array's address."""
@@ -168,12 +172,23 @@ class Library(abc.ABC):
     def is_writable(self, x: Array) -> bool:
         return self.has_mutable_arrays
 
+    def make_room(self, out: Array, shape: Shape) -> None:  # noqa: B027
+        """Resizes an empty array, if the library's own functions do that to their `out`."""
+
     def note_written(self, x: Array) -> None:  # noqa: B027
         """Called after a plan has written a caller's array."""
 
     def is_concrete(self, x: Array) -> bool:
         """Whether the array's memory and values can be used, and no tracer stands in between."""
         return True
+
+    def has_symbolic_shape(self, x: Array) -> bool:
+        """Whether a tracer leaves some of its lengths open."""
+        return False
+
+    def full_convolution(self, first: Array, second: Array, axes: Shape) -> Array:
+        """Of arrays of one type, with symbolic shapes."""
+        raise NotImplementedError
 
     def is_traced(self, x: Array) -> bool:
         """Whether the library must see the operation, for gradients or for a compiler."""

@@ -5,6 +5,7 @@ A result is a new array of that library, which is filled before anything else ca
 
 import ctypes
 import functools
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -72,6 +73,9 @@ class DLPack(Library):
         self.xp = namespace
         if hasattr(namespace, "bfloat16"):
             self.bfloat16 = "bfloat16"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return (_named, (self.xp.__name__,)) if type(self) is DLPack else super().__reduce__()
 
     def inspect(self, x: Array) -> tuple[Any, int]:
         layout, address = self._locate(x)
@@ -152,6 +156,10 @@ class DLPack(Library):
 
 
 _library_of = functools.cache(DLPack)
+
+
+def _named(namespace: str) -> Library:
+    return _library_of(importlib.import_module(namespace))
 
 
 def adopt(x: Any) -> tuple[Library, Array]:

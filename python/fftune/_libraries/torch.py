@@ -15,6 +15,7 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from fftune._layout import HOST, WIDEST_BYTES, Device, Layout, misalignment, packed_strides
+from fftune._libraries import torch_shifts
 from fftune._libraries.base import Array, Library
 from fftune._operation import Operation, Shape
 
@@ -60,7 +61,10 @@ class PyTorch(Library):
     address = staticmethod(torch.Tensor.data_ptr)
 
     def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
-        # PyTorch parses separate sizes a microsecond sooner than a tuple.
+        # PyTorch would copy a conjugated view just to allocate beside it.
+        if not is_dynamo_compiling() and like.is_conj():
+            like = like.conj()
+        # It parses separate sizes a microsecond sooner than a tuple.
         return like.new_empty(*shape, dtype=dtype)
 
     def copy(self, x: Array, dtype: str) -> Array:
@@ -93,7 +97,9 @@ class PyTorch(Library):
         return x.permute(order)
 
     def rolled(self, x: Array, shifts: Shape, axes: Shape) -> Array:
-        return x.roll(shifts, axes)
+        if not self.is_concrete(x):
+            return x.roll(shifts, axes)
+        return torch_shifts.rolled(x, shifts, axes, self.is_traced(x))
 
     def flipped(self, x: Array, axes: Shape) -> Array:
         return x.flip(axes)
@@ -117,12 +123,18 @@ class PyTorch(Library):
     # `torch.cuda.current_stream` would make a small transform slower than `torch.fft`'s.
 
     def allocator(self, packed: Layout) -> Callable[[Array], Array]:
-        on_any_device = super().allocator(packed)
-        if packed.device == HOST or 0 in packed.shape:
+        shape, strides, dtype = packed.shape, packed.strides, self.dtype(packed.dtype)
+
+        def on_any_device(like: Array) -> Array:
+            return torch.empty_strided(shape, strides, dtype=dtype, device=like.device)
+
+        if 0 in shape or (packed.device == HOST and strides == packed_strides(shape)):
+            return super().allocator(packed)
+        if packed.device == HOST:
             return on_any_device
         number, current = packed.device.number, torch._C._cuda_getDevice
         on_current = torch._C._dynamo.guards._empty_strided_cuda
-        arguments = (packed.shape, packed.strides, self.dtype(packed.dtype))
+        arguments = (shape, strides, dtype)
         return lambda like: on_current(*arguments) if current() == number else on_any_device(like)
 
     def stream_getter(self, device: Device) -> Callable[[], int | None]:
@@ -153,6 +165,10 @@ class PyTorch(Library):
 
         return finish
 
+    def make_room(self, out: Array, shape: Shape) -> None:
+        if not out.numel() and out.shape != shape:
+            out.resize_(shape)
+
     def note_written(self, x: Array) -> None:
         torch.autograd.graph.increment_version(x)
 
@@ -174,6 +190,19 @@ class PyTorch(Library):
             or (x.requires_grad and torch.is_grad_enabled())
             or forward_ad._current_level >= 0
         )
+
+    def has_symbolic_shape(self, x: Array) -> bool:
+        if not is_dynamo_compiling():
+            return any(isinstance(n, torch.SymInt) for n in x.shape)
+        # To the code that it traces, a symbol is an `int`.
+        from torch.fx.experimental.symbolic_shapes import has_static_value
+
+        return not all(has_static_value(n) for n in x.shape)
+
+    def full_convolution(self, first: Array, second: Array, axes: Shape) -> Array:
+        import fftune._libraries.torch_convolution  # noqa: F401
+
+        return torch.ops.fftune.convolve(first, second, "full", axes)
 
     def trace(self, operation: Operation, x: Array, operands: Sequence[Array]) -> Array:
         import fftune._libraries.torch_operator as operator

@@ -8,14 +8,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._C._dynamo import eval_frame
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
 from fftune import _batching, _call, _gradients, _numbers, _request
 from fftune._libraries.base import Array
 from fftune._libraries.torch import LIBRARY
-from fftune._operation import Operation
+from fftune._operation import Operation, Shape
 from fftune._unfused import Expressions
+
+Kernel = Callable[..., Any]
 
 # With the filters.
 _MOST_OPERANDS = _request.MOST_OPERANDS + 1
@@ -59,7 +62,7 @@ class Transform(torch.autograd.Function):  # type: ignore[misc]
     def forward(
         ctx: Any, operation: Operation, result: Callable[[], Array], x: Array, *operands: Array
     ) -> Array:
-        ctx.operation, ctx.dtype = operation, x.dtype
+        ctx.operation, ctx.dtype, ctx.shape = operation, x.dtype, x.shape
         ctx.set_materialize_grads(False)
         # A transform is linear, so only the filters' derivatives need the input.
         if operands:
@@ -75,6 +78,7 @@ class Transform(torch.autograd.Function):  # type: ignore[misc]
             if ctx.needs_input_grad[2]:
                 adjoint = _adjoint(operation, ctx.dtype, gradient)
                 of_input = _as_type(apply(adjoint, gradient, operands), ctx.dtype)
+                of_input = _padded(operation, of_input, ctx.shape)
             if x is not None:
                 of_filters = _gradients.of_filters(
                     LIBRARY, apply, operation, gradient, x, operands[0].shape
@@ -103,26 +107,62 @@ def _adjoint(operation: Operation, dtype: Any, gradient: Array) -> Operation:
     return adjoint(operation, LIBRARY.dtype_name(dtype))
 
 
+def _padded(operation: Operation, gradient: Array, shape: Shape) -> Array:
+    """With zeros for the points of an input of this shape that were not read."""
+    # Whether frames fill a signal changes with its length, so a graph must not depend on that.
+    is_open = operation.input_hop and LIBRARY.has_symbolic_shape(gradient)
+    if not is_open and gradient.shape == shape:
+        return gradient
+    margins = [(0, 0)] * len(shape)
+    for axis, start, extent in operation.parts_read(shape):
+        margins[axis] = (start, shape[axis] - start - extent)
+    return torch.constant_pad_nd(gradient, [n for both in reversed(margins) for n in both])
+
+
 def _as_type(gradient: Array, dtype: Any) -> Array:
     if gradient.dtype == dtype:
         return gradient
     return (gradient if dtype.is_complex else gradient.real).to(dtype)
 
 
-# `Transform.apply` would go through torch.func's levels, which the dispatcher does for an operator.
-_record = super(torch.autograd.Function, Transform).apply
+def _recorder(function: Any) -> Callable[..., Array]:
+    """Its `apply` would go through torch.func's levels, as the dispatcher does for an operator."""
+    return super(torch.autograd.Function, function).apply  # type: ignore[no-any-return]
 
 
-def _is_constant(tensor: Array) -> bool:
+_record = _recorder(Transform)
+
+
+def recorded_for_one_level(
+    operator: Any,
+    keys: Any,
+    arguments: Sequence[Any],
+    function: Any,
+    settings: Any,
+    tensors: Sequence[Array],
+) -> Array:
+    """An operator's result from the kernels below autograd, with a `Function`'s derivatives."""
+    # Outside `forward`, where PyTorch would turn off the derivatives of the outer levels too.
+    with torch._C._AutoDispatchBelowAutograd():
+        result = operator.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+    with enable_single_level_autograd_function():
+        return _recorder(function)(settings, lambda: result, *tensors)
+
+
+def is_constant(tensor: Array) -> bool:
     return not (tensor.requires_grad and torch.is_grad_enabled()) and forward_ad._current_level < 0
 
 
 def _unfused(operation: Operation, x: Array, operands: Sequence[Array]) -> Array | None:
     """The result, if its derivatives need PyTorch's own operators."""
-    if not (operation.has_expressions() or operation.sum) or all(map(_is_constant, (x, *operands))):
+    if not (operation.has_expressions() or operation.sum) or all(map(is_constant, (x, *operands))):
         return None
-    expressions = Expressions(LIBRARY, operation, operands, [_is_constant(it) for it in operands])
-    return None if expressions.have_an_adjoint() else expressions.unfused(apply, x)
+    expressions = Expressions(LIBRARY, operation, operands, [is_constant(it) for it in operands])
+    if expressions.have_an_adjoint():
+        return None
+    for cut in operation.cuts(x.shape):
+        x = x.narrow(*cut)
+    return expressions.unfused(apply, x)
 
 
 def _differentiate(keys: Any, x: Array, *arguments: Any) -> Array:
@@ -130,11 +170,8 @@ def _differentiate(keys: Any, x: Array, *arguments: Any) -> Array:
     result = _unfused(operation, x, operands)
     if result is not None:
         return result
-    # Outside `forward`, where PyTorch would turn off the derivatives of the outer levels too.
-    with torch._C._AutoDispatchBelowAutograd():
-        result = _OPERATOR.redispatch(keys & torch._C._after_autograd_keyset, x, *arguments)
-    with enable_single_level_autograd_function():
-        return _record(operation, lambda: result, x, *operands)
+    tensors = (x, *operands)
+    return recorded_for_one_level(_OPERATOR, keys, (x, *arguments), Transform, operation, tensors)
 
 
 def _batch(batch: Any, dimensions: tuple[Any, ...], x: Array, *arguments: Any) -> tuple[Array, int]:
@@ -145,13 +182,29 @@ def _batch(batch: Any, dimensions: tuple[Any, ...], x: Array, *arguments: Any) -
 
 
 _registry = torch.library.Library("fftune", "DEF")
-_registry.define(_SCHEMA, tags=[torch.Tag.pt2_compliant_tag])
-_OPERATOR = torch.ops.fftune.transform.default
-# torch.compile must not trace the kernels when it meets them in code that it left uncompiled.
-_registry.impl("transform", torch._disable_dynamo(_compute), "CompositeExplicitAutograd")
-_registry.impl("transform", torch._disable_dynamo(_differentiate), "Autograd", with_keyset=True)
-torch.library.register_fake(_OPERATOR, _allocate, lib=_registry)
-torch.library.register_vmap(_OPERATOR, _batch, lib=_registry)
+
+
+def hidden_from_dynamo(kernel: Kernel) -> Kernel:
+    """torch.compile must not trace a kernel that is called from code that it left uncompiled.
+    `torch.compiler.disable` would take a second to import it, and slow each call."""
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(kernel.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    return kernel
+
+
+def define(
+    schema: str, compute: Kernel, allocate: Kernel, differentiate: Kernel, batch: Kernel
+) -> Any:
+    name = _registry.define(schema, tags=[torch.Tag.pt2_compliant_tag])
+    operator = getattr(torch.ops.fftune, name).default
+    _registry.impl(name, hidden_from_dynamo(compute), "CompositeExplicitAutograd")
+    _registry.impl(name, hidden_from_dynamo(differentiate), "Autograd", with_keyset=True)
+    torch.library.register_fake(operator, allocate, lib=_registry)
+    torch.library.register_vmap(operator, batch, lib=_registry)
+    return operator
+
+
+_OPERATOR = define(_SCHEMA, _compute, _allocate, _differentiate, _batch)
 
 
 def _as_tensor(operand: Any, like: Array, dtype: str) -> Array:
@@ -161,15 +214,14 @@ def _as_tensor(operand: Any, like: Array, dtype: str) -> Array:
     return LIBRARY.number(like, operand, dtype)
 
 
-def _what_is_read(operation: Operation, x: Array) -> Array:
-    for cut in operation.cuts(x.shape):
-        x = x.narrow(*cut)
-    return x
-
-
-def apply(operation: Operation, x: Array, operands: Sequence[Any]) -> Array:
-    """Leaves to PyTorch's own operators what the derivatives need not know: pairs, broadcasting
-    and cutting."""
+def apply(
+    operation: Operation,
+    x: Array,
+    operands: Sequence[Any],
+    compute: Callable[[], Array] | None = None,
+) -> Array:
+    """Leaves to PyTorch's own operators what the derivatives need not know: pairs and
+    broadcasting. A caller that has planned the operation says how to `compute` it."""
     if operation.takes_pairs:
         x = torch.view_as_complex(x.float().contiguous())
         operation = operation._replace(input_type="complex64", takes_pairs=False)
@@ -183,7 +235,6 @@ def apply(operation: Operation, x: Array, operands: Sequence[Any]) -> Array:
                 operation.broadcast_points(x.shape, _call.shapes(operation.named(operands)))
             )
             operation = operation._replace(added_loops=0)
-    x = _what_is_read(operation, x)
     if not all(LIBRARY.is_concrete(it) for it in (x, *operands)):
         if len(operands) > _MOST_OPERANDS:
             raise ValueError(f"{len(operands)} operands are past the limit of {_MOST_OPERANDS - 1}")
@@ -192,4 +243,5 @@ def apply(operation: Operation, x: Array, operands: Sequence[Any]) -> Array:
     result = _unfused(operation, x, operands)
     if result is not None:
         return result
-    return _record(operation, lambda: _call.compute(LIBRARY, operation, x, operands), x, *operands)
+    compute = compute or (lambda: _call.compute(LIBRARY, operation, x, operands))
+    return _record(operation, compute, x, *operands)
