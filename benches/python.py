@@ -1,8 +1,9 @@
 """Times the Python package.
 
-usage: python.py cpu      against scipy.fft, with one thread and with all
-       python.py calls    against torch.fft on a GPU: the device's time, and the host's
-       python.py jobs     lists/jobs.csv on a GPU, against `tune bench`
+usage: python.py cpu         against scipy.fft, with one thread and with all
+       python.py calls       against torch.fft on a GPU: the device's time, and the host's
+       python.py gradients   transforms with their gradients on a GPU, against torch.fft
+       python.py jobs        lists/jobs.csv on a GPU, against `tune bench`
 """
 
 import csv
@@ -43,6 +44,7 @@ SAMPLE_SECONDS = 0.01
 GPU_CALLS_PER_SAMPLE = 10
 # Fewer than a stream can hold, so that the host never waits for the device.
 SMALL_CALLS_PER_SAMPLE = 200
+STEPS_PER_SAMPLE = 30
 
 Call = Callable[[], object]
 
@@ -98,6 +100,7 @@ def against_scipy() -> None:
 
 def against_torch() -> None:
     import torch
+    from fftune.torch import enable
 
     def enqueue_us(call: Call) -> float:
         torch.cuda.synchronize()
@@ -112,7 +115,60 @@ def against_torch() -> None:
         x = torch.randn(shape, dtype=torch.complex64, device="cuda")
         calls = [functools.partial(getattr(module, name), x) for module in (fftune, torch.fft)]
         ours, theirs = medians(sample, *calls)
-        print(f"{name:6}{shape!s:16}{sample.__name__:11}{ours:7.1f} us, PyTorch {theirs:7.1f}")
+        with enable():
+            (enabled,) = medians(sample, calls[1])
+        times = f"{ours:7.1f} us, PyTorch {theirs:7.1f}, enabled {enabled:7.1f}"
+        print(f"{name:6}{shape!s:16}{sample.__name__:11}{times}")
+
+
+def with_gradients() -> None:
+    """Prints a JSON line for each case. `enabled` is torch.fft under `fftune.torch.enable`."""
+    import torch
+
+    for name, shape, dtype in (
+        ("rfft", (32, 1024), torch.float32),
+        ("rfft", (8192, 4096), torch.float32),
+        ("irfft2", (8, 64, 33), torch.complex64),
+        ("irfft2", (512, 256, 129), torch.complex64),
+        ("irfft2", (32, 1024, 513), torch.complex64),
+        ("fftshift", (8, 64, 64), torch.complex64),
+        ("fftshift", (128, 512, 512), torch.complex64),
+    ):
+        row: dict[str, Any] = {"call": name, "shape": shape}
+        try:
+            row.update(times_with_gradient(name, torch.randn(shape, dtype=dtype, device="cuda")))
+        except Exception as failure:
+            row.update(ok=False, failure=repr(failure))
+        print(json.dumps(row), flush=True)
+
+
+def times_with_gradient(name: str, x: Any) -> dict[str, Any]:
+    import torch
+    from fftune.torch import enable
+
+    # cuFFT's c2r is defined only for the spectrum of real data.
+    x = torch.fft.rfft2(torch.fft.irfft2(x)).contiguous() if name == "irfft2" else x
+    options = {"dim": (-2, -1)} if name == "fftshift" else {}
+    seed = torch.randn_like(getattr(torch.fft, name)(x.requires_grad_(), **options))
+
+    def step(module: Any) -> tuple[Any, ...]:
+        result = getattr(module, name)(x, **options)
+        return result.detach(), *torch.autograd.grad(result, x, seed)
+
+    def whole_us(call: Call) -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        host_us(call, STEPS_PER_SAMPLE)
+        torch.cuda.synchronize()
+        return 1e6 * (time.perf_counter() - start) / STEPS_PER_SAMPLE
+
+    calls = [functools.partial(step, module) for module in (fftune, torch.fft)]
+    (ours, theirs), wanted, got = medians(whole_us, *calls), step(torch.fft), step(fftune)
+    with enable():
+        (enabled,), got = medians(whole_us, calls[1]), got + step(torch.fft)
+    error = max(float((a - b).norm() / b.norm()) for a, b in zip(got, 2 * wanted, strict=True))
+    times = {"fftune_us": ours, "torch_us": theirs, "enabled_us": enabled, "speed": theirs / ours}
+    return {**{key: round(value, 2) for key, value in times.items()}, "ok": error < 1e-5}
 
 
 def sizes(text: str) -> list[int]:
@@ -158,7 +214,12 @@ def against_tune_bench() -> None:
 
 
 if __name__ == "__main__":
-    modes = {"cpu": against_scipy, "calls": against_torch, "jobs": against_tune_bench}
+    modes = {
+        "cpu": against_scipy,
+        "calls": against_torch,
+        "gradients": with_gradients,
+        "jobs": against_tune_bench,
+    }
     if sys.argv[1:] not in [[mode] for mode in modes]:
         sys.exit(__doc__)
     modes[sys.argv[1]]()

@@ -9,7 +9,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 # Operators that only allocate or make a view.
-FREE = {"empty", "new_empty", "empty_strided", "detach", "view", "as_strided", "_unsafe_view"}
+FREE = "empty new_empty empty_strided detach view as_strided alias _conj _unsafe_view".split()
 
 
 def operators(function):
