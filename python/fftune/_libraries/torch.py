@@ -104,6 +104,10 @@ class PyTorch(Library):
     def flipped(self, x: Array, axes: Shape) -> Array:
         return x.flip(axes)
 
+    def joined(self, parts: list[Array], axis: int) -> Array:
+        # Autograd cannot batch the gradients of its other name, `concatenate`.
+        return torch.cat(parts, axis)
+
     def frames(self, signal: Array, extent: int, hop: int, axis: int = 0) -> Array:
         return signal.unfold(axis, extent, hop).movedim(-1, axis + 1)
 
