@@ -165,6 +165,13 @@ def any_traced(library: Library, operands: Operands) -> bool:
     return False
 
 
+def are_concrete(library: Library, x: Array, operands: Operands) -> bool:
+    for each in operands:
+        if type(each) not in NUMBERS and not library.is_concrete(each):
+            return False
+    return library.is_concrete(x)
+
+
 Describe = Callable[..., Operation]
 
 calls: _planners.Cache[Call] = _planners.Cache()
@@ -178,10 +185,9 @@ def described(
     x: Array,
     operands: Operands = (),
 ) -> Operation:
-    arrays = (x, *operands)
-    if not all(type(it) in NUMBERS or library.is_concrete(it) for it in arrays):
+    if not are_concrete(library, x, operands):
         return describe(library, x, operands, *arguments)
-    key = (arguments, signatures(library, arrays), library)
+    key = (arguments, library.inspect(x)[0], operands and signatures(library, operands), library)
     kept = _operations.get(key)
     if kept is None:
         kept = _operations.add(key, _planners.Kept(describe(library, x, operands, *arguments)))
@@ -221,7 +227,7 @@ def compute(
 ) -> Array:
     """Runs an operation on arrays that are not traced."""
     signature, address = library.inspect(x)
-    key = (operation, signature, signatures(library, operands), library)
+    key = (operation, signature, signatures(library, operands) if operands else (), library)
     call = cache.get(key)
     if call is None:
         source = library.layout(signature)

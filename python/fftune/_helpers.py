@@ -44,8 +44,7 @@ def _rolled(x: Any, axes: Integers, dim: Integers, sign: int) -> Array:
     library, x = adopt(x)
     axes = axes if dim is None else either(axes, None, dim)
     named = tuple(range(x.ndim)) if axes is None else integers(axes, "axes")
-    shifts = tuple(sign * (x.shape[axis] // 2) for axis in named)
-    return library.rolled(library.aligned(x), shifts, named) if named else x
+    return library.shifted(x, named, sign) if named else x
 
 
 def fftshift(x: Array, axes: Integers = None, *, dim: Integers = None) -> Array:

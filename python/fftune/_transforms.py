@@ -165,7 +165,8 @@ def _fourier_nd(name: str, kind: str, inverse: bool) -> FourierND:
         if plan is not None:
             raise NotImplementedError(_NO_PLAN)
         axes = axes if dim is None else either(axes, default_axes, dim)
-        arguments = (function, *_shape_and_axes(s, axes), norm)
+        s, axes = _shape_and_axes(s, axes)
+        arguments = (function, s, axes, norm)
         if out is None:
             return transform(describe, arguments, x, workers)
         return _into.transform(describe, arguments, x, workers, out)

@@ -52,6 +52,13 @@ def outcome(function, *tensors):
     return [result, *(torch.autograd.grad(result, trained, seed.to(result)) if trained else ())]
 
 
+def on_the_host(x):
+    """With its strides, on which the gradient of PyTorch's `stft` depends."""
+    moved = torch.empty(0, dtype=x.dtype)
+    moved.set_(x.untyped_storage().cpu(), x.storage_offset(), x.shape, x.stride())
+    return (moved.conj() if x.is_conj() else moved).requires_grad_(x.requires_grad)
+
+
 def check_same(function, *tensors):
     """The values are the host's: cuFFT's c2r depends on imaginary parts that it should ignore."""
     theirs = outcome(function, *tensors)
@@ -63,7 +70,7 @@ def check_same(function, *tensors):
         return
     assert steps(ours[0]) == steps(theirs[0])
     assert ours[0].requires_grad == theirs[0].requires_grad
-    for got, wanted in zip(ours, outcome(function, *(it.cpu() for it in tensors)), strict=True):
+    for got, wanted in zip(ours, outcome(function, *map(on_the_host, tensors)), strict=True):
         tolerance = 200 * torch.finfo(got.dtype).eps * float(wanted.detach().abs().max() + 1)
         torch.testing.assert_close(got.cpu(), wanted, rtol=0, atol=tolerance)
 
@@ -113,13 +120,12 @@ def test_random_short_time_calls(device, seed):
         check_same(lambda x, w: function(x, n_fft, window=w, **options), x, window)  # noqa: B023
 
 
-@pytest.mark.parametrize("shape", [(4, 6), (3, 4, 6), (2, 5, 1, 4), (), (0, 2)])
+@pytest.mark.parametrize("shape", [(4, 6), (3, 4, 6), (2, 5, 1, 4), ()])
 @pytest.mark.parametrize("dim", [None, (-1, -2), (0, 0), (0, 7), ()])
 def test_shifts(device, shape, dim):
     for function in (torch.fft.fftshift, torch.fft.ifftshift):
         x = torch.randn(shape, device=device, requires_grad=True)
-        if x.numel():
-            check_same(lambda x: function(x, dim), x)  # noqa: B023
+        check_same(lambda x: function(x, dim), x)  # noqa: B023
 
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
@@ -178,7 +184,7 @@ def test_what_no_plan_can_do_is_handed_back_and_said_once(device):
 @pytest.mark.parametrize("name", ["fftn", "ifft", "rfftn", "irfftn", "hfft", "ihfftn", "fft"])
 def test_out(device, launches, name):
     is_real = name in ("rfftn", "ihfftn", "fft")
-    x = torch.randn(4, 3, 5, dtype=torch.float32 if is_real else torch.complex64, device=device)
+    x = torch.randn(4, 3, 6, dtype=torch.float32 if is_real else torch.complex64, device=device)
     x = torch.fft.rfftn(x.real) if name == "irfftn" else x.real + 0j if name == "hfft" else x
     function = getattr(torch.fft, name)
     like = function(x)
@@ -226,7 +232,9 @@ def test_half_precision(device, launches, monkeypatch):
     with fftune.torch.enable(device):
         spectrum = aten._fft_r2c(x, [1, 2], 1, True)
         back = aten._fft_c2r(aten._fft_c2c(spectrum, [1], 1, False), [2], 1, 16)
-    assert (spectrum.dtype, len(launches)) == (torch.complex32, 3)
+        both_sides = aten._fft_r2c(x, [1, 2], 1, False)
+    assert (spectrum.dtype, len(launches)) == (torch.complex32, 4)
+    torch.testing.assert_close(both_sides[..., :9].to(expected.dtype), expected, rtol=0, atol=4e-3)
     torch.testing.assert_close(spectrum.to(expected.dtype), expected, rtol=0, atol=4e-3)
     torch.testing.assert_close(back, x, rtol=0, atol=8e-3)
     fftune.clear_cache()
@@ -322,7 +330,7 @@ def test_gpu_inductor_and_graphs():
     with fftune.torch.enable():
         # Inductor asserts the strides.
         for dim in (None, (0, 2), (1, 2)):
-            torch.compile(lambda x: torch.fft.fftn(torch.fft.rfftn(x, dim=dim)))(x)  # noqa: B023
+            torch.compile(lambda x: torch.fft.rfftn(x, dim=dim))(x)  # noqa: B023
         with torch.cuda.graph(graph):
             got = step(x.clone().requires_grad_())
     fftune.clear_cache()

@@ -34,7 +34,7 @@ def test_signature_is_scipys(name):
         parameters = inspect.signature(getattr(module, name)).parameters
         return [(each.name, each.default) for each in parameters.values()]
 
-    assert defaults(fftune) == defaults(scipy.fft)
+    assert defaults(fftune) == [*defaults(scipy.fft), ("dim", None), ("out", None)]
 
 
 @pytest.mark.parametrize("name", TRANSFORMS)

@@ -17,6 +17,10 @@ def cut(x: Array, axis: int, start: int | None, end: int | None) -> Array:
     return x[(*(slice(None),) * axis, slice(start, end), ...)]
 
 
+def half_turns(shape: Shape, axes: Shape, sign: int) -> Shape:
+    return tuple(sign * (shape[axis] // 2) for axis in axes)
+
+
 class Library(abc.ABC):
     # The library's own module.
     xp: Any
@@ -131,8 +135,9 @@ class Library(abc.ABC):
     def broadcast(self, x: Array, shape: Shape) -> Array:
         return x if x.shape == shape else self.xp.broadcast_to(x, shape)
 
-    def rolled(self, x: Array, shifts: Shape, axes: Shape) -> Array:
-        return self.xp.roll(x, shifts, axis=axes)
+    def shifted(self, x: Array, axes: Shape, sign: int) -> Array:
+        """Rolled by half of each axis, forwards or backwards."""
+        return self.xp.roll(self.aligned(x), half_turns(x.shape, axes, sign), axis=axes)
 
     def flipped(self, x: Array, axes: Shape) -> Array:
         return self.xp.flip(x, axis=axes)

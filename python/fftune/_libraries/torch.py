@@ -16,7 +16,7 @@ from torch.compiler import is_dynamo_compiling
 
 from fftune._layout import HOST, WIDEST_BYTES, Device, Layout, misalignment, packed_strides
 from fftune._libraries import torch_shifts
-from fftune._libraries.base import Array, Library
+from fftune._libraries.base import Array, Library, half_turns
 from fftune._operation import Operation, Shape
 
 _BACKEND = "hip" if torch.version.hip else "cuda"
@@ -96,10 +96,11 @@ class PyTorch(Library):
     def permuted(self, x: Array, order: Sequence[int]) -> Array:
         return x.permute(order)
 
-    def rolled(self, x: Array, shifts: Shape, axes: Shape) -> Array:
+    def shifted(self, x: Array, axes: Shape, sign: int) -> Array:
         if not self.is_concrete(x):
-            return x.roll(shifts, axes)
-        return torch_shifts.rolled(x, shifts, axes, self.is_traced(x))
+            return x.roll(half_turns(x.shape, axes, sign), axes)
+        x = self.aligned(x) if x.data_ptr() % WIDEST_BYTES else x
+        return torch_shifts.mover(x.shape, x.dtype, axes, sign, x.requires_grad)(x)
 
     def flipped(self, x: Array, axes: Shape) -> Array:
         return x.flip(axes)
@@ -127,19 +128,21 @@ class PyTorch(Library):
     # `torch.cuda.current_stream` would make a small transform slower than `torch.fft`'s.
 
     def allocator(self, packed: Layout) -> Callable[[Array], Array]:
-        shape, strides, dtype = packed.shape, packed.strides, self.dtype(packed.dtype)
-
-        def on_any_device(like: Array) -> Array:
-            return torch.empty_strided(shape, strides, dtype=dtype, device=like.device)
-
-        if 0 in shape or (packed.device == HOST and strides == packed_strides(shape)):
+        if 0 in packed.shape:
             return super().allocator(packed)
+        shape, strides, dtype = packed.shape, packed.strides, self.dtype(packed.dtype)
         if packed.device == HOST:
-            return on_any_device
+            on_host = torch._C._dynamo.guards._empty_strided_cpu
+            return lambda _: on_host(shape, strides, dtype)
         number, current = packed.device.number, torch._C._cuda_getDevice
         on_current = torch._C._dynamo.guards._empty_strided_cuda
-        arguments = (shape, strides, dtype)
-        return lambda like: on_current(*arguments) if current() == number else on_any_device(like)
+
+        def allocate(like: Array) -> Array:
+            if current() == number:
+                return on_current(shape, strides, dtype)
+            return torch.empty_strided(shape, strides, dtype=dtype, device=like.device)
+
+        return allocate
 
     def stream_getter(self, device: Device) -> Callable[[], int | None]:
         if device == HOST:

@@ -235,7 +235,7 @@ def apply(
                 operation.broadcast_points(x.shape, _call.shapes(operation.named(operands)))
             )
             operation = operation._replace(added_loops=0)
-    if not all(LIBRARY.is_concrete(it) for it in (x, *operands)):
+    if not _call.are_concrete(LIBRARY, x, operands):
         if len(operands) > _MOST_OPERANDS:
             raise ValueError(f"{len(operands)} operands are past the limit of {_MOST_OPERANDS - 1}")
         return torch.ops.fftune.transform(x, *operation, *operands)

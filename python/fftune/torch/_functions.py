@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from fftune import _arguments, _helpers, _short_time
+from fftune import _arguments, _short_time
 from fftune._arguments import Function, Norm
 from fftune._call import Operands
 from fftune._layout import packed_strides
@@ -98,13 +98,11 @@ def _fourier_nd(kind: str, inverse: bool, default_dim: Shape | None) -> Serve:
     return serve
 
 
-def _shift(shifted: Callable[[Array, Any], Array]) -> Serve:
+def _shift(sign: int) -> Serve:
     def serve(x: Array, dim: list[int] | None = None) -> Array | None:
-        rank = x.ndim
-        has_several_axes = (rank if dim is None else len(dim)) > 1
-        if not (has_several_axes and x.is_contiguous() and x.numel()):
-            return None
-        return shifted(x, dim) if all(-rank <= axis < rank for axis in dim or ()) else None
+        axes = tuple(range(x.ndim) if dim is None else dim)
+        is_plain = len(axes) > 1 and -x.ndim <= min(axes) and max(axes) < x.ndim
+        return LIBRARY.shifted(x, axes, sign) if is_plain and x.is_contiguous() else None
 
     return serve
 
@@ -194,8 +192,8 @@ FUNCTIONS: dict[str, Serve] = {
     **{f"fft_{name}": _fourier_1d(*it) for name, it in _FOURIER.items()},
     **{f"fft_{name}2": _fourier_nd(*it, (-2, -1)) for name, it in _FOURIER.items()},
     **{f"fft_{name}n": _fourier_nd(*it, None) for name, it in _FOURIER.items()},
-    "fft_fftshift": _shift(_helpers.fftshift),
-    "fft_ifftshift": _shift(_helpers.ifftshift),
+    "fft_fftshift": _shift(1),
+    "fft_ifftshift": _shift(-1),
     "stft": _stft,
     "istft": _istft,
 }
