@@ -11,7 +11,7 @@ pub enum Family {
     Cuda,
     /// Generated kernels, as HIP.
     Hip,
-    /// RustFFT on the host, which takes any length and heeds only the tile width.
+    /// The host, which takes any length and heeds only the tile width.
     Cpu,
 }
 
@@ -25,7 +25,7 @@ pub struct DeviceDescription {
     pub model: String,
     pub family: Family,
     pub compute_units: u32,
-    /// Threads in a warp or wavefront.
+    /// Threads in a warp or wavefront. On the host: the lanes of a vector, in single precision.
     pub wavefront: u32,
     pub block_threads: u32,
     pub unit_threads: u32,

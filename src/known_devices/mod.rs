@@ -8,6 +8,7 @@ pub use names::plain_arch;
 
 use crate::description::{DeviceDescription, Family};
 use crate::error::{Error, Result};
+use fearless_simd::{Level, Simd, SimdBase, dispatch};
 use std::sync::LazyLock;
 
 static KNOWN: LazyLock<Vec<DeviceDescription>> = LazyLock::new(|| {
@@ -115,7 +116,7 @@ fn describe_host() -> DeviceDescription {
         model: host_model().unwrap_or_else(|| std::env::consts::ARCH.into()),
         family: Family::Cpu,
         compute_units: threads,
-        wavefront: 1,
+        wavefront: dispatch!(Level::new(), simd => single_lanes(simd)),
         block_threads: 1024,
         unit_threads: 1024,
         block_shared_bytes: HOST_TILE_BYTES,
@@ -135,6 +136,10 @@ fn describe_host() -> DeviceDescription {
         f64_rate: 12.0 * cores,
         pipelining_verified: false,
     }
+}
+
+fn single_lanes<S: Simd>(_: S) -> u32 {
+    S::f32s::LEN as u32
 }
 
 fn host_model() -> Option<String> {

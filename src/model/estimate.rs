@@ -49,7 +49,9 @@ impl<'a> Model<'a> {
             .iter()
             .zip(settings)
             .map(|(profile, settings)| self.pass_us(profile, settings));
-        Some(gpu::launch_us(profiles.len(), self.constants) + passes.sum::<Option<f64>>()?)
+        let is_host = self.device.family == Family::Cpu;
+        let launch_us = if is_host { 0.0 } else { gpu::launch_us(profiles.len(), self.constants) };
+        Some(launch_us + passes.sum::<Option<f64>>()?)
     }
 
     /// Microseconds without the launch, or `None` if the settings are beyond the device.

@@ -1,53 +1,130 @@
 //! How long a pass takes on the host, which runs whole tiles on each core.
 //!
-//! Work is counted for each point, in the steps of a radix-2 transform of `f32`.
+//! A tile has one line, or a line in each lane of a vector. The figures are nanoseconds on a recent
+//! core, for each point of a line, whatever the number of lanes.
 
 use super::profile::Profile;
 use crate::description::DeviceDescription;
-use fftune_kernels::numbers::largest_prime_factor;
+use fftune_kernels::numbers::prime_factors;
 use fftune_kernels::traffic::Traffic;
 
-const US_A_STEP: f64 = 4e-4;
-/// Setting up a tile takes as long as this many points.
-const TILE_OVERHEAD_POINTS: f64 = 512.0;
-/// The steps of gathering a point of a column, and of fetching a cache line that a tile's columns share.
-const COLUMN_STEPS: (f64, f64) = (3.0, 12.0);
-/// The steps of an operation on an edge, or of turning a tile to its next axis.
-const SWEEP_STEPS: f64 = 8.0;
-const CORE_CACHE_BYTES: f64 = 512.0 * 1024.0;
-/// What a tile loses each time that it doubles beyond its core's cache.
+/// Starting a pass, and each step on a tile.
+const PASS_NS: f64 = 100.0;
+const STEP_NS: f64 = 8.0;
+const SHARING_VECTORS: f64 = 4.0;
+/// A tile of several axes takes steps for each of its rows, and they take far longer to plan.
+const ROW_NS: f64 = 10.0;
+const MOST_CHEAP_ROWS: u64 = 64;
+/// Past these sizes, a tile and its copy have left a core's caches, and then the last one.
+const CACHED_TILE_BYTES: [f64; 2] = [256.0 * 1024.0, 8192.0 * 1024.0];
+/// What a tile loses each time that it doubles beyond those.
 const SLOWDOWN_A_DOUBLING: f64 = 0.15;
+/// Each byte that a pass loads or stores, from a core's caches and from beyond them.
+const BYTE_NS: [f64; 2] = [0.004, 0.015];
 
-/// RustFFT has vector butterflies for primes to 11, and convolves for those past 31.
-fn transform_steps(length: &u64) -> f64 {
-    let slowdown = match largest_prime_factor(*length) {
-        ..=11 => 1.0,
-        12..=31 => 2.0,
-        _ => 4.5,
+/// What the two sorts of tile take for each thing, in single precision.
+struct Rates {
+    /// A factor 2 of the length.
+    doubling: f64,
+    /// Moving a point of a row, and one of a column.
+    row: f64,
+    column: f64,
+    /// A twiddle, a real step or a product.
+    sweep: f64,
+    /// One instruction of an expression.
+    instruction: f64,
+}
+
+const ONE_LANE: Rates =
+    Rates { doubling: 0.055, row: 0.08, column: 0.6, sweep: 0.15, instruction: 0.02 };
+const MANY_LANES: Rates =
+    Rates { doubling: 0.6, row: 3.0, column: 2.0, sweep: 1.2, instruction: 0.3 };
+
+/// As so many factors of 2.
+fn doublings(length: u64, has_lanes: bool) -> f64 {
+    let (factors, bits) = (prime_factors(length), (length as f64).log2());
+    let convolution = |length: f64| 4.6 * (length.log2() + 3.0);
+    let largest = factors.last().copied().unwrap_or(1);
+    if !has_lanes {
+        // RustFFT has vector butterflies for primes to 11, which need factors of 2 to fill their
+        // vectors. It convolves for primes past 31.
+        return match largest {
+            ..=11 if length % 2 == 1 => 2.5 * bits,
+            ..=3 => bits,
+            4..=11 => 1.5 * bits,
+            12..=31 => 3.0 * bits,
+            _ => convolution(length as f64),
+        };
+    }
+    let stage = |prime: &u64| match *prime as f64 {
+        prime @ ..=7.0 => prime.log2(),
+        prime @ ..=127.0 => 2.0 + prime / 4.5,
+        prime => convolution(prime),
     };
-    slowdown * (*length as f64).log2()
+    factors.iter().map(stage).sum()
 }
 
 /// `None` if the tile is too large.
 pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription) -> Option<f64> {
-    let tile_points = profile.line_points().checked_mul(profile.tile_lines(width))?;
-    let tile_bytes = tile_points
-        .checked_mul(profile.precision.complex_bytes())
+    let (traits, point_bytes) = (profile.traits, profile.precision.complex_bytes());
+    let together = 1 + u64::from(traits.mirrors_lines);
+    let has_lanes = if profile.axes.is_empty() { traits.transposes } else { width > together };
+    let over_f32 = point_bytes as f64 / 8.0;
+    let (rates, lanes, slowdown) = match has_lanes {
+        true => (MANY_LANES, (u64::from(device.wavefront) * 8).div_ceil(point_bytes), 1.0),
+        false => (ONE_LANE, 1, over_f32),
+    };
+    let tile_bytes = (profile.line_points().checked_mul(together * lanes * point_bytes))
         .filter(|bytes| *bytes <= device.block_shared_bytes.into())?;
-    let column_steps = COLUMN_STEPS.0 + COLUMN_STEPS.1 / width as f64;
-    let gathering = |traffic: Traffic| if traffic.columns { column_steps } else { 1.0 };
-    let real_steps = u32::from(profile.traits.joins_pairs) + u32::from(profile.traits.splits_pairs);
-    let turns = profile.axes.len().saturating_sub(1) as u32;
-    let sweeps = profile.traits.twiddles + profile.traits.chirps + real_steps + turns;
-    let transforms = if profile.traits.is_convolution { 2.0 } else { 1.0 };
-    let steps = transforms * profile.axes.iter().map(transform_steps).sum::<f64>()
-        + gathering(profile.load)
-        + gathering(profile.store)
-        + SWEEP_STEPS * f64::from(sweeps);
-    let tiles = profile.lines.div_ceil(profile.tile_lines(width));
-    let points = tiles.div_ceil(device.compute_units.into()) as f64
-        * (tile_points as f64 + TILE_OVERHEAD_POINTS);
-    let doublings = (tile_bytes as f64 / CORE_CACHE_BYTES).log2().max(0.0);
-    let over_f32 = profile.precision.real_bytes() as f64 / 4.0;
-    Some(points * steps * (1.0 + SLOWDOWN_A_DOUBLING * doublings) * over_f32 * US_A_STEP)
+
+    let moving = |side: Traffic| {
+        let is_column = side.columns && !profile.axes.is_empty();
+        // The share of the points that move one real at a time.
+        let apart = match side.run.min(profile.lines) {
+            _ if !has_lanes => f64::from(side.reflected || side.spaced || side.planar),
+            run if is_column && run % lanes > 0 => (lanes as f64 / run as f64).min(1.0),
+            _ => 0.0,
+        };
+        (1.0 + apart) * if is_column { rates.column } else { rates.row }
+    };
+    let real_steps = u32::from(traits.joins_pairs) + u32::from(traits.splits_pairs);
+    let mixing = 4 * (u32::from(traits.mixing_side.is_some()) + u32::from(traits.pairs_rows));
+    let turn = u32::from(traits.is_convolution) * (2 + 2 * u32::from(traits.turns_pairs()));
+    let reflections = u32::from(profile.load.reflected) + u32::from(profile.store.reflected);
+    let sweeps = 3 * traits.twiddles + 2 * traits.chirps + real_steps + reflections + mixing + turn;
+    let transforms =
+        1.0 + f64::from(traits.is_convolution) + 2.0 * f64::from(traits.is_between_chirps);
+    // Only the first axis of a lone line has vectors.
+    let axis = |(at, length): (usize, &u64)| match has_lanes || at == 0 {
+        true => rates.doubling * doublings(*length, has_lanes),
+        false => MANY_LANES.doubling * doublings(*length, true),
+    };
+    let point_ns = transforms * profile.axes.iter().enumerate().map(axis).sum::<f64>()
+        + moving(profile.load)
+        + moving(profile.store)
+        + rates.sweep * f64::from(sweeps)
+        + rates.instruction * f64::from(profile.formula_instructions());
+    let beyond = |bytes: f64| (tile_bytes as f64 / bytes).log2().max(0.0);
+    let spilling = 1.0 + SLOWDOWN_A_DOUBLING * CACHED_TILE_BYTES.map(beyond).iter().sum::<f64>();
+
+    let rows: u64 = profile.axes.iter().skip(1).product();
+    let row_ns = if rows > MOST_CHEAP_ROWS { 100.0 * ROW_NS } else { ROW_NS };
+    let steps_ns = match profile.axes.is_empty() {
+        true => 0.0,
+        false => {
+            STEP_NS * f64::from(3 + 2 * sweeps)
+                + row_ns * (rows - 1) as f64 * f64::from(1 + 3 * sweeps)
+        }
+    };
+    // The two lines that are their own mirror images fill no vector.
+    let lone = 2 * u64::from(has_lanes && traits.mirrors_lines);
+    let vectors = profile.lines.div_ceil(lanes * together) * together + lone;
+    let tiles = (vectors * profile.rounds * profile.repeats) as f64;
+    // The vectors of a tile share its steps.
+    let sharing = if has_lanes { tiles.min(SHARING_VECTORS) } else { 1.0 };
+    let tile_ns =
+        profile.line_points() as f64 * point_ns * slowdown * spilling + steps_ns / sharing;
+    let bytes = profile.bytes();
+    let memory_ns = bytes * BYTE_NS[usize::from(bytes > 4.0 * CACHED_TILE_BYTES[0])];
+    Some((PASS_NS * profile.rounds as f64 + tiles * tile_ns + memory_ns) / 1000.0)
 }

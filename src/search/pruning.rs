@@ -1,6 +1,7 @@
 //! Keeps the enumeration of trees small enough to plan in milliseconds.
 
 use super::effort::{Breadth, Effort};
+use super::host::may_suit_the_host;
 use super::picker::Picker;
 use crate::description::Family;
 use crate::error::{Error, Result};
@@ -145,6 +146,9 @@ pub(super) fn may_improve(
 ) -> bool {
     if limits.is_root && limits.breadth.is_some() {
         return true;
+    }
+    if picker.model.device.family == Family::Cpu && limits.breadth.is_none() {
+        return may_suit_the_host(picker, subproblem, scheme, list.trees.first());
     }
     let shared_bytes = u64::from(picker.model.device.block_shared_bytes);
     let room = shared_bytes / subproblem.precision.complex_bytes();

@@ -64,19 +64,19 @@ pub(super) fn ranked(
     let (device, plain) = (model.device, model.plain());
     let or_choose =
         |given: u32, choose: &dyn Fn() -> Vec<u32>| if given > 0 { vec![given] } else { choose() };
-    let widths = or_choose(given.width, &|| width_choices(profile, breadth));
     // Each entry names its radices, switches and stages by their place in `bases`, which saves copying them.
     let (mut bases, mut timed) = (Vec::new(), Vec::new());
     if device.family == Family::Cpu {
-        let narrow = (given.width == 0)
-            .then_some(1 + u32::from(profile.traits.mirrors_lines))
-            .filter(|width| !widths.contains(width));
-        for width in widths.into_iter().chain(narrow) {
+        // A tile has the fewest lines that it can, or fills the lanes of a vector.
+        let narrow = 1 + u32::from(profile.traits.mirrors_lines);
+        let count = if profile.axes.is_empty() { 1 } else { 2 };
+        for width in or_choose(given.width, &|| [narrow, device.wavefront][..count].to_vec()) {
             let time = plain.staged_us(profile, &Settings { width, ..Settings::default() }, &[]);
             timed.extend(time.map(|time| (false, time, 0, width, 0)));
         }
         bases.push((Settings::default(), Vec::new()));
     } else {
+        let widths = or_choose(given.width, &|| width_choices(profile, breadth));
         let unspread = if given.cluster > 1 || profile.line_points() > LARGEST_TILE_POINTS {
             Vec::new()
         } else if given.radices.is_empty() {

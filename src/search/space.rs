@@ -13,7 +13,7 @@ use super::retune::{Retuner, Tuning};
 use super::rules::Rules;
 use super::trees::Enumerator;
 use super::variants::variants;
-use crate::description::DeviceDescription;
+use crate::description::{DeviceDescription, Family};
 use crate::error::{Error, Result};
 use crate::model::{Examples, KernelKey, Model, Profile, Regime};
 use crate::problem::{Kind, PlanOptions, Problem};
@@ -101,11 +101,16 @@ impl<'a> SearchSpace<'a> {
         let has_pipelines = given.any(&|node| node.choices.lag.is_some_and(|lag| lag > 0));
         let rules = Rules { problem: self.problem, advice: self.advice };
         let narrow = TreeLimits { breadth: None, keep: TREES_TO_LOWER, is_root: true };
+        // The host has no pipelines, and plans in a small multiple of the time that a call takes.
+        let is_host = self.device.family == Family::Cpu;
+        let first = is_host.then_some((Some(rules), TreeLimits { keep: 1, ..narrow }));
         let wide = TreeLimits { breadth: Some(Effort::Rapid), keep: usize::MAX, is_root: true };
         let mut outcome = Err(Error::illegal("no plan was found"));
         // The later searches are for a cap on the work memory that the favourites exceed, and for
         // the few problems that have no favourites.
-        for (rules, limits) in [(Some(rules), narrow), (None, narrow), (None, wide)] {
+        for (rules, limits) in
+            first.into_iter().chain([(Some(rules), narrow), (None, narrow), (None, wide)])
+        {
             let enumerator = Enumerator { picker, rules, has_pipelines };
             let finished: Vec<_> = match enumerator.trees(&root, given, limits) {
                 Ok(trees) => trees.iter().map(|tree| finisher.finish(tree)).collect(),

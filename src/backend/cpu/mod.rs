@@ -1,20 +1,17 @@
-//! The back end that runs passes on the host, with RustFFT for the transforms and rayon across tiles.
+//! The back end that runs passes on the host.
+//!
+//! `lower` turns a pass into lists of `step`s, and `tiled` takes each tile through those. A tile has
+//! one line, which RustFFT transforms, or a line in each of some vectors' `lanes`, which `fft` does.
 
-mod crops;
-mod edge;
-mod filter;
-mod formula;
-mod map;
-mod mirror;
-mod operand;
-mod routine;
-mod row_pairs;
-mod rows;
+mod fft;
+mod lanes;
+mod lines;
+mod lower;
+mod roots;
+mod step;
 #[cfg(test)]
 mod tests;
-mod tile;
 mod tiled;
-mod view;
 mod workers;
 
 pub use workers::note_first_process;
@@ -22,10 +19,11 @@ pub use workers::note_first_process;
 use super::{Backend, DevicePointer, HostPass, RawStream, check_room_to_transform};
 use crate::description::DeviceDescription;
 use crate::error::{Error, Result};
-use fftune_kernels::leaf::HostReal;
+use fearless_simd::Level;
 use fftune_kernels::pass::Filter;
 use fftune_kernels::pass::{Map, Precision, Source};
 use fftune_kernels::spec::TunedPass;
+use lanes::Real;
 use std::alloc::{self, Layout};
 use std::ptr;
 
@@ -35,12 +33,15 @@ const ALIGNMENT: usize = 64;
 /// The host's processor.
 pub struct Cpu {
     description: DeviceDescription,
+    /// The widest vector instructions that it has.
+    level: Level,
 }
 
 impl Cpu {
     pub fn new() -> Self {
         Self {
             description: DeviceDescription::named("cpu").expect("the cpu description is built in"),
+            level: Level::new(),
         }
     }
 }
@@ -118,16 +119,13 @@ impl Backend for Cpu {
         }
         // Long tables are computed in parallel.
         let prepared = workers::with_live_threads(|| match pass.precision {
-            Precision::F32 => prepare::<f32>(tuned),
-            Precision::F64 => prepare::<f64>(tuned),
+            Precision::F32 => prepare::<f32>(tuned, self.level),
+            Precision::F64 => prepare::<f64>(tuned, self.level),
         });
         prepared.unwrap_or_else(|| Err(Error::Device("a forked child cannot start threads".into())))
     }
 }
 
-fn prepare<T: HostReal>(tuned: &TunedPass) -> Result<Box<dyn HostPass>> {
-    Ok(match rows::Rows::<T>::new(tuned) {
-        Some(rows) => Box::new(rows),
-        None => Box::new(tiled::Tiled::<T>::new(tuned)?),
-    })
+fn prepare<T: Real>(tuned: &TunedPass, level: Level) -> Result<Box<dyn HostPass>> {
+    Ok(Box::new(tiled::Tiled::<T>::new(tuned, level)?))
 }

@@ -1,10 +1,12 @@
 //! Hand-built passes, against the definition of the transform.
 
-use super::Cpu;
+use super::{Cpu, workers};
+use crate::backend::host_threads::with_host_threads;
 use crate::backend::interpreter::Interpreter;
 use crate::backend::{Backend, PassArguments, Queue};
 use crate::description::DeviceDescription;
 use crate::error::Error;
+use fearless_simd::Level;
 use fftune_kernels::ir::Parameter;
 use fftune_kernels::numbers::unit_root;
 use fftune_kernels::pass::Map::{self, *};
@@ -40,6 +42,28 @@ fn axis(length: u64, position: &[u64]) -> Axis {
 
 /// An inverse launch at scale 2, into `points` that start as NaN.
 fn run(tuned: &TunedPass, outer_count: u64, input: &[Complex64], points: usize) -> Vec<Complex64> {
+    let each = |level| run_on(&Cpu { level, ..Cpu::new() }, tuned, outer_count, input, points);
+    let outputs: Vec<_> = levels().into_iter().map(each).collect();
+    outputs.iter().for_each(|output| assert_close(output, &outputs[0]));
+    outputs[0].clone()
+}
+
+/// Those that this processor has. Each gives a vector another number of lanes.
+fn levels() -> Vec<Level> {
+    let mut levels = vec![Level::new(), Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(Level::new().as_avx2().map(Level::Avx2));
+    levels.dedup_by_key(|level| std::mem::discriminant(level));
+    levels
+}
+
+fn run_on(
+    cpu: &Cpu,
+    tuned: &TunedPass,
+    outer_count: u64,
+    input: &[Complex64],
+    points: usize,
+) -> Vec<Complex64> {
     let mut output = vec![Complex64::new(f64::NAN, f64::NAN); points];
     let (load, store) = ([input.as_ptr() as u64, 0], [output.as_mut_ptr() as u64, 0]);
     let arguments = PassArguments {
@@ -51,7 +75,7 @@ fn run(tuned: &TunedPass, outer_count: u64, input: &[Complex64], points: usize) 
         inverse: true,
     };
     // SAFETY: each test gives arrays that cover its pass.
-    unsafe { Cpu::new().load_pass(tuned).unwrap().run(&arguments).unwrap() };
+    unsafe { cpu.load_pass(tuned).unwrap().run(&arguments).unwrap() };
     output
 }
 
@@ -128,6 +152,47 @@ fn inverse_rows_and_planes_are_scaled() {
         let expected: Vec<_> =
             dft(&conjugated, [12, height], 12).iter().map(|it| 2.0 * it.conj()).collect();
         assert_close(&run(&pass(&[12, 5], rank, load, store), 300, &input, input.len()), &expected);
+    }
+}
+
+/// Unrolled butterflies, direct sums and a chirp, each as a first stage and as a later one.
+#[test]
+fn every_sort_of_stage_works_in_one_lane_and_in_many() {
+    for length in [1, 2, 30, 63, 128, 11 * 13, 127, 131 * 4] {
+        let input = noise(length * 19);
+        let expected = dft(&input, [length as usize, 1], length as usize);
+        for width in [1, 4] {
+            let mut rows =
+                pass(&[length], 1, complex(&[1], length, &[]), complex(&[1], length, &[]));
+            rows.settings.width = width;
+            assert_close(&run(&rows, 19, &input, input.len()), &expected);
+        }
+    }
+}
+
+/// Enough of them to be prefetched, with rows that end amid a vector.
+#[test]
+fn many_columns_have_the_same_bits_on_any_number_of_threads() {
+    let (length, width, planes) = (32, 203, 30);
+    let edge = || complex(&[width, 1], length * width, &[]);
+    let (columns, input) =
+        (pass(&[length, width], 1, edge(), edge()), noise(length * width * planes));
+    let on = |threads| with_host_threads(threads, || run(&columns, planes, &input, input.len()));
+    let output = on(1);
+    assert_eq!(on(3), output);
+    let column = |array: &[Complex64], first: usize| -> Vec<_> {
+        array[first..].iter().step_by(width as usize).take(length as usize).copied().collect()
+    };
+    for first in [0, 202, 32 * 203 + 1, 29 * 32 * 203 + 202] {
+        assert_close(&column(&output, first), &dft(&column(&input, first), [32, 1], 32));
+    }
+}
+
+#[test]
+fn a_panic_in_any_job_reaches_the_caller() {
+    for failing in [0, 63] {
+        let work = || workers::run(64, u64::MAX, &|tiles, _| assert!(!tiles.contains(&failing)));
+        assert!(std::panic::catch_unwind(work).is_err());
     }
 }
 

@@ -1,5 +1,6 @@
 //! Evaluates an expression's routine for many points at once, one statement after another.
 
+use super::Around;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fftune_kernels::expression::Routine;
 use fftune_kernels::ir::{Computation, Memory, Operator, Parameter, Statement, Type, Value};
@@ -13,7 +14,7 @@ pub(super) const BATCH: usize = 128;
 /// One value of each point, in any type. A `Bool` is a `u32`.
 #[derive(Clone)]
 #[repr(align(64))]
-pub(super) struct Register([u64; BATCH]);
+pub struct Register([u64; BATCH]);
 
 impl Register {
     #[inline(always)]
@@ -35,6 +36,14 @@ impl Register {
         let arguments = arguments.map(Self::of::<A>);
         for (at, result) in self.of_mut().iter_mut().enumerate() {
             *result = function(std::array::from_fn(|which| arguments[which][at]));
+        }
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, other: &Self, is_wide: bool) {
+        match is_wide {
+            true => self.set([other], |[it]: [u64; 1]| it),
+            false => self.set([other], |[it]: [u32; 1]| it),
         }
     }
 
@@ -75,7 +84,7 @@ enum Step {
     },
 }
 
-pub(super) struct Evaluator<T> {
+pub struct Evaluator<T> {
     /// The real part and any imaginary part of the value, and then of each operand.
     pub inputs: Vec<(Value, Option<Value>)>,
     pub result: (Value, Option<Value>),
@@ -145,6 +154,19 @@ impl<T: HostReal> Evaluator<T> {
         }
     }
 
+    /// What it multiplies each part of a complex value by, if it does no more than change signs.
+    pub fn signs(&self) -> Option<[f64; 2]> {
+        let sign = |from: Value, to: Value| match self.steps.iter().find_map(|step| match step {
+            Step::Define(target, computation) if *target == to => Some(*computation),
+            _ => None,
+        }) {
+            Some(Computation::Negate(of)) => (of == from).then_some(-1.0),
+            _ => (to == from).then_some(1.0),
+        };
+        let ((re, im), result) = (self.inputs[0], self.result);
+        Some([sign(re, result.0)?, sign(im?, result.1?)?])
+    }
+
     fn definition(&self, target: Value, computation: Computation) -> Step {
         if let Computation::Binary(Operator::Divide, value, divisor) = computation
             && self.type_of(value) != Type::Real
@@ -170,9 +192,10 @@ impl<T: HostReal> Evaluator<T> {
         }
     }
 
-    /// One for each value, with the constants in place.
-    pub fn registers(&self) -> Vec<Register> {
-        let mut registers = vec![Register([0; BATCH]); self.types.len()];
+    /// Makes sure of a register for each value, and puts the constants in place.
+    #[inline(always)]
+    pub fn prepare(&self, registers: &mut Vec<Register>) {
+        registers.resize(registers.len().max(self.types.len()), Register([0; BATCH]));
         for &(value, bits) in &self.constants {
             let register = &mut registers[value.0 as usize];
             match self.type_of(value) {
@@ -181,7 +204,6 @@ impl<T: HostReal> Evaluator<T> {
                 Type::Real => register.of_mut().fill(T::rounded(f64::from_bits(bits))),
             }
         }
-        registers
     }
 
     /// From the registers of the inputs, which stay as they are, to those of the result.
@@ -230,10 +252,6 @@ impl<T: HostReal> Evaluator<T> {
     #[inline(always)]
     fn define(&self, (value, target): (Value, &mut Register), how: Computation, others: Others) {
         let is_wide = self.is_wide(value);
-        let copy = |target: &mut Register, from| match is_wide {
-            true => target.set([others.get(from)], |[it]: [u64; 1]| it),
-            false => target.set([others.get(from)], |[it]: [u32; 1]| it),
-        };
         match how {
             Computation::Convert(from) if is_wide && !self.is_wide(from) => {
                 target.set([others.get(from)], |[it]: [u32; 1]| u64::from(it))
@@ -243,7 +261,7 @@ impl<T: HostReal> Evaluator<T> {
             }
             Computation::Convert(from)
             | Computation::Reinterpret(from)
-            | Computation::Variable(from) => copy(target, from),
+            | Computation::Variable(from) => target.copy(others.get(from), is_wide),
             Computation::SquareRoot(of) => target.set([others.get(of)], |[it]: [T; 1]| it.sqrt()),
             Computation::Negate(of) if self.type_of(of) == Type::Real => {
                 target.set([others.get(of)], |[it]: [T; 1]| -it)
@@ -267,7 +285,7 @@ impl<T: HostReal> Evaluator<T> {
                 }
             }
             Computation::Select { condition, then, otherwise } => {
-                copy(target, otherwise);
+                target.copy(others.get(otherwise), is_wide);
                 match is_wide {
                     true => target.replace::<u64>(others.get(condition), others.get(then)),
                     false => target.replace::<u32>(others.get(condition), others.get(then)),
@@ -298,21 +316,18 @@ fn reals<T: HostReal>(operator: Operator, target: &mut Register, both: [&Registe
     }
 }
 
-/// The registers before and after the one that a step writes.
-#[derive(Clone, Copy)]
-struct Others<'a>(&'a [Register], &'a [Register]);
+/// The registers other than the one that a step writes.
+struct Others<'a>(Around<'a, Register>);
 
 impl<'a> Others<'a> {
     #[inline(always)]
-    fn get(self, value: Value) -> &'a Register {
-        let at = value.0 as usize;
-        if at < self.0.len() { &self.0[at] } else { &self.1[at - self.0.len() - 1] }
+    fn get(&self, value: Value) -> &'a Register {
+        &self.0.get(value.0 as usize, 1)[0]
     }
 }
 
 #[inline(always)]
 fn apart(registers: &mut [Register], target: Value) -> (&mut Register, Others<'_>) {
-    let (before, rest) = registers.split_at_mut(target.0 as usize);
-    let (target, after) = rest.split_first_mut().expect("each value has a register");
-    (target, Others(before, after))
+    let (target, others) = Around::part(registers, target.0 as usize..target.0 as usize + 1);
+    (&mut target[0], Others(others))
 }
