@@ -6,6 +6,7 @@
 mod constant;
 mod detached;
 mod expression;
+mod numpy;
 mod plan;
 mod request;
 mod tuning;
@@ -48,6 +49,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<plan::Plan>()?;
     module.add_class::<constant::Constant>()?;
     module.add_function(wrap_pyfunction!(expression::steps, module)?)?;
+    module.add_function(wrap_pyfunction!(numpy::numpy_address, module)?)?;
     module.add_function(wrap_pyfunction!(take_warnings, module)?)?;
     module.add_function(wrap_pyfunction!(tuning::tune, module)?)
 }

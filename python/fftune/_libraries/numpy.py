@@ -6,6 +6,7 @@ import numpy
 
 from fftune._layout import HOST, WIDEST_BYTES, Layout, element_strides, misalignment
 from fftune._libraries.base import Array, Library
+from fftune._native import numpy_address
 from fftune._operation import Shape
 
 as_array = numpy.asarray
@@ -18,7 +19,7 @@ class NumPy(Library):
     array_class = numpy.ndarray
 
     def inspect(self, x: Array) -> tuple[Any, int]:
-        address = x.ctypes.data
+        address = numpy_address(x)
         remainder = address % WIDEST_BYTES and misalignment(address, x.itemsize)
         return (x.shape, x.strides, x.dtype, remainder), address
 
@@ -30,14 +31,14 @@ class NumPy(Library):
         return Layout(shape, steps, dtype.name, HOST).placed(remainder, dtype.itemsize)
 
     def address(self, x: Array) -> int:
-        return x.ctypes.data  # type: ignore[no-any-return]
+        return numpy_address(x)
 
     def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
         return numpy.empty(shape, dtype)
 
     def scratch(self, like: Array, size: int) -> Array:
         padded = numpy.empty(size + _WORK_ALIGNMENT, numpy.uint8)
-        return padded[-padded.ctypes.data % _WORK_ALIGNMENT :]
+        return padded[-numpy_address(padded) % _WORK_ALIGNMENT :]
 
     def is_writable(self, x: Array) -> bool:
         return bool(x.flags.writeable)
