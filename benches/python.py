@@ -1,7 +1,6 @@
-"""Times the Python package.
+"""Times the Python package on a GPU.
 
-usage: python.py cpu         against scipy.fft, with one thread and with all
-       python.py calls       against torch.fft on a GPU: the device's time, and the host's
+usage: python.py calls       against torch.fft on a GPU: the device's time, and the host's
        python.py gradients   transforms with their gradients on a GPU, against torch.fft
        python.py jobs        lists/jobs.csv on a GPU, against `tune bench`
 """
@@ -9,7 +8,6 @@ usage: python.py cpu         against scipy.fft, with one thread and with all
 import csv
 import functools
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -22,25 +20,9 @@ import fftune
 from fftune._program import TUNE
 
 JOBS = Path(__file__).parent / "lists/jobs.csv"
-# The function, the shape and the type of its input. Functions of one axis take the last.
-HOST_PROBLEMS = (
-    ("fft", (1024,), "complex128"),
-    ("fft", (1 << 20,), "complex128"),
-    ("fft", (1000, 1000), "complex64"),
-    ("fft", (100, 10007), "complex128"),
-    ("rfft", (44100,), "float64"),
-    ("rfft", (512, 2048), "float32"),
-    ("irfft", (256, 2049), "complex128"),
-    ("fft2", (512, 512), "complex128"),
-    ("fft2", (64, 128, 128), "complex64"),
-    ("rfft2", (1080, 1920), "float32"),
-    ("fftn", (128, 128, 128), "complex64"),
-    ("rfftn", (100, 100, 100), "float64"),
-)
 SAMPLES = 9
 # Past a plan's fourth call, it runs compiled code.
 WARM_UP_CALLS = 5
-SAMPLE_SECONDS = 0.01
 GPU_CALLS_PER_SAMPLE = 10
 # Fewer than a stream can hold, so that the host never waits for the device.
 SMALL_CALLS_PER_SAMPLE = 200
@@ -75,27 +57,6 @@ def medians(sample: Callable[[Call], float], *calls: Call) -> list[float]:
         host_us(call, WARM_UP_CALLS)
     rounds = [[sample(call) for call in calls] for _ in range(SAMPLES)]
     return [statistics.median(samples) for samples in zip(*rounds, strict=True)]
-
-
-def against_scipy() -> None:
-    import numpy
-    import scipy.fft
-
-    for workers in (1, len(os.sched_getaffinity(0))):
-        gains = []
-        for name, shape, dtype in HOST_PROBLEMS:
-            x = numpy.random.default_rng(0).standard_normal(shape).astype(dtype)
-            calls = [
-                functools.partial(getattr(module, name), x, workers=workers)
-                for module in (fftune, scipy.fft)
-            ]
-            count = 1 + int(1e6 * SAMPLE_SECONDS / min(host_us(calls[1], 1) for _ in range(2)))
-            ours, theirs = medians(functools.partial(host_us, count=count), *calls)
-            gains.append(theirs / ours)
-            problem = f"{name:6}{shape!s:16}{dtype:11}"
-            print(f"{problem}{ours:9.1f} us, SciPy {theirs:9.1f}: {gains[-1]:.2f}")
-        gain = statistics.geometric_mean(gains)
-        print(f"{workers} thread(s): {gain:.2f} times as fast as SciPy {scipy.__version__}")
 
 
 def against_torch() -> None:
@@ -214,12 +175,7 @@ def against_tune_bench() -> None:
 
 
 if __name__ == "__main__":
-    modes = {
-        "cpu": against_scipy,
-        "calls": against_torch,
-        "gradients": with_gradients,
-        "jobs": against_tune_bench,
-    }
+    modes = {"calls": against_torch, "gradients": with_gradients, "jobs": against_tune_bench}
     if sys.argv[1:] not in [[mode] for mode in modes]:
         sys.exit(__doc__)
     modes[sys.argv[1]]()
