@@ -12,6 +12,7 @@ from fftune._plan import Plan, plan, transform
 from fftune._planners import clear_cache
 from fftune._scipy import __ua_domain__ as __ua_domain__
 from fftune._scipy import __ua_function__ as __ua_function__
+from fftune._sharding import keep_transposed
 from fftune._short_time import istft, stft
 from fftune._transforms import (
     dct,
@@ -78,6 +79,7 @@ __all__ = [
     "irfft2",
     "irfftn",
     "istft",
+    "keep_transposed",
     "next_fast_len",
     "oaconvolve",
     "plan",

@@ -23,6 +23,7 @@ from fftune._helpers import next_fast_len
 from fftune._layout import HOST
 from fftune._libraries import Array, Library, adopt, cut
 from fftune._operation import Operation, Shape, Windows, spectrum_extents
+from fftune._sharding import check_whole
 
 Mode = Literal["full", "same", "valid"]
 Method = Literal["auto", "fft", "direct"]
@@ -140,9 +141,10 @@ def _filter_maker(
     return filters_of
 
 
-def _within(whole: Array, windows: Windows) -> Array:
+def _within(library: Library, whole: Array, windows: Windows) -> Array:
     for axis, (start, end) in windows.items():
         if end - start < whole.shape[axis]:
+            check_whole(library, whole, (axis,), "cut for this mode")
             whole = cut(whole, axis, start, end)
     return whole
 
@@ -160,7 +162,9 @@ def _of_symbolic_shapes(
     library: Library, windows: Windows, same: Windows, dtype: str, first: Array, second: Array
 ) -> Array:
     first, second = library.converted(first, dtype), library.converted(second, dtype)
-    return _within(library.full_convolution(first, second, tuple(windows)), {**windows, **same})
+    return _within(
+        library, library.full_convolution(first, second, tuple(windows)), {**windows, **same}
+    )
 
 
 def _convolver(
@@ -188,11 +192,11 @@ def _convolver(
     def convolved(first: Array, second: Array) -> Array:
         data, kernel = (first, second) if is_first_larger else (second, first)
         if by_transforms is not None:
-            result = _within(by_transforms(data, kernel), windows)
+            result = _within(library, by_transforms(data, kernel), windows)
             if method != "auto" or not _is_worth_summing(library, result, kernel, windows):
-                return _within(result, same)
+                return _within(library, result, same)
         data, kernel = library.converted(data, dtype), library.converted(kernel, dtype)
-        return _within(_direct_sums.convolved(library, data, kernel, windows), same)
+        return _within(library, _direct_sums.convolved(library, data, kernel, windows), same)
 
     return convolved
 
@@ -221,6 +225,7 @@ def _in_common_type(
 
     def combined(first: Array, second: Array, dtype: str, method: Method) -> Array:
         if mirrors:
+            check_whole(library, second, named, "reversed")
             second = library.flipped(library.converted(second, dtype), named)
             may_be_complex = _numbers.is_complex(dtype) or dtype == "object"
             second = library.conjugate(second) if may_be_complex else second

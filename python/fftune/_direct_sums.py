@@ -2,6 +2,7 @@
 
 from fftune._libraries import Array, Library, cut
 from fftune._operation import Windows, replaced
+from fftune._sharding import check_whole
 
 
 def convolved(library: Library, data: Array, kernel: Array, windows: Windows) -> Array:
@@ -9,6 +10,8 @@ def convolved(library: Library, data: Array, kernel: Array, windows: Windows) ->
     if not windows:
         return data * kernel
     axis, (start, end) = next(iter(windows.items()))
+    for each in (data, kernel):
+        check_whole(library, each, (axis,), "summed directly")
     others = {other: window for other, window in windows.items() if other != axis}
     if data.shape[axis] < kernel.shape[axis]:
         data, kernel = kernel, data

@@ -83,5 +83,4 @@ def _narrowed(library: Library, wrapped: Array, rounded: Array, dtype: str) -> A
         lost = rounded - library.converted(result, "float64")
         fits = abs(lost) < 2.0 ** (_numbers.integer_bits(dtype) - 1)
     message = f"the result does not fit {dtype}: convert an input to a wider or a floating type"
-    library.start_check(fits, OverflowError, message)()
-    return result
+    return library.start_check(fits, OverflowError, message)(result)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fftune._arguments import Integers, either, integer, integers
 from fftune._libraries import Array, adopt
+from fftune._sharding import check_whole
 
 
 def _frequencies(count: int, n: int, first_negative: int, d: float, xp: Any, device: Any) -> Array:
@@ -44,6 +45,7 @@ def _rolled(x: Any, axes: Integers, dim: Integers, sign: int) -> Array:
     library, x = adopt(x)
     axes = axes if dim is None else either(axes, None, dim)
     named = tuple(range(x.ndim)) if axes is None else integers(axes, "axes")
+    check_whole(library, x, named, "rolled, unless the transform's ishift or oshift does that")
     return library.shifted(x, named, sign) if named else x
 
 

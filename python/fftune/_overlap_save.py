@@ -34,6 +34,8 @@ def block_length(library: Library, data: Array, kernel: Array, axes: Shape) -> i
     """None if the whole signal is better transformed at once."""
     if len(axes) > 1 or data.shape[axes[0]] < _SHORTEST_SIGNAL:
         return None
+    if library.would_gather(data, axes[0]) or library.would_gather(kernel, axes[0]):
+        return None
     reach, block = _reach(kernel.shape[axes[0]]), _SHORTEST_BLOCK
     while block < 4 * reach or block < min(8 * reach, _LONGEST_USUAL_BLOCK):
         block *= 2

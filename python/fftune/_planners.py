@@ -76,11 +76,20 @@ class Cache(Generic[Entry]):
 _caches: "weakref.WeakSet[Cache[Any]]" = weakref.WeakSet()
 
 
-def make_plan(device: Device, request: "Request", recipe: str | None) -> _native.Plan:
-    with _host_planning if device == HOST else contextlib.nullcontext():
+def _planning(device: Device) -> contextlib.AbstractContextManager[Any]:
+    return _host_planning if device == HOST else contextlib.nullcontext()
+
+
+def planner(device: Device) -> _native.Planner:
+    with _planning(device):
         if device not in _planners:
             _planners.setdefault(device, _native.Planner(*device, _tuning_files))
-        plan = _planners[device].plan(request, recipe)
+        return _planners[device]
+
+
+def make_plan(device: Device, request: "Request", recipe: str | None) -> _native.Plan:
+    with _planning(device):
+        plan = planner(device).plan(request, recipe)
     raise_warnings()
     return plan
 

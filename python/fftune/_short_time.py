@@ -10,6 +10,7 @@ from fftune import _call, _into, _numbers
 from fftune._arguments import integer
 from fftune._libraries import Array, Library, adopt, own
 from fftune._operation import Operation, whole_extents
+from fftune._sharding import check_whole
 
 PadMode = Literal["reflect", "constant", "replicate", "circular"]
 
@@ -99,6 +100,7 @@ def _padded_pieces(
     if not margin:
         return [x]
     axis, length = x.ndim - 1, x.shape[-1]
+    check_whole(library, x, (axis,), "padded")
     before, after = _margins(library, x, margin, mode)
     # Where the first frame that lies within the signal starts in it, and the first after those.
     first = -margin % hop
@@ -267,10 +269,10 @@ def istft(
         names=("w", "envelope"),
         output_hop=hop,
     )
+    check_whole(library, spectra, (axis,), "added up")
     rows = library.permuted(spectra, [*range(axis - 1), axis, axis - 1])
     signal = _call.apply(library, operation, rows, (window, library.frames(envelope, n_fft, hop)))
-    finish_check()
-    signal = signal[..., start:stop]
+    signal = finish_check(signal[..., start:stop])
     if end <= samples:
         return signal
     return library.joined([signal, _zeros_like(library, signal, end - samples)], axis - 1)

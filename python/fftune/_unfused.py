@@ -37,8 +37,6 @@ def _called(library: Library, function: str, first: Array, *others: Array) -> Ar
         return xp.zeros_like(first)
     if function == "abs2":
         return xp.square(first.real) + xp.square(first.imag) if is_complex else xp.square(first)
-    if function == "where":
-        return xp.where(first != 0, *others)
     return getattr(xp, _RENAMED.get(function, function))(first, *others)
 
 
@@ -116,6 +114,10 @@ class Expressions:
                 power = steps[of[1]].of
                 is_whole = steps[of[1]].is_real and power.is_integer() and abs(power) < 2**31
                 value = values[of[0]] ** (int(power) if is_whole else power)
+            elif function == "where":
+                # PyTorch has no gradient for a real choice beside a complex one.
+                choices = (library.converted(values[at], dtype) for at in of[1:])
+                value = library.xp.where(values[of[0]] != 0, *choices)
             else:
                 value = _called(library, function, *(values[at] for at in of))
             values.append(library.converted(value, dtype))

@@ -10,6 +10,7 @@ mod numpy;
 mod plan;
 mod request;
 mod tuning;
+mod xla;
 
 use fftune::Error;
 use pyo3::exceptions::{PyMemoryError, PyNotImplementedError, PyRuntimeError, PyValueError};
@@ -50,6 +51,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<constant::Constant>()?;
     module.add_function(wrap_pyfunction!(expression::steps, module)?)?;
     module.add_function(wrap_pyfunction!(numpy::numpy_address, module)?)?;
+    module.add_function(wrap_pyfunction!(xla::xla_handler, module)?)?;
     module.add_function(wrap_pyfunction!(take_warnings, module)?)?;
     module.add_function(wrap_pyfunction!(tuning::tune, module)?)
 }

@@ -6,8 +6,8 @@ use crate::request::Request;
 use fftune::internal::devices::CapturedGraph;
 use fftune::internal::methods::{DatabaseInternals, StreamInternals};
 use fftune::internal::process::with_host_threads;
+use fftune::{BackendKind, Result, Selection, Start, Stream};
 use fftune::{Complex, Database, Device, DevicePointer, Error, Pointers, RawArgument};
-use fftune::{Result, Selection, Start, Stream};
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyInt};
 use std::path::PathBuf;
@@ -30,18 +30,25 @@ fn start() -> Result<Start> {
     })
 }
 
+/// For a device's primary context, which is the one that the array libraries use.
+pub fn open(backend: BackendKind, index: usize, files: &[PathBuf]) -> Result<fftune::Planner> {
+    let device =
+        Device::open(&Selection { backend: Some(backend), index: Some(index), arch: None })?;
+    Ok(fftune::Planner::new(&device).start(start()?).database(database(files)))
+}
+
 #[pymethods]
 impl Planner {
-    /// For a device's primary context, which is the one that the array libraries use.
     #[new]
     fn new(py: Python<'_>, backend: &str, index: usize, files: Vec<PathBuf>) -> PyResult<Self> {
-        let open = || -> Result<Self> {
-            let (backend, index) = (Some(backend.parse()?), Some(index));
-            let device = Device::open(&Selection { backend, index, arch: None })?;
-            let planner = fftune::Planner::new(&device).start(start()?);
-            Ok(Self(planner.database(database(&files)).into()))
-        };
-        py.detach(open).map_err(exception)
+        py.detach(|| Ok(Self(open(backend.parse()?, index, &files)?.into()))).map_err(exception)
+    }
+
+    /// Makes it the planner of JAX's programs on its device, which is the one named.
+    fn serve_xla(&self, py: Python<'_>, backend: &str, index: usize) -> PyResult<()> {
+        let backend = backend.parse().map_err(exception)?;
+        py.detach(|| crate::xla::plan_with(backend, index, &self.0));
+        Ok(())
     }
 
     /// One that sees what was tuned since, and keeps the device's compiled kernels.

@@ -10,6 +10,7 @@ os.environ["XDG_DATA_HOME"] = _data.name
 os.environ.pop("FFTUNE_DB", None)
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 os.environ["JAX_ENABLE_X64"] = "1"
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 
 
 class Place:

@@ -164,15 +164,22 @@ class Library(abc.ABC):
         """Whether what is computed next may depend on the array's values."""
         return True
 
-    def start_check(self, holds: Array, error: type[Exception], message: str) -> Callable[[], None]:
-        """Gives what raises the error unless all of an array is true. Work that is started before
-        that is called need not be waited for."""
+    def start_check(
+        self, holds: Array, error: type[Exception], message: str
+    ) -> Callable[[Array], Array]:
+        """Gives what passes a result on if all of an array is true, and else raises the error. Work
+        that is started before that is called need not be waited for."""
 
-        def finish() -> None:
+        def finish(result: Array) -> Array:
             if not self.xp.all(holds):
                 raise error(message)
+            return result
 
         return finish
+
+    def would_gather(self, x: Array, axis: int) -> bool:
+        """Whether the library gathers a sharded array to cut, join or turn it along this axis."""
+        return False
 
     def is_writable(self, x: Array) -> bool:
         return self.has_mutable_arrays

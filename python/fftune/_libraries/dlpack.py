@@ -127,8 +127,12 @@ class DLPack(Library):
     def filled(self, fresh: Array, value: float) -> Array:
         return self.xp.full_like(fresh, value)
 
+    def device_for(self, x: Array) -> Any:
+        """Where to make an array that is to be used with this one."""
+        return x.device
+
     def frames(self, signal: Array, extent: int, hop: int, axis: int = 0) -> Array:
-        xp, shape, device = self.xp, signal.shape, getattr(signal, "device", None)
+        xp, shape, device = self.xp, signal.shape, self.device_for(signal)
         starts = xp.arange(0, shape[axis] - extent + 1, hop, device=device)
         places = starts[:, None] + xp.arange(extent, device=device)
         taken = xp.take(signal, xp.reshape(places, (-1,)), axis=axis)

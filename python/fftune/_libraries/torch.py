@@ -1,6 +1,7 @@
 """PyTorch's tensors, on its current stream and from its allocator."""
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +22,13 @@ from fftune._operation import Operation, Shape
 
 _BACKEND = "hip" if torch.version.hip else "cuda"
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+
+def _is_distributed(x: Any) -> bool:
+    if type(x) in _PLAIN_TYPES:
+        return False
+    module = sys.modules.get("torch.distributed.tensor")
+    return module is not None and isinstance(x, module.DTensor)
 
 
 class PyTorch(Library):
@@ -155,26 +163,35 @@ class PyTorch(Library):
     def can_read(self, x: Array) -> bool:
         return self.is_concrete(x) and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
 
-    def start_check(self, holds: Array, error: type[Exception], message: str) -> Callable[[], None]:
+    def start_check(
+        self, holds: Array, error: type[Exception], message: str
+    ) -> Callable[[Array], Array]:
         if not self.can_read(holds):
             # The check joins the graph. `vmap` has no rule for it, so it takes the whole batch.
             whole = holds if is_dynamo_compiling() else torch.func.debug_unwrap(holds)
             torch._assert_async(whole.all(), message)
-            return lambda: None
+            return lambda result: result
         if not holds.is_cuda:
             return super().start_check(holds, error, message)
         on_host = super().start_check(holds.all().to("cpu", non_blocking=True), error, message)
         copied = torch.cuda.current_stream(holds.device).record_event()
 
-        def finish() -> None:
+        def finish(result: Array) -> Array:
             copied.synchronize()
-            on_host()
+            return on_host(result)
 
         return finish
 
     def make_room(self, out: Array, shape: Shape) -> None:
         if not out.numel() and out.shape != shape:
             out.resize_(shape)
+
+    def would_gather(self, x: Array, axis: int) -> bool:
+        if not _is_distributed(x):
+            return False
+        import fftune._libraries.torch_dtensor as dtensor
+
+        return dtensor.is_split(x, axis)
 
     def note_written(self, x: Array) -> None:
         torch.autograd.graph.increment_version(x)
@@ -216,6 +233,10 @@ class PyTorch(Library):
 
         if torch.jit.is_tracing():
             raise NotImplementedError("torch.jit.trace cannot follow fftune: use torch.export")
+        if _is_distributed(x) or (operands and any(map(_is_distributed, operands))):
+            import fftune._libraries.torch_dtensor as dtensor
+
+            return dtensor.apply(operation, x, operands)
         return operator.apply(operation, x, operands)
 
 
