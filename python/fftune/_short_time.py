@@ -59,7 +59,8 @@ def _whole_window(
     """Without a window, that is so many ones."""
     if window is None:
         window = library.full(like, (width,), library.dtype(_numbers.real_type(dtype)), 1)
-    return centred(library, window, n_fft)
+    check_whole(library, window, (0,), "whole in a window")
+    return centred(library, library.own_copy(window), n_fft)
 
 
 def _value_type(library: Library, x: Array, window: Array) -> str:

@@ -53,7 +53,7 @@ def filtered(x, filters):
 
 
 def spectrogram(x, window):
-    return fftune.stft(x, 8, window=window, power=2)
+    return fftune.stft(x, 8, window=window, pad_mode="constant", power=2)
 
 
 CASES = {
@@ -75,6 +75,9 @@ CASES = {
     ),
     "filters": Case(filtered, [((2, 6, 8), float, "a b ."), ((6, 9), complex, "b .")], "a b .", 0),
     "frames": Case(spectrogram, [((4, 20), float, "a ."), ((8,), float, ".")], "a . .", 0),
+    "added frames": Case(
+        partial(fftune.istft, n_fft=4, length=7), [((4, 3, 5), complex, "a . .")], "a .", 0
+    ),
     "convolution": Case(
         fftune.fftconvolve, [((8, 9), float, "a ."), ((5, 2), float, ". .")], "a .", 2
     ),

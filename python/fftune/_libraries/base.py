@@ -177,6 +177,10 @@ class Library(abc.ABC):
 
         return finish
 
+    def own_copy(self, x: Array) -> Array:
+        """This process's, of an array that all processes hold whole."""
+        return x
+
     def would_gather(self, x: Array, axis: int) -> bool:
         """Whether the library gathers a sharded array to cut, join or turn it along this axis."""
         return False

@@ -97,6 +97,10 @@ class PyTorch(Library):
             return super().aligned(x.conj()).conj()
         return super().aligned(x)
 
+    def filled(self, fresh: Array, value: float) -> Array:
+        # A `DTensor` has no rule for the assignment of a number.
+        return fresh.fill_(value)
+
     def conjugate(self, x: Array) -> Array:
         # PyTorch cannot batch the tangents of the view that `conj` gives.
         return x.conj_physical()
@@ -185,6 +189,9 @@ class PyTorch(Library):
     def make_room(self, out: Array, shape: Shape) -> None:
         if not out.numel() and out.shape != shape:
             out.resize_(shape)
+
+    def own_copy(self, x: Array) -> Array:
+        return x.full_tensor() if _is_distributed(x) else x
 
     def would_gather(self, x: Array, axis: int) -> bool:
         if not _is_distributed(x):
