@@ -217,6 +217,13 @@ def _with_all_work(
     return texts
 
 
+def _has_overlaps(operation: Operation, result: Layout) -> bool:
+    """A single frame overlaps no other."""
+    axis, extent = operation.axes[0], operation.output_extents[0]
+    signal = axis - sum(loop < axis for loop in operation.dropped_loops())
+    return 0 < operation.output_hop < extent < result.shape[signal]
+
+
 def request(
     operation: Operation,
     source: Layout,
@@ -258,6 +265,6 @@ def request(
         store=store,
         operands=tuple(declared),
         sum=tuple(at for at, number in enumerate(numbers) if number in operation.sum),
-        overlap_add=0 < operation.output_hop < operation.output_extents[0],
+        overlap_add=_has_overlaps(operation, result),
         input_is_real=is_real if is_real == reads_complex(kind) else None,
     )

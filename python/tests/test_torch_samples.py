@@ -9,7 +9,8 @@ import pytest
 pytest.importorskip("torch")
 
 
-def test_samples_pass_when_enabled():
+@pytest.mark.parametrize(("way", "every"), [("enabled", 3), ("fused", 149)])
+def test_samples_pass(way, every):
     # Importing them changes PyTorch's settings for good.
     runner = Path(__file__).with_name("torch_samples.py")
-    subprocess.run([sys.executable, runner, "enabled", "--device=cpu", "--every=3"], check=True)
+    subprocess.run([sys.executable, runner, way, "--device=cpu", f"--every={every}"], check=True)

@@ -167,6 +167,9 @@ def _unfused(operation: Operation, x: Array, operands: Sequence[Array]) -> Array
 
 def _differentiate(keys: Any, x: Array, *arguments: Any) -> Array:
     operation, operands = _unpacked(arguments)
+    # As in compiled code, where the way below would cost more than a small transform.
+    if not _call.any_traced(LIBRARY, (x, *operands)):
+        return _call.compute(LIBRARY, operation, x, operands)
     result = _unfused(operation, x, operands)
     if result is not None:
         return result
@@ -195,7 +198,8 @@ def hidden_from_dynamo(kernel: Kernel) -> Kernel:
 def define(
     schema: str, compute: Kernel, allocate: Kernel, differentiate: Kernel, batch: Kernel
 ) -> Any:
-    name = _registry.define(schema, tags=[torch.Tag.pt2_compliant_tag])
+    # A plan reads any strides, so Inductor need not copy an input to give it the traced ones.
+    name = _registry.define(schema, tags=[torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout])
     operator = getattr(torch.ops.fftune, name).default
     _registry.impl(name, hidden_from_dynamo(compute), "CompositeExplicitAutograd")
     _registry.impl(name, hidden_from_dynamo(differentiate), "Autograd", with_keyset=True)
