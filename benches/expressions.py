@@ -157,8 +157,8 @@ def host_us(call: Callable[[], object]) -> float:
 
 
 def measure(name: str) -> dict[str, object]:
-    plain, arguments = whole_jobs.JOBS[name]()
-    arguments = [it.to(sizes("cuda", "cpu")) for it in arguments]
+    with torch.device(sizes("cuda", "cpu")):
+        plain, arguments = whole_jobs.JOBS[name]()
     error = whole_jobs.relative_error(FUSED[name](*arguments), plain(*arguments))
     row: dict[str, object] = {"job": name, "error": error, "ok": error < 1e-4}
     if not whole_jobs.SMALL:
