@@ -114,7 +114,7 @@ def test_what_is_fused(name):
     (function, inputs, kinds), way = FUSED[name], WithoutInductor()
     assert_same(function, way.compiled(function, fullgraph=True), inputs)
     assert [line.split()[0] for line in way.report] == kinds
-    assert set(way.operators()) - VIEWS - {"_steps", "_turns", "lift_fresh_copy"} == {"transform"}
+    assert set(way.operators()) - VIEWS - {"_steps", "_turns"} == {"transform"}
 
 
 def test_a_costly_part_that_items_share_is_computed_once():

@@ -5,7 +5,7 @@
     region    the kernels that a graph's nodes can make, and their costs (`costs`)
     search    which of them are made (`crops`)
     emit      a kernel as nodes of the graph (`writer`, `tables`)
-    rewrite   all of that, in order
+    rewrite   all of that, in order, on a graph that `prepare` has tidied
 
 The pass sees the forward and the backward graph as one, before PyTorch decides what to save.
 """

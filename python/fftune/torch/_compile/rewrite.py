@@ -9,14 +9,14 @@ import torch
 from torch._inductor.decomposition import select_decomp_table
 from torch.fx import Graph
 
-from fftune._operation import replaced
 from fftune.torch._compile import search
 from fftune.torch._compile.crops import show_crops
 from fftune.torch._compile.emit import emit
 from fftune.torch._compile.kernel import Kernel
 from fftune.torch._compile.nodes import Node, has_hints, hint, lie_alike, tensor_of
+from fftune.torch._compile.prepare import prepare
 from fftune.torch._compile.region import Members, Region
-from fftune.torch._compile.rules import OVERLAP_ADD, TRANSFORMS, UNDECOMPOSED
+from fftune.torch._compile.rules import TRANSFORMS, UNDECOMPOSED
 from fftune.torch._compile.terms import Unfit
 from fftune.torch._compile.writer import Writer
 
@@ -84,32 +84,6 @@ def _replace(writer: Writer, may_fold: bool) -> list[str]:
     return report
 
 
-def _add_overlaps_once(writer: Writer) -> None:
-    """`torch.istft` adds up the same windows for each of its signals."""
-    for node in writer.graph.find_nodes(op="call_function", target=OVERLAP_ADD):
-        frames, signals = tensor_of(node.args[0]), tensor_of(node)
-        if has_hints(signals) and signals.ndim > 1 and all(map(writer.can_write, signals.shape)):
-            dim, before = node.args[2] % signals.ndim, node.prev
-            shape = replaced(frames.shape[:-1], (dim,), (signals.shape[dim],))
-            if has_hints(frames) and list(map(hint, shape)) != list(map(hint, signals.shape)):
-                with writer.graph.inserting_before(node):
-                    once = writer.call(OVERLAP_ADD, node.args[0], list(shape), *node.args[2:])
-                    each = writer.call(aten.expand.default, once, list(signals.shape))
-                writer.replace(node, each, before)
-                writer.graph.erase_node(node)
-
-
-def _conjugate_numbers(graph: Graph) -> None:
-    """The gradient of a product with a complex number has its conjugate as a tensor on the host."""
-    for node in graph.find_nodes(op="call_function", target=aten._conj.default):
-        if isinstance(node.args[0], complex):
-            for copy in (node, *(it for it in node.users if it.target is aten.clone.default)):
-                for user in list(copy.users):
-                    is_product = user.target in (aten.mul.Tensor, aten.div.Tensor)
-                    if is_product and user.args[1] is copy and tensor_of(user).ndim:
-                        user.update_arg(1, node.args[0].conjugate())
-
-
 def _transforms(graph: Graph) -> list[Node]:
     """Those that have work to do."""
     found = [(node, tensor_of(node)) for node in graph.nodes if node.target in TRANSFORMS]
@@ -120,11 +94,7 @@ def fuse(graph: Graph) -> list[str]:
     """Puts fftune's operator in place of each transform and its neighbours, and describes each."""
     writer, report = Writer(graph), []
     if _transforms(graph):
-        writer.free_from_size_queries()
-        writer.free_from_allocations()
-        _add_overlaps_once(writer)
-        _conjugate_numbers(graph)
-        graph.eliminate_dead_code()
+        prepare(writer)
         report += _replace(writer, may_fold=True)
     # A kernel can be past a limit once its sizes are symbols.
     if _transforms(graph):
