@@ -251,7 +251,7 @@ pub struct Address {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     Define(Value, Computation),
-    /// Within an `If`, gives another value to a variable that was defined just before it.
+    /// Within an `If` or a loop, gives another value to a variable that was defined before that.
     Replace {
         target: Value,
         value: Value,

@@ -25,7 +25,9 @@ pub mod table_kernels;
 mod tile;
 
 pub use generate::MAX_PIPELINE_BLOCKS;
-pub use tile::{Spread, TICKET_BYTES, phases, rounds_in_flight, touches, traffic};
+pub use tile::{
+    MOST_SUM_REGISTERS, Spread, TICKET_BYTES, phases, rounds_in_flight, touches, traffic,
+};
 
 /// Rises whenever the same settings give different code, so that stored timings can be flagged.
 pub const GENERATOR_VERSION: u32 = 3;

@@ -5,6 +5,7 @@
 
 use super::cluster::{self, Meetings};
 use super::constants::Constants;
+use super::formulas;
 use super::memory::{Memory, missing_share};
 use super::occupancy::Occupancy;
 use super::profile::Profile;
@@ -13,9 +14,9 @@ use super::work::Work;
 use crate::description::{DeviceDescription, Family};
 use crate::problem::Precision;
 use fftune_kernels::pass::Side;
-use fftune_kernels::rounds_in_flight;
 use fftune_kernels::spec::Settings;
 use fftune_kernels::touches::Touches;
+use fftune_kernels::{MOST_SUM_REGISTERS, rounds_in_flight};
 
 /// For shared memory and the first-level cache, which are one unit.
 const LOCAL_BYTES_A_CYCLE: f64 = 128.0;
@@ -112,7 +113,10 @@ pub(super) fn timing(
         traffic.touches((side, &stage.facts), profile.precision, columns, tile_points)
     });
     let meetings = Meetings::of(profile, settings, constants);
-    let memory = Memory { profile, load, store, device, constants };
+    let threads = u64::from(settings.threads);
+    let sums_in_memory =
+        formulas::sum_registers(profile, tile_points.div_ceil(threads)) > MOST_SUM_REGISTERS;
+    let memory = Memory { profile, load, store, sums_in_memory, device, constants };
     let work = Work::of(pass, tile_points, device.wavefront.into(), constants);
 
     let doubles = f64::from(profile.precision == Precision::F64) * work.arithmetic;
@@ -144,9 +148,12 @@ pub(super) fn timing(
 
     let load_latency_us = missing_share * constants.memory_latency_us
         + (1.0 - missing_share) * constants.cache_latency_us;
+    let formulas_us =
+        formulas::latency_us((profile, stages), (tile_points, threads, width), device);
     let latency_us = load_latency_us
         + constants.ticket_latency_us * is_piped
         + meetings.latency_us
+        + formulas_us
         + constants.serial_cycles * work.serial / cycles_a_us;
     let room_bytes = constants.in_flight_share * first_level_bytes / blocks as f64 / load.lines;
     let in_flight_bytes = batch_bytes(profile, settings, first, tile_points).min(room_bytes);
@@ -166,7 +173,8 @@ pub(super) fn timing(
     let total_us = share
         * (pace_us * (tiles_a_unit - rounds) as f64
             + alone_us.max(pace_us) * rounds as f64
-            + latency_us);
+            + latency_us)
+        + formulas::stalls_us(profile, formulas_us);
     Some(Timing {
         total_us,
         pace_us,

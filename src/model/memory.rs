@@ -8,7 +8,7 @@ use fftune_kernels::touches::Touches;
 use fftune_kernels::traffic::SECTOR_BYTES;
 
 /// Filters up to this size stay in a compute unit's own cache.
-const LOCAL_FILTER_BYTES: u64 = 1 << 16;
+pub(super) const LOCAL_FILTER_BYTES: u64 = 1 << 16;
 /// How suddenly data starts to miss the cache as it grows: the exponent of its size.
 const MISS_STEEPNESS: i32 = 6;
 /// With fewer items, the passes of a pipeline hardly overlap, and nothing stays in the cache.
@@ -18,6 +18,8 @@ pub(super) struct Memory<'a> {
     pub profile: &'a Profile,
     pub load: Touches,
     pub store: Touches,
+    /// Whether each round of a sum loads and stores it.
+    pub sums_in_memory: bool,
     pub device: &'a DeviceDescription,
     pub constants: &'a Constants,
 }
@@ -66,11 +68,9 @@ impl Memory<'_> {
         let Self { profile, constants, .. } = self;
         let load = rounded_up(self.load) + overhang(self.load, constants.unaligned_load_bytes);
         let store = self.store.sectors * constants.cache_store_ratio;
-        // A pass that only adds up keeps its sums in registers. Any other loads them in each round.
-        let store = match (profile.traits.sums, profile.axes.is_empty()) {
-            (true, true) => store / profile.rounds as f64,
-            (true, false) => store + self.store.sectors,
-            (false, _) => store,
+        let store = match self.sums_in_memory {
+            true => store + self.store.sectors,
+            false => store / profile.rounds as f64,
         };
         profile.load.share() * load
             + profile.store.share() * store

@@ -8,6 +8,7 @@ mod constants;
 mod correction;
 mod estimate;
 mod fit;
+mod formulas;
 mod gpu;
 mod host;
 mod key;

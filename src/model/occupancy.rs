@@ -1,5 +1,6 @@
 //! How many blocks of a kernel a compute unit holds at once.
 
+use super::formulas;
 use super::profile::Profile;
 use super::stage::Stage;
 use crate::description::{DeviceDescription, Family};
@@ -14,8 +15,6 @@ const MAX_BLOCKS_A_UNIT: u64 = 16;
 const REGISTER_FILES: u64 = 4;
 /// Registers for addresses and the like.
 const SPARE_REGISTERS: u64 = 16;
-/// For so many points a thread has operands under way at once.
-const MOST_OPERANDS_IN_FLIGHT: u64 = 16;
 /// The compiler can do with this share of what it would like, and not spill.
 const TIGHTEST_FIT: f64 = 0.88;
 /// AMD's loads take only short offsets, so more addresses need registers of their own.
@@ -49,19 +48,6 @@ pub(crate) struct Occupancy {
 /// runs along the rows, any point can be that one.
 fn mirror_images_a_point(profile: &Profile, first: &Stage) -> u64 {
     if profile.axes.len() > 1 && first.facts.row_butterflies == profile.axes[0] { 3 } else { 1 }
-}
-
-/// What a stage's formulas hold beyond so many points: those on the load, the spectrum and the store.
-fn formula_registers(profile: &Profile, places: [bool; 3], points: u64) -> u64 {
-    let of_place = |place: usize| {
-        let operands = profile.formula(place).into_iter().flat_map(|formula| &formula.operands);
-        let sums =
-            u64::from(place == 2 && profile.traits.sums) * profile.precision.real_bytes() / 4;
-        // The butterfly's temporaries, or a filter's entries, leave room for one number a point.
-        let each = operands.map(|operand| operand.registers).sum::<u64>() + sums;
-        each.saturating_sub(1 + u64::from(place == 1)) * points.min(MOST_OPERANDS_IN_FLIGHT)
-    };
-    (0..3).filter(|place| places[*place]).map(of_place).max().unwrap_or(0)
 }
 
 impl Occupancy {
@@ -109,14 +95,9 @@ impl Occupancy {
                 && !stage.facts.is_in_rader
                 && tile_points > stage.radix * threads;
             let read_ahead = if turns_again { stage.radix * 3 / 4 } else { 0 };
-            let places = [
-                at == 0,
-                matches!(stage.facts.phase, Phase::Turn(_) | Phase::MirrorTurn(_) | Phase::Product),
-                at + 1 == stages.len(),
-            ];
             // Each further round in flight has its own slot and guard.
             (points + mirror_images + read_ahead + stage.temporaries) * point_bytes / 4
-                + formula_registers(profile, places, points)
+                + formulas::registers((profile, stages, at), points, tile_points.div_ceil(threads))
                 + 2 * (points / stage.radix - 1)
         };
         let wanted = stages.iter().enumerate().map(live).max()? + SPARE_REGISTERS;

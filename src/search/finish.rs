@@ -70,10 +70,12 @@ impl Finisher<'_> {
             pass.line_points() * pass.lines() * draft.outer_count * pass.precision.complex_bytes();
         // With less data than the lag, the second pass would start only when the first has ended.
         let can_overlap = array_bytes > u64::from(self.usual_lag()) * 1024;
+        // Other moves are better fused, which this one cannot be.
+        let adds_overlaps = |at: usize| draft.leaves[at].pass.load.view.overlap.is_some();
         let is_open = |at: usize| {
             let undecided = leaf(at)
                 .is_some_and(|(node, rank)| node.choices.lag.is_none() && rank > 0)
-                && leaf(at + 1).is_some_and(|(_, rank)| rank > 0);
+                && leaf(at + 1).is_some_and(|(_, rank)| rank > 0 || adds_overlaps(at + 1));
             device.pipelining_verified
                 && device.family != Family::Cpu
                 && can_overlap

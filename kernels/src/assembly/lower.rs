@@ -109,10 +109,9 @@ impl Lowering<'_> {
     /// Bytecode does a branch's arithmetic in every thread, so there it is a choice.
     fn replace(&mut self, target: Value, value: Value) {
         let (of, [old, new]) = (self.type_of(target), [target, value].map(|it| self.operand(it)));
-        if let Some(guard) = self.guard {
-            let chosen = self.compute(Operation::Select(of), &[new, old, Operand::Register(guard)]);
-            return self.set(target, chosen);
-        }
+        let new = self.guard.map_or(new, |guard| {
+            self.compute(Operation::Select(of), &[new, old, Operand::Register(guard)])
+        });
         self.push(Instruction::new(Operation::Copy(of), old.register(), &[new]));
     }
 
@@ -159,7 +158,6 @@ impl Lowering<'_> {
                     register => self.compute(Operation::Reinterpret { from, to: of }, &[register]),
                 }
             }
-            Computation::Variable(value) if self.outlet == Outlet::Bytecode => self.operand(value),
             Computation::Variable(value) => {
                 let (register, first) = (self.new_register(of, None), self.operand(value));
                 self.push(Instruction::new(Operation::Copy(of), Some(register), &[first]));

@@ -119,7 +119,11 @@ impl Assembly {
     }
 
     fn drop_unused(&mut self) {
-        let mut is_read = vec![false; self.types.len()];
+        // A variable is copied to more than once, and the next round of a loop may read it.
+        let mut copies = vec![0; self.types.len()];
+        let all = self.instructions.iter().filter(|it| matches!(it.operation, Operation::Copy(_)));
+        all.flat_map(Instruction::writes).for_each(|register| copies[register.0 as usize] += 1);
+        let mut is_read: Vec<_> = copies.into_iter().map(|count: u32| count > 1).collect();
         let mut is_needed = vec![false; self.instructions.len()];
         for (instruction, is_needed) in self.instructions.iter().zip(&mut is_needed).rev() {
             *is_needed = instruction.results[0].is_none()

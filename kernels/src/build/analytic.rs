@@ -2,6 +2,7 @@
 
 use super::complex::Real;
 use super::{Builder, Complex};
+use crate::ir::Operator;
 
 impl Builder {
     pub fn squared_size(&mut self, z: Complex) -> Real {
@@ -13,29 +14,32 @@ impl Builder {
         if let (Real::Zero, only) | (only, Real::Zero) = (z.re, z.im) {
             return self.absolute(only);
         }
-        let z = self.computed(z);
-        let (square, reach) = (self.squared_size(z), 2f64.powi(self.by_precision(90, 600)));
+        // The square of a size may be out of range where the size is not. So it is taken near 1, by
+        // powers of two that come from the top bits of the exponent, with no branch.
+        let [across, up] = [z.re, z.im].map(|part| self.absolute(part));
+        let about = self.add_reals(across, up);
+        let (bits, (significand, bias)) = (self.bits(about), self.precision.format());
+        let exponent = self.with_literal(Operator::And, bits, (2 * bias - 2) << significand);
+        let both = self.literal(self.precision.bits_type(), (2 * bias - 1) << significand);
+        let shrinking = self.on_bits(Operator::Subtract, both, exponent);
+        let growing = self.with_literal(Operator::Add, exponent, 1 << significand);
+        let [shrinking, growing] = [shrinking, growing].map(|bits| self.with_bits(bits));
+        let scaled = self.multiply(Complex { re: across, im: up }, shrinking.into());
+        let square = self.squared_size(scaled);
         let size = self.square_root(square);
-        let (size, is_safe) = (self.real_value(size), self.is_between(square, 1.0 / reach, reach));
-        // The square of a size may be out of range where the size is not.
-        let is_rare = self.not(is_safe);
-        let [size] = self.unless_rare(is_rare, [size], |builder| {
-            let (is_small, lowered) = (builder.is_below(square, 1.0), builder.number(1.0 / reach));
-            let factor = builder.pick_number(is_small, reach, lowered);
-            let scaled = builder.multiply(z, factor.into());
-            let square = builder.squared_size(scaled);
-            let size = builder.square_root(square);
-            let size = builder.divide_reals(size, factor);
-            [builder.real_value(size)]
-        });
-        Real::Plus(size)
+        self.multiply_reals(size, growing)
     }
 
     /// By Smith's method, which squares nothing.
     pub fn quotient(&mut self, a: Complex, b: Complex) -> Complex {
+        // As in NumPy, a complex number is multiplied by the reciprocal.
         let by = |builder: &mut Self, a: Complex, divisor: Real| {
-            let im = if a.im == Real::Zero { a.im } else { builder.divide_reals(a.im, divisor) };
-            Complex { re: builder.divide_reals(a.re, divisor), im }
+            if a.im == Real::Zero {
+                return builder.divide_reals(a.re, divisor).into();
+            }
+            let one = builder.number(1.0);
+            let reciprocal = builder.divide_reals(one, divisor);
+            builder.multiply(a, reciprocal.into())
         };
         if b.im == Real::Zero {
             return by(self, a, b.re);

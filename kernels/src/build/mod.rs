@@ -24,6 +24,8 @@ pub(crate) struct Builder {
     /// The statements of the innermost open block.
     body: Vec<Statement>,
     shared: ScopedMap<(Type, Computation), Value>,
+    /// What the innermost loop carries from one round to the next, and how many more it may.
+    carried: (Vec<Value>, u64),
 }
 
 impl Builder {
@@ -35,6 +37,7 @@ impl Builder {
             maxima: Vec::new(),
             body: Vec::new(),
             shared: ScopedMap::default(),
+            carried: Default::default(),
         }
     }
 
@@ -98,10 +101,28 @@ impl Builder {
     }
 
     pub fn repeat(&mut self, count: u32, body: impl FnOnce(&mut Self, Index)) {
+        self.repeat_carrying(count, 0, body);
+    }
+
+    /// A loop whose body may ask for up to `most` [carried](Builder::carry) reals.
+    pub fn repeat_carrying(&mut self, count: u32, most: u64, body: impl FnOnce(&mut Self, Index)) {
         let counter = self.fresh(Type::U32, u64::from(count) - 1);
         let round = self.index(counter);
+        let outer = std::mem::replace(&mut self.carried, (Vec::new(), most));
         let body = self.block(|builder| body(builder, round));
+        for variable in std::mem::replace(&mut self.carried, outer).0 {
+            let zero = self.real_value(Real::Zero);
+            self.push(Statement::Define(variable, Computation::Variable(zero)));
+        }
         self.push(Statement::Repeat { counter, count, body });
+    }
+
+    /// Variables that are zero before the innermost loop, if that has room for so many.
+    pub fn carry(&mut self, count: u64) -> Option<Vec<Value>> {
+        self.carried.1 = self.carried.1.checked_sub(count)?;
+        let variables: Vec<_> = (0..count).map(|_| self.fresh(Type::Real, 0)).collect();
+        self.carried.0.extend(&variables);
+        Some(variables)
     }
 
     fn block(&mut self, fill: impl FnOnce(&mut Self)) -> Vec<Statement> {

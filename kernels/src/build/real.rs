@@ -122,6 +122,15 @@ impl Builder {
         targets
     }
 
+    /// Returns the new value, as it is from then on.
+    pub fn replace(&mut self, target: Value, value: Real) -> Real {
+        let value = self.real_value(value);
+        if value != target {
+            self.push(Statement::Replace { target, value });
+        }
+        Real::Plus(value)
+    }
+
     pub(super) fn sign_bit(&self) -> u64 {
         self.precision.bits_of(-0.0)
     }

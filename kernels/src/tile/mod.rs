@@ -32,6 +32,7 @@ pub(crate) use edge::Port;
 pub(crate) use lines::Assignment;
 pub use shape::{Shape, TICKET_BYTES};
 pub use spread::Spread;
+pub use sum::MOST_SUM_REGISTERS;
 
 use crate::build::{Builder, Complex, Guard, Index, Place};
 use crate::ir::{Element, MAILBOX_BYTES, Statement};

@@ -1,5 +1,6 @@
-//! Sums along loops. A block goes through the terms of its partial sums in *rounds*, and in each a
-//! thread adds to what it stored itself in the round before. So the order is fixed, with no atomics.
+//! Sums along loops. A block goes through the terms of its partial sums in *rounds*, and each thread
+//! keeps its own sums: in registers, or else where it stored them in the round before. So the order is
+//! fixed, with no atomics.
 
 use super::phases::Phase;
 use super::{Assignment, Shape, Work};
@@ -9,6 +10,8 @@ use crate::pass::{Side, Sum};
 
 /// Those that a pass which transforms nothing has in flight for one thread.
 const MOST_TERMS_AT_ONCE: u64 = 16;
+/// For a thread's sums. More would leave too few for its butterflies.
+pub const MOST_SUM_REGISTERS: u64 = 36;
 
 impl Shape<'_> {
     fn rounds(&self) -> u64 {
@@ -31,7 +34,8 @@ impl Shape<'_> {
         if count == 1 {
             return body(builder, assignment);
         }
-        builder.repeat(count as u32, |builder, counter| {
+        let reals = MOST_SUM_REGISTERS * 4 / self.pass.precision.real_bytes();
+        builder.repeat_carrying(count as u32, reals, |builder, counter| {
             let round = &counter * self.terms_at_once();
             body(builder, &Assignment { round, ..assignment.clone() });
             // The next round uses the same shared memory.

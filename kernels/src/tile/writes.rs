@@ -5,6 +5,7 @@ use super::operand::Arguments;
 use super::point::Point;
 use super::view::Array;
 use crate::build::{Builder, Complex, Guard, Index, Loaded};
+use crate::ir::Value;
 use crate::pass::Axis;
 
 /// So many writes ask for their operands together. Each holds registers until it is done.
@@ -24,6 +25,15 @@ struct Term<'a> {
     sites: Vec<Site<'a>>,
     parts: Vec<Complex>,
     arguments: Arguments,
+}
+
+/// The partial sums of a point's elements, before this round.
+struct Earlier {
+    sums: Vec<Loaded>,
+    /// For each real and imaginary part in turn, the variable that carries it, if any does.
+    variables: Vec<Option<Value>>,
+    /// Whether this round stores them.
+    is_due: Guard,
 }
 
 impl Array<'_> {
@@ -102,10 +112,10 @@ impl<'a> Writes<'a> {
         let mut start = |terms: &[(Point, Complex)]| {
             let terms: Vec<_> =
                 terms.iter().map(|(at, value)| self.term(builder, at, *value)).collect();
-            let (base, so_far) = self.partial_sum(builder, &terms[0].sites);
-            (terms, base, so_far)
+            let (base, earlier) = self.partial_sum(builder, &terms[0].sites);
+            (terms, base, earlier)
         };
-        for (terms, base, so_far) in Vec::from_iter(waiting.chunks(self.terms).map(&mut start)) {
+        for (terms, base, earlier) in Vec::from_iter(waiting.chunks(self.terms).map(&mut start)) {
             let total = |(part, so_far): (usize, Loaded)| {
                 let so_far = builder.widen(so_far);
                 terms.iter().enumerate().fold(so_far, |sum, (at, term)| {
@@ -116,14 +126,24 @@ impl<'a> Writes<'a> {
                         }
                         _ => term.parts[part],
                     };
-                    // Without the first term, nothing is stored.
+                    // Without the first term, nothing is stored, now or in a later round.
                     let counts = if at == 0 { Guard::Always } else { exists };
                     let value = builder.select(counts, value, Complex::ZERO);
                     builder.add(sum, value)
                 })
             };
-            let totals: Vec<_> = so_far.into_iter().enumerate().map(total).collect();
-            let site = |_: &mut Builder, part: u64| terms[0].sites[part as usize].clone();
+            let mut totals: Vec<_> = earlier.sums.into_iter().enumerate().map(total).collect();
+            let parts = totals.iter_mut().flat_map(|total| [&mut total.re, &mut total.im]);
+            for (target, part) in earlier.variables.into_iter().zip(parts) {
+                if let Some(target) = target {
+                    *part = builder.replace(target, *part);
+                }
+            }
+            let site = |builder: &mut Builder, part: u64| {
+                let mut site = terms[0].sites[part as usize].clone();
+                site.point.exists = builder.and(site.point.exists, earlier.is_due);
+                site
+            };
             array.elements.store_parts(builder, (array.grouping, &base), site, &totals);
         }
     }
@@ -135,21 +155,34 @@ impl<'a> Writes<'a> {
         Term { parts: array.parts(builder, point, value), sites, arguments }
     }
 
-    /// What to add to each address of a term, and what earlier rounds have left there.
-    fn partial_sum(&self, builder: &mut Builder, sites: &[Site<'a>]) -> (Index, Vec<Loaded>) {
+    /// What to add to each address of a term, and what earlier rounds have left for it.
+    fn partial_sum(&self, builder: &mut Builder, sites: &[Site<'a>]) -> (Index, Earlier) {
         let Array { view, elements, grouping, base } = self.array;
+        let in_memory = |sums| Earlier { sums, variables: Vec::new(), is_due: Guard::Always };
         let Some(sum) = &view.sum else {
-            return (base.clone(), vec![Loaded::Full(Complex::ZERO); sites.len()]);
+            return (base.clone(), in_memory(vec![Loaded::Full(Complex::ZERO); sites.len()]));
         };
         let term = &sites[0].point.term;
         let base = &builder.remainder(term, sum.partials) * sum.stride + base;
+        let reals = 1 + usize::from(view.memory_format().is_complex());
+        if let Some(carried) = builder.carry((reals * sites.len()) as u64) {
+            let each = || carried.chunks(reals).map(|it| (it[0], it.get(1).copied()));
+            let later_terms = sum.terms.length.saturating_sub(sum.partials * self.terms as u64);
+            let has_later = builder.less(term, &later_terms.into());
+            let earlier = Earlier {
+                sums: each().map(|(re, im)| Loaded::Full(Complex::of(re, im))).collect(),
+                variables: each().flat_map(|(re, im)| [Some(re), im]).collect(),
+                is_due: builder.not(has_later),
+            };
+            return (base, earlier);
+        }
         let has_earlier = builder.less(&(sum.partials - 1).into(), term);
         let site = |builder: &mut Builder, part: u64| {
             let mut site = sites[part as usize].clone();
             site.point.exists = builder.and(site.point.exists, has_earlier);
             site
         };
-        let so_far = elements.load_parts(builder, (*grouping, &base), site);
-        (base, so_far)
+        let sums = elements.load_parts(builder, (*grouping, &base), site);
+        (base, in_memory(sums))
     }
 }
