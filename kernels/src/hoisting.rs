@@ -87,16 +87,18 @@ fn loaded_values(body: &[Statement]) -> u32 {
 
 /// `None` for what is never part of an address.
 fn operands(computation: Computation) -> Option<Vec<Value>> {
-    Some(match computation {
-        Computation::Integer(_)
-        | Computation::Parameter(_)
-        | Computation::ThreadIndex
-        | Computation::BlockIndex => Vec::new(),
-        Computation::Convert(value) | Computation::Negate(value) => vec![value],
-        Computation::Binary(_, left, right) => vec![left, right],
-        Computation::Select { condition, then, otherwise } => vec![condition, then, otherwise],
-        _ => return None,
-    })
+    use Computation::*;
+    match computation {
+        Integer(_)
+        | Parameter(_)
+        | ThreadIndex
+        | BlockIndex
+        | Convert(_)
+        | Negate(_)
+        | Binary(..)
+        | Select { .. } => Some(computation.operands()),
+        _ => None,
+    }
 }
 
 impl Hoister<'_> {

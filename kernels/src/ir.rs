@@ -183,6 +183,31 @@ pub enum Computation {
     },
 }
 
+impl Computation {
+    /// The values that it reads.
+    pub fn operands(self) -> Vec<Value> {
+        match self {
+            Self::Integer(_)
+            | Self::Real(_)
+            | Self::Parameter(_)
+            | Self::ThreadIndex
+            | Self::BlockIndex => Vec::new(),
+            Self::Convert(value)
+            | Self::SingleBits(value)
+            | Self::Reinterpret(value)
+            | Self::Variable(value)
+            | Self::SquareRoot(value)
+            | Self::Negate(value)
+            | Self::FromHalf { word: value, .. } => vec![value],
+            Self::Binary(_, left, right) | Self::ToHalves { reals: [left, right], .. } => {
+                vec![left, right]
+            }
+            Self::MultiplyAdd { factors: [left, right], addend, .. } => vec![left, right, addend],
+            Self::Select { condition, then, otherwise } => vec![condition, then, otherwise],
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Memory {
     Shared,

@@ -5,12 +5,14 @@
 
 use super::profile::Profile;
 use crate::description::DeviceDescription;
-use fftune_kernels::numbers::prime_factors;
+use fftune_kernels::numbers::{largest_prime_factor, prime_factors};
 use fftune_kernels::traffic::Traffic;
 
 /// Starting a pass, and each step on a tile.
-const PASS_NS: f64 = 100.0;
+const PASS_NS: f64 = 250.0;
 const STEP_NS: f64 = 8.0;
+/// Looking up the first few twiddles of a line.
+const LOOK_UP_NS: f64 = 25.0;
 const SHARING_VECTORS: f64 = 4.0;
 /// A tile of several axes takes steps for each of its rows, and they take far longer to plan.
 const ROW_NS: f64 = 10.0;
@@ -40,28 +42,40 @@ const ONE_LANE: Rates =
 const MANY_LANES: Rates =
     Rates { doubling: 0.6, row: 3.0, column: 2.0, sweep: 1.2, instruction: 0.3 };
 
-/// As so many factors of 2.
-fn doublings(length: u64, has_lanes: bool) -> f64 {
-    let (factors, bits) = (prime_factors(length), (length as f64).log2());
-    let convolution = |length: f64| 4.6 * (length.log2() + 3.0);
-    let largest = factors.last().copied().unwrap_or(1);
-    if !has_lanes {
-        // RustFFT has vector butterflies for primes to 11, which need factors of 2 to fill their
-        // vectors. It convolves for primes past 31.
-        return match largest {
-            ..=11 if length % 2 == 1 => 2.5 * bits,
-            ..=3 => bits,
-            4..=11 => 1.5 * bits,
-            12..=31 => 3.0 * bits,
-            _ => convolution(length as f64),
-        };
-    }
-    let stage = |prime: &u64| match *prime as f64 {
-        prime @ ..=7.0 => prime.log2(),
-        prime @ ..=127.0 => 2.0 + prime / 4.5,
-        prime => convolution(prime),
+fn convolution_doublings(length: u64) -> f64 {
+    4.6 * ((length as f64).log2() + 3.0)
+}
+
+/// A transform of a line in each lane, as so many factors of 2.
+fn doublings_across(length: u64) -> f64 {
+    let stage = |prime: u64| match prime {
+        ..=7 => (prime as f64).log2(),
+        8..=127 => 2.0 + prime as f64 / 4.5,
+        _ => convolution_doublings(prime),
     };
-    factors.iter().map(stage).sum()
+    prime_factors(length).into_iter().map(stage).sum()
+}
+
+/// The same for RustFFT. It has vector stages for primes to 11, which need factors of 2 to fill their
+/// vectors. The other primes go together, through a butterfly if there is one, or else a convolution.
+fn doublings_along(length: u64) -> f64 {
+    const LARGEST_BUTTERFLY: u64 = 31;
+    let rough = |length| prime_factors(length).into_iter().filter(|it| *it > 11).product::<u64>();
+    let (rest, smooth) = (rough(length), length / rough(length));
+    let slowdown = match largest_prime_factor(smooth) {
+        _ if smooth % 2 == 1 => 2.5,
+        ..=3 => 1.0,
+        _ => 1.5,
+    };
+    let of_the_rest = match rest {
+        1 => 0.0,
+        2..=LARGEST_BUTTERFLY => 8.0 + (rest as f64).powi(3) / 400.0,
+        _ if largest_prime_factor(rest) == rest && rough(rest - 1) <= LARGEST_BUTTERFLY => {
+            25.0 + 2.0 * doublings_along(rest - 1)
+        }
+        _ => convolution_doublings(rest),
+    };
+    slowdown * (smooth as f64).log2() + of_the_rest
 }
 
 /// `None` if the tile is too large.
@@ -88,16 +102,27 @@ pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription)
         (1.0 + apart) * if is_column { rates.column } else { rates.row }
     };
     let real_steps = u32::from(traits.joins_pairs) + u32::from(traits.splits_pairs);
-    let mixing = 4 * (u32::from(traits.mixing_side.is_some()) + u32::from(traits.pairs_rows));
-    let turn = u32::from(traits.is_convolution) * (2 + 2 * u32::from(traits.turns_pairs()));
+    let mixing = 8 * (u32::from(traits.mixing_side.is_some()) + u32::from(traits.pairs_rows));
+    let turn = u32::from(traits.is_convolution) * (2 + 4 * u32::from(traits.turns_pairs()));
     let reflections = u32::from(profile.load.reflected) + u32::from(profile.store.reflected);
-    let sweeps = 3 * traits.twiddles + 2 * traits.chirps + real_steps + reflections + mixing + turn;
+    // A sum with a transform reads its totals and adds to them, in a pass over the lines for each round.
+    let rounds =
+        if profile.axes.is_empty() && profile.formulas.is_none() { 1 } else { profile.rounds };
+    let formulas = (0..3).filter(|at| profile.formula(*at).is_some_and(|it| it.instructions > 0));
+    let callers = 2 * (formulas.count() as u32 + u32::from(rounds > 1));
+    let sweeps = callers
+        + 3 * traits.twiddles
+        + 2 * traits.chirps
+        + real_steps
+        + reflections
+        + mixing
+        + turn;
     let transforms =
         1.0 + f64::from(traits.is_convolution) + 2.0 * f64::from(traits.is_between_chirps);
     // Only the first axis of a lone line has vectors.
-    let axis = |(at, length): (usize, &u64)| match has_lanes || at == 0 {
-        true => rates.doubling * doublings(*length, has_lanes),
-        false => MANY_LANES.doubling * doublings(*length, true),
+    let axis = |(at, length): (usize, &u64)| match has_lanes || at > 0 {
+        true => MANY_LANES.doubling * doublings_across(*length),
+        false => ONE_LANE.doubling * doublings_along(*length),
     };
     let point_ns = transforms * profile.axes.iter().enumerate().map(axis).sum::<f64>()
         + moving(profile.load)
@@ -121,10 +146,11 @@ pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription)
     let vectors = profile.lines.div_ceil(lanes * together) * together + lone;
     let tiles = (vectors * profile.rounds * profile.repeats) as f64;
     // The vectors of a tile share its steps.
-    let sharing = if has_lanes { tiles.min(SHARING_VECTORS) } else { 1.0 };
-    let tile_ns =
-        profile.line_points() as f64 * point_ns * slowdown * spilling + steps_ns / sharing;
+    let sharing = if has_lanes { (vectors as f64).min(SHARING_VECTORS) } else { 1.0 };
+    let tile_ns = profile.line_points() as f64 * point_ns * slowdown * spilling
+        + steps_ns / sharing
+        + LOOK_UP_NS * f64::from(traits.twiddles) * lanes as f64;
     let bytes = profile.bytes();
     let memory_ns = bytes * BYTE_NS[usize::from(bytes > 4.0 * CACHED_TILE_BYTES[0])];
-    Some((PASS_NS * profile.rounds as f64 + tiles * tile_ns + memory_ns) / 1000.0)
+    Some((PASS_NS * rounds as f64 + tiles * tile_ns + memory_ns) / 1000.0)
 }

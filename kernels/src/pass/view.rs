@@ -27,7 +27,7 @@ pub struct View {
 }
 
 /// A store adds up the elements along some loops, whose strides are 0, after any formula. Term `t`
-/// goes to partial sum `t % partials`, and each of those takes its terms in order.
+/// goes to partial sum `t % partials`, and each of those takes its terms in a fixed order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sum {
     /// Counts the terms as a packed array would.

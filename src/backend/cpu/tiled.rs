@@ -1,8 +1,8 @@
 //! Runs any pass: chooses its lines and lanes, and takes tile after tile through its programs.
 
-use super::lanes::{MOST_VECTORS, Real, Width};
+use super::lanes::{MOST_LANES, MOST_VECTORS, Real, Width};
 use super::lines::{Lines, MOST_LOOPS};
-use super::lower::{LINE_RANK, Layout, Program, programs};
+use super::lower::{LINE_RANK, Layout, Program, plain_sum, programs};
 use super::step::Tile;
 use super::workers;
 use crate::backend::{HostPass, PassArguments};
@@ -29,6 +29,11 @@ pub(super) struct Tiled<T> {
     programs: Vec<Program<T>>,
 }
 
+/// Of a sum, in one line.
+fn held_terms(pass: &Pass) -> u64 {
+    plain_sum(pass).map_or(1, |(sum, _)| sum.rounds())
+}
+
 /// The dimension that a pass without a transform cuts into lines, and whether those need lanes to be
 /// quick: if they are short, or neighbours in the store lie on different ones.
 fn along_a_copy(pass: &Pass) -> (Option<usize>, bool) {
@@ -39,7 +44,11 @@ fn along_a_copy(pass: &Pass) -> (Option<usize>, bool) {
     let free = (0..pass.lengths.len())
         .filter(|at| pass.lengths[*at] > 1 && fixed.iter().all(|it| it[*at] == 0));
     let along = free.clone().min_by_key(|at| load.spacing(*at));
-    let is_long = |at: usize| pass.lengths[at] >= PIECE_POINTS[1];
+    let has_few_lines =
+        |at: usize| pass.lines() / pass.lengths[at] / held_terms(pass) < MOST_LANES as u64 / 2;
+    let is_long = |at: usize| {
+        pass.lengths[at] >= PIECE_POINTS[1] || (plain_sum(pass).is_some() && has_few_lines(at))
+    };
     (along, !along.is_some_and(is_long) || along != free.min_by_key(|at| store.spacing(*at)))
 }
 
@@ -53,7 +62,8 @@ impl<T: Real> Tiled<T> {
         let fits =
             pass.line_points() * pass.precision.complex_bytes() <= MOST_WIDE_TILE_BYTES / lanes;
         let width = Width::new::<T>(level, is_wide && fits);
-        let piece = along.map(|at| (at, PIECE_POINTS[usize::from(is_wide)].min(pass.lengths[at])));
+        let points = PIECE_POINTS[usize::from(is_wide)] >> (held_terms(pass).ilog2() / 2).min(3);
+        let piece = along.map(|at| (at, points.min(pass.lengths[at])));
         let step = |at: usize| piece.filter(|piece| piece.0 == at).unwrap_or((at, 1));
         let mut loops: Vec<_> = (pass.rank..pass.lengths.len()).map(step).collect();
         loops.retain(|&(at, step)| pass.lengths[at] > step);
@@ -64,7 +74,7 @@ impl<T: Real> Tiled<T> {
             return Err(Error::Unsupported(format!("a pass on the host with more than {most}")));
         }
         let has_columns = is_columns(pass, &pass.load) || is_columns(pass, &pass.store);
-        let programs = programs(pass, &Layout { loops, piece }, width.lanes);
+        let programs = programs(pass, &Layout { loops, piece }, width);
         Ok(Self { width, has_columns, programs })
     }
 

@@ -3,9 +3,10 @@
 use super::affine::{Affine, Cut, Lowered, Point};
 use super::shared::Shared;
 use super::values::Values;
-use crate::backend::cpu::lanes::Real;
+use crate::backend::cpu::lanes::{Real, Width};
 use crate::backend::cpu::lines::Region;
 use crate::backend::cpu::step::Step;
+use fearless_simd::Level;
 use fftune_kernels::pass::{Axis, Pass};
 use std::ops::Range;
 
@@ -39,12 +40,15 @@ pub struct Builder<'a, T> {
     pub pass: &'a Pass,
     pub region: &'a Region,
     pub lanes: usize,
+    pub level: Level,
     pub shared: &'a mut Shared<T>,
     /// The points in the stretch at hand, to which decisions and arithmetic apply.
     pub count: i64,
     /// Of a sum: how many terms each partial sum has had before those of this region.
     pub round: i64,
     pub steps: Vec<Step<T>>,
+    /// So many of them come before the stretch at hand, and must outlast its being cut.
+    pub settled: usize,
     /// The size of the tile.
     pub cells: i64,
     room: Room,
@@ -54,11 +58,23 @@ impl<'a, T: Real> Builder<'a, T> {
     pub fn new(
         pass: &'a Pass,
         region: &'a Region,
-        lanes: usize,
+        Width { lanes, level }: Width,
         shared: &'a mut Shared<T>,
     ) -> Self {
         let (steps, room) = Default::default();
-        Self { pass, region, lanes, shared, count: 1, round: 0, steps, cells: 0, room }
+        Self {
+            pass,
+            region,
+            lanes,
+            level,
+            shared,
+            count: 1,
+            round: 0,
+            steps,
+            settled: 0,
+            cells: 0,
+            room,
+        }
     }
 
     /// Calls `lower` on each piece of a row, once the pieces are short enough for its decisions.
@@ -71,7 +87,7 @@ impl<'a, T: Real> Builder<'a, T> {
         let mut results = Vec::new();
         while done < row.count {
             let (steps, room) = (self.steps.len(), self.room.clone());
-            self.count = piece.count;
+            (self.count, self.settled) = (piece.count, steps);
             match lower(self, &piece) {
                 Ok(result) => {
                     results.push(result);

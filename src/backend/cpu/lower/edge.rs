@@ -53,7 +53,7 @@ impl<T: Real> Builder<'_, T> {
     }
 
     /// Fills rows from the view, through some maps. The first few of those ride on the reading.
-    fn fetch(&mut self, rows: Vec<Row>, work: &[&Maps]) -> Lowered<()> {
+    pub fn fetch(&mut self, rows: Vec<Row>, work: &[&Maps]) -> Lowered<()> {
         let view = &self.pass.load.view;
         let rows = work.iter().try_fold(rows, |rows, it| self.within(&it.bounds, rows, true))?;
         let (mut maps, mut arriving) =

@@ -74,7 +74,7 @@ impl<T: Real> Builder<'_, T> {
     pub fn write(&mut self, array: &Array<T>, elements: &[(Site, Values)]) {
         let parts = array.parts.len();
         let lacks_part = elements.iter().any(|(_, values)| values.0[..parts].contains(&None));
-        let zero = self.fresh_planes(1, true);
+        let zero = self.fresh_parts(1, true);
         if lacks_part {
             self.assign_sum(zero, [Values::ZERO; 2], 1);
         }

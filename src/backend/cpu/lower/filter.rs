@@ -97,8 +97,8 @@ impl<T: Real> Builder<'_, T> {
             true => (self.image(&row.point, axes)?, row.values.conjugate()),
             false => (row.point.clone(), row.values),
         };
-        let (_, result) = self.evaluate(formula, &[(Site::of(&point, row.count), bins)])[0];
-        self.assign(row.values, if is_image { result } else { result.conjugate() });
+        let (site, results) = (Site::of(&point, row.count), bins.conjugate());
+        self.evaluate(formula, &[(site.clone(), bins)], &[(site, results)]);
         Ok(())
     }
 }

@@ -1,27 +1,46 @@
-//! The caller's expressions, on elements whose parts lie side by side.
+//! The caller's expressions, on elements that are anywhere in the tile.
 
 use super::builder::Builder;
 use super::elements::{Array, Site};
 use super::values::Values;
 use crate::backend::cpu::lanes::Real;
-use crate::backend::cpu::step::{Evaluation, Gain, Home, Input, Step};
-use fftune_kernels::pass::{Formula, Source};
+use crate::backend::cpu::step::{Evaluation, Gain, Home, Step, Stretch, parts};
+use fftune_kernels::pass::{Formula, Operand, Source};
 
 pub type Elements<'a> = Vec<(Site<'a>, Values)>;
 
-/// The same sites, with their values one after another in some planes.
-pub fn laid_out<'a>(elements: &[(Site<'a>, Values)], mut planes: Values) -> Elements<'a> {
-    let place = |(site, _): &(Site<'a>, Values)| {
-        let rest = planes.skipping(site.count);
-        (site.clone(), std::mem::replace(&mut planes, rest))
-    };
-    elements.iter().map(place).collect()
-}
-
 impl<T: Real> Builder<'_, T> {
-    /// Room for these elements, side by side.
-    pub fn planes_for(&mut self, elements: &[(Site, Values)], is_real: bool) -> Values {
-        self.fresh_planes(elements.iter().map(|(site, _)| site.count).sum(), is_real)
+    /// The same sites, with fresh cells. The two reals of a pair share a slot, as they do in a block.
+    pub fn room_for<'s>(&mut self, elements: &[(Site<'s>, Values)], is_real: bool) -> Elements<'s> {
+        let count =
+            |part| elements.iter().filter(|it| it.0.part == part).map(|it| it.0.count).sum();
+        let mut free = match (count(0), count(1)) {
+            (firsts, seconds @ 1..) if is_real => {
+                let slots = self.fresh_parts(i64::max(firsts, seconds), false);
+                [slots.part(0), slots.part(1)]
+            }
+            (firsts, seconds) => {
+                let all = self.fresh_parts(firsts + seconds, is_real);
+                [all, all.skipping(firsts)]
+            }
+        };
+        let place = |(site, _): &(Site<'s>, Values)| {
+            let free = &mut free[site.part as usize];
+            (site.clone(), std::mem::replace(free, free.skipping(site.count)))
+        };
+        elements.iter().map(place).collect()
+    }
+
+    /// Reads what the caller's array in a slot has for each of some elements.
+    fn entries_for(
+        &mut self,
+        elements: &[(Site, Values)],
+        operand: &Operand,
+        slot: usize,
+    ) -> Vec<Values> {
+        let entries = self.room_for(elements, operand.is_real);
+        self.read(&Array::of_operand(operand, Home::Operand(slot)), &entries);
+        entries.into_iter().map(|(_, values)| values).collect()
     }
 
     /// The same values with gains, if those do all of a formula's work, as for a conjugate.
@@ -30,61 +49,59 @@ impl<T: Real> Builder<'_, T> {
         formula: &Formula,
         elements: &[(Site<'s>, Values)],
     ) -> Option<Elements<'s>> {
-        let signs = self.shared.evaluator(&formula.expression, self.pass.precision).signs()?;
+        let signs =
+            self.shared.evaluator(formula, self.pass.precision, self.level).routine.signs()?;
         let signed = |values: &Values| values.with_gains(signs.map(Gain::of));
         Some(elements.iter().map(|(site, values)| (site.clone(), signed(values))).collect())
     }
 
-    /// A formula's results for values that are anywhere in the tile.
-    pub fn evaluate<'s>(
+    /// Sets those parts of the `results` that have cells, which may be those of their elements.
+    pub fn evaluate(
         &mut self,
         formula: &Formula,
-        elements: &[(Site<'s>, Values)],
-    ) -> Elements<'s> {
-        let planes = self.planes_for(elements, formula.expression.takes_real());
-        for ((site, to), (_, from)) in laid_out(elements, planes).iter().zip(elements) {
-            self.assign_sum(*to, [*from, Values::ZERO], site.count);
+        elements: &[(Site, Values)],
+        results: &[(Site, Values)],
+    ) {
+        let evaluator = self.shared.evaluator(formula, self.pass.precision, self.level);
+        if let Some(operand) = evaluator.routine.real_factor().map(|at| &formula.operands[at])
+            && let Source::Caller { slot, .. } = operand.source
+        {
+            // A window is the commonest expression, and takes one sweep with no registers.
+            let factors = self.entries_for(elements, operand, slot);
+            for (((site, from), (_, to)), factor) in elements.iter().zip(results).zip(factors) {
+                let from = if formula.expression.takes_real() { from.part(0) } else { *from };
+                self.assign_multiple(*to, from, factor.0[0], site.count);
+            }
+            return;
         }
-        self.evaluate_planes(formula, elements, planes)
-    }
-
-    /// Likewise for values that are laid out in planes, which are lost.
-    pub fn evaluate_planes<'s>(
-        &mut self,
-        formula: &Formula,
-        elements: &[(Site<'s>, Values)],
-        planes: Values,
-    ) -> Elements<'s> {
-        let cells = |planes: Values| planes.0.map(|it| Some(Input::Cells(it?.start as usize)));
-        let mut given = vec![cells(planes)];
-        for operand in &formula.operands {
-            given.push(match operand.source {
-                Source::Number { slot } => [0, 1].map(|part| Some(Input::Number { slot, part })),
+        let stretch = |((site, from), (_, to)): (&(Site, Values), &(Site, Values))| Stretch {
+            count: site.count as usize,
+            inputs: parts(evaluator.routine.inputs[0]).zip(from.0).collect(),
+            results: parts(evaluator.routine.result)
+                .zip(to.0)
+                .filter_map(|(it, to)| Some((it, to?)))
+                .collect(),
+        };
+        let mut stretches: Vec<_> = elements.iter().zip(results).map(stretch).collect();
+        let mut numbers = Vec::new();
+        for (operand, input) in formula.operands.iter().zip(&evaluator.routine.inputs[1..]) {
+            match operand.source {
+                Source::Number { slot } => {
+                    numbers.extend(parts(*input).zip(0..).map(|(value, part)| (value, slot, part)))
+                }
                 Source::Caller { slot, .. } => {
-                    let planes = self.planes_for(elements, operand.is_real);
-                    let array = Array::of_operand(operand, Home::Operand(slot));
-                    self.read(&array, &laid_out(elements, planes));
-                    cells(planes)
+                    let entries = self.entries_for(elements, operand, slot);
+                    for (stretch, values) in stretches.iter_mut().zip(entries) {
+                        stretch.inputs.extend(parts(*input).zip(values.0));
+                    }
                 }
                 Source::Table(_) => unreachable!("a formula has only the caller's operands"),
-            });
+            }
         }
-        let evaluator = self.shared.evaluator(&formula.expression, self.pass.precision);
-        let wanted = evaluator.inputs.iter().flat_map(|(re, im)| [Some(*re), *im]);
-        let inputs = wanted
-            .zip(given.into_iter().flatten())
-            .filter_map(|(it, input)| it.zip(input))
-            .collect();
-        let (re, im) = evaluator.result;
-        let result = match (im, planes.0[1]) {
-            (None, _) => planes.part(0),
-            (Some(_), Some(_)) => planes,
-            (Some(_), None) => self.planes_for(elements, false),
-        };
-        let parts = [Some(re), im].into_iter().zip(result.0);
-        let results = parts.filter_map(|(value, to)| Some((value?, to?.start as usize))).collect();
-        let count = elements.iter().map(|(site, _)| site.count as usize).sum();
-        self.steps.push(Step::Evaluation(Evaluation { evaluator, inputs, results, count }));
-        laid_out(elements, result)
+        let gives_real = evaluator.routine.result.1.is_none();
+        self.steps.push(Step::Evaluation(Evaluation { evaluator, numbers, stretches }));
+        for (site, to) in results.iter().filter(|_| gives_real) {
+            self.assign_sum(to.part(1), [Values::ZERO; 2], site.count);
+        }
     }
 }

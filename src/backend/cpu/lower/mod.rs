@@ -13,12 +13,14 @@ mod formula;
 mod map;
 mod mirror;
 mod shared;
+mod sum;
 mod values;
 mod view;
 
 pub(super) use block::LINE_RANK;
+pub(super) use sum::plain_sum;
 
-use super::lanes::Real;
+use super::lanes::{Real, Width};
 use super::lines::Region;
 use super::step::Step;
 use affine::{Affine, Cut, Lowered, Point};
@@ -43,13 +45,15 @@ pub(super) struct Program<T> {
 }
 
 /// In the order in which they must run.
-pub(super) fn programs<T: Real>(pass: &Pass, layout: &Layout, lanes: usize) -> Vec<Program<T>> {
-    let whole =
-        |&(dimension, step): &(usize, u64)| 0..pass.lengths[dimension].div_ceil(step) as i64;
+pub(super) fn programs<T: Real>(pass: &Pass, layout: &Layout, width: Width) -> Vec<Program<T>> {
+    let whole = |&(dimension, step): &(usize, u64)| match plain_sum(pass) {
+        Some((sum, terms)) if terms == dimension => 0..sum.partials as i64,
+        _ => 0..pass.lengths[dimension].div_ceil(step) as i64,
+    };
     let mut regions: Vec<Region> = vec![layout.loops.iter().map(whole).collect()];
     let (mut programs, mut shared) = (Vec::new(), Shared::default());
     while let Some(mut region) = regions.pop() {
-        let mut builder = Builder::new(pass, &region, lanes, &mut shared);
+        let mut builder = Builder::new(pass, &region, width, &mut shared);
         match builder.lower(layout) {
             Ok(()) if builder.steps.is_empty() => {}
             Ok(()) => {
@@ -76,7 +80,10 @@ impl<T: Real> Builder<'_, T> {
             self.round = term.range(self.region)[0] / sum.partials as i64;
             self.is_below(term, (self.round as u64 + 1) * sum.partials)?;
         }
-        let loaded = self.load(block)?;
+        let loaded = match plain_sum(self.pass) {
+            Some((sum, dimension)) => self.load_sums(block, sum, dimension)?,
+            None => self.load(block)?,
+        };
         let mut block = self.transform(loaded);
         for filter in self.pass.convolution.iter().flat_map(Filter::products) {
             let turned = self.turn(&filter, block)?;

@@ -3,9 +3,10 @@
 use crate::backend::cpu::fft::LaneFft;
 use crate::backend::cpu::lanes::Real;
 use crate::backend::cpu::roots::{Roots, powers, rounded};
-use crate::backend::cpu::step::{Evaluator, Leaf};
+use crate::backend::cpu::step::{Evaluator, FlatRoutine, Leaf};
+use fearless_simd::Level;
 use fftune_kernels::expression::Expression;
-use fftune_kernels::pass::Precision;
+use fftune_kernels::pass::{Formula, Precision, Source};
 use fftune_kernels::table::Table;
 use num_complex::{Complex, Complex64};
 use rustfft::FftDirection;
@@ -51,8 +52,19 @@ impl<T: Real> Shared<T> {
         self.tables.entry(table.clone()).or_insert_with(compute).clone()
     }
 
-    pub fn evaluator(&mut self, of: &Arc<Expression>, precision: Precision) -> Arc<Evaluator<T>> {
-        let evaluator = || Arc::new(Evaluator::new(of.routine(precision), precision));
-        self.evaluators.entry(of.clone()).or_insert_with(evaluator).clone()
+    pub fn evaluator(
+        &mut self,
+        of: &Formula,
+        precision: Precision,
+        level: Level,
+    ) -> Arc<Evaluator<T>> {
+        let evaluator = || {
+            let operands = of.operands.iter().map(|it| matches!(it.source, Source::Number { .. }));
+            let are_numbers: Vec<_> = [false].into_iter().chain(operands).collect();
+            let routine =
+                FlatRoutine::new(of.expression.routine(precision), &are_numbers, precision);
+            Arc::new(Evaluator::new(routine, level))
+        };
+        self.evaluators.entry(of.expression.clone()).or_insert_with(evaluator).clone()
     }
 }

@@ -35,6 +35,11 @@ impl Values {
         Self([0, 1].map(|part| self.0[part].map(|cells| cells.times(gains[part]))))
     }
 
+    /// The same cells, with no gains.
+    pub fn bare(self) -> Self {
+        self.map(|cells| Cells { gain: Gain::ONE, ..cells })
+    }
+
     pub fn scaled(self, factor: f64) -> Self {
         self.with_gains([Gain::of(factor); 2])
     }
@@ -66,24 +71,55 @@ impl<T: Real> Builder<'_, T> {
         Values::slots(self.allocate(2 * self.count), 1)
     }
 
-    /// Room for so many values, with the cells of each part side by side.
-    pub fn fresh_planes(&mut self, count: i64, is_real: bool) -> Values {
-        let mut plane = || Cells { start: self.allocate(count), step: 1, gain: Gain::ONE };
-        Values([Some(plane()), (!is_real).then(plane)])
+    /// Room for so many values. A lone line's reals lie side by side, as they would in memory.
+    pub fn fresh_parts(&mut self, count: i64, is_real: bool) -> Values {
+        if is_real && self.lanes == 1 {
+            return Values([
+                Some(Cells { start: self.allocate(count), step: 1, gain: Gain::ONE }),
+                None,
+            ]);
+        }
+        let slots = Values::slots(self.allocate(2 * count), 1);
+        if is_real { slots.part(0) } else { slots }
     }
 
     /// Sets those parts of `to` that have cells.
     pub fn assign_sum(&mut self, to: Values, terms: [Values; 2], count: i64) {
-        let bare = to.map(|cells| Cells { gain: Gain::ONE, ..cells });
-        if let Some(slot) = bare.first_slot(count).filter(|_| terms == [Values::ZERO; 2]) {
-            let to = Cells { start: 2 * slot as i64, step: 1, gain: Gain::ONE };
-            return self.steps.push(Step::Sum(Sum { to, terms: [None; 2], count: 2 * count }));
-        }
         for (part, to) in to.0.into_iter().enumerate() {
             let terms = terms.map(|term| term.0[part]);
             if let Some(to) = to.filter(|to| to.gain != Gain::ONE || terms != [Some(*to), None]) {
-                self.steps.push(Step::Sum(Sum { to, terms, count }));
+                self.push_sum(Sum { to, terms, count, multiplies: false });
             }
+        }
+    }
+
+    /// Likewise with the product of each part and a real.
+    pub fn assign_multiple(&mut self, to: Values, from: Values, factor: Option<Cells>, count: i64) {
+        for (to, from) in to.0.into_iter().zip(from.0) {
+            let terms = [from, from.and(factor)];
+            if let Some(to) = to {
+                self.push_sum(Sum { to, terms, count, multiplies: true });
+            }
+        }
+    }
+
+    /// In a lone line, the same work on both cells of some slots is one sweep with no gaps.
+    fn push_sum(&mut self, sum: Sum) {
+        let moved = |cells: Cells| Cells { start: cells.start - 1, ..cells };
+        let dense = |cells: Cells| Cells { step: 1, ..cells };
+        let with = |sum: &Sum, change: &dyn Fn(Cells) -> Cells| Sum {
+            to: change(sum.to),
+            terms: sum.terms.map(|term| term.map(change)),
+            ..*sum
+        };
+        let fills_slots = sum.terms.iter().flatten().chain([&sum.to]).all(|cells| cells.step == 2);
+        match &mut self.steps[self.settled..] {
+            [.., Step::Sum(last)]
+                if self.lanes == 1 && fills_slots && *last == with(&sum, &moved) =>
+            {
+                *last = Sum { count: 2 * sum.count, ..with(last, &dense) }
+            }
+            _ => self.steps.push(Step::Sum(sum)),
         }
     }
 

@@ -3,7 +3,7 @@
 use super::affine::{Affine, Lowered, Point};
 use super::builder::{Builder, Row};
 use super::elements::{Array, Site};
-use super::formula::{Elements, laid_out};
+use super::formula::Elements;
 use super::values::Values;
 use crate::backend::cpu::lanes::Real;
 use fftune_kernels::pass::{Overlap, Run, Side, View};
@@ -19,12 +19,14 @@ impl<'a, T: Real> Builder<'a, T> {
                 self.read(&array, &signed);
                 return Ok(());
             }
-            let planes = self.planes_for(&elements, array.is_real());
-            self.read(&array, &laid_out(&elements, planes));
-            let results = self.evaluate_planes(formula, &elements, planes);
-            for ((site, to), (_, result)) in elements.iter().zip(results) {
-                self.assign_sum(*to, [result, Values::ZERO], site.count);
-            }
+            // The elements arrive where their results go, if there is room for all of their parts.
+            let has_room = array.is_real() || elements.iter().all(|(_, to)| to.0[1].is_some());
+            let arriving = match has_room {
+                true => elements.iter().map(|(site, to)| (site.clone(), to.bare())).collect(),
+                false => self.room_for(&elements, false),
+            };
+            self.read(&array, &arriving);
+            self.evaluate(formula, &arriving, &elements);
             return Ok(());
         }
         self.read(&array, &elements);
@@ -42,17 +44,18 @@ impl<'a, T: Real> Builder<'a, T> {
         let (mut array, mut elements) =
             (Array::of_view(view, Side::Store), self.elements(view, &rows, Side::Store)?);
         if let Some(formula) = &view.formula {
-            elements = self
-                .by_gains(formula, &elements)
-                .unwrap_or_else(|| self.evaluate(formula, &elements));
+            elements = self.by_gains(formula, &elements).unwrap_or_else(|| {
+                let results = self.room_for(&elements, array.is_real());
+                self.evaluate(formula, &elements, &results);
+                results
+            });
         }
         if let Some((sum, row)) = view.sum.as_ref().zip(rows.first()) {
             let partial = row.point.along(&sum.terms) - self.round * sum.partials as i64;
             array.base = partial * sum.stride as i64;
         }
         if self.round > 0 {
-            let planes = self.planes_for(&elements, array.is_real());
-            let totals = laid_out(&elements, planes);
+            let totals = self.room_for(&elements, array.is_real());
             self.read(&array, &totals);
             for ((site, total), (_, term)) in totals.iter().zip(elements) {
                 self.assign_sum(*total, [*total, term], site.count);

@@ -1,17 +1,22 @@
 //! What the host does to a tile. Each step is a loop over many points, with nothing left to decide.
 
 mod evaluate;
+mod evaluator;
 mod groups;
 mod positions;
+mod registers;
 mod routine;
 mod strips;
 mod sweeps;
 mod transfer;
 mod transform;
+mod walk;
 
-pub(super) use evaluate::{Evaluation, Input};
+pub(super) use evaluate::{Evaluation, Stretch};
+pub(super) use evaluator::Evaluator;
 pub(super) use positions::{Clearing, Powers};
-pub(super) use routine::{Evaluator, Register};
+pub(super) use registers::Register;
+pub(super) use routine::{FlatRoutine, parts};
 pub(super) use sweeps::{Combination, Factors, Product, Sum};
 pub(super) use transfer::{Cycle, Home, Source, Strip, Transfer};
 pub(super) use transform::{Leaf, Transform};
@@ -39,8 +44,13 @@ impl Gain {
 
     #[inline(always)]
     fn in_launch<T: Real>(self, arguments: &PassArguments) -> T {
-        let factor = self.by_direction[usize::from(arguments.inverse)];
-        T::rounded((0..self.scalings).fold(factor, |factor, _| factor * arguments.scale))
+        let [forward, inverse] = self.by_direction;
+        let factor = if arguments.inverse { inverse } else { forward };
+        T::rounded(match self.scalings {
+            0 => factor,
+            1 => factor * arguments.scale,
+            several => factor * arguments.scale.powi(several),
+        })
     }
 }
 
@@ -103,7 +113,7 @@ impl<T: Real> Step<T> {
         match self {
             // SAFETY: the caller vouches for the elements.
             Self::Transfer(transfer) => unsafe { transfer.run(width, tile) },
-            Self::Sum(sum) => with_lanes!(width, lanes => sum.run(lanes, tile)),
+            Self::Sum(sum) => sum.run(width, tile),
             Self::Product(product) => with_lanes!(width, lanes => product.run(lanes, tile)),
             Self::Combination(combination) => combination.run(width, tile),
             Self::Powers(powers) => with_lanes!(width, lanes => powers.run(lanes, tile)),

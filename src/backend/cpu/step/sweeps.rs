@@ -1,97 +1,98 @@
 //! The steps that do a little arithmetic on each of some slots.
 
+use super::walk::{Walk, in_vectors, legs};
 use super::{Around, Cells, Tile};
 use crate::backend::cpu::lanes::{Lanes, Many, One, Real, Slot, Width};
 use fearless_simd::dispatch;
 use num_complex::Complex;
+use std::ops::Range;
 use std::sync::Arc;
 
-/// Neighbouring cells of one lane are added in groups of this many, which the compiler vectorises.
-const GROUP: usize = 16;
-
 /// Clears cells, copies them or adds two lists of them. A term may be the target itself.
+#[derive(PartialEq)]
 pub struct Sum {
     pub to: Cells,
     pub terms: [Option<Cells>; 2],
     pub count: i64,
+    /// Whether it takes the product of the terms instead.
+    pub multiplies: bool,
 }
 
 impl Sum {
+    pub(super) fn run<T: Real>(&self, width: Width, tile: &mut Tile<T>) {
+        let count = self.count as usize * width.lanes * tile.vectors;
+        dispatch!(width.level, simd => match width.lanes {
+            1 => self.run_with::<T, _, true>(Many(simd), count, tile),
+            _ => self.run_with::<T, _, false>(Many(simd), count, tile),
+        })
+    }
+
     #[inline(always)]
-    pub(super) fn run<T: Real, L: Lanes<T>>(&self, lanes: L, tile: &mut Tile<T>) {
-        match self.terms {
-            [None, None] => self.add(lanes, [], tile),
-            [Some(only), None] | [None, Some(only)] => self.add(lanes, [only], tile),
-            [Some(first), Some(second)] => self.add(lanes, [first, second], tile),
+    fn run_with<T: Real, L: Lanes<T>, const ALONG: bool>(
+        &self,
+        lanes: L,
+        count: usize,
+        tile: &mut Tile<T>,
+    ) {
+        let whole = in_vectors::<T, L, ALONG>(self.terms.iter().flatten().chain([&self.to]), count);
+        self.add_any::<T, L, ALONG>(lanes, 0..whole, tile);
+        if ALONG {
+            self.add_any::<T, One, ALONG>(One, whole..count, tile);
         }
     }
 
     #[inline(always)]
-    fn add<T: Real, L: Lanes<T>, const N: usize>(
+    fn add_any<T: Real, L: Lanes<T>, const ALONG: bool>(
+        &self,
+        lanes: L,
+        reals: Range<usize>,
+        tile: &mut Tile<T>,
+    ) {
+        match self.terms {
+            _ if reals.is_empty() => {}
+            [None, None] => self.add::<T, L, ALONG, 0>(lanes, [], reals, tile),
+            [Some(only), None] | [None, Some(only)] => {
+                self.add::<T, L, ALONG, 1>(lanes, [only], reals, tile)
+            }
+            [Some(a), Some(b)] => self.add::<T, L, ALONG, 2>(lanes, [a, b], reals, tile),
+        }
+    }
+
+    #[inline(always)]
+    fn add<T: Real, L: Lanes<T>, const ALONG: bool, const N: usize>(
         &self,
         lanes: L,
         terms: [Cells; N],
+        reals: Range<usize>,
         tile: &mut Tile<T>,
     ) {
-        let mut gains = [T::zero(); N];
-        for (gain, term) in gains.iter_mut().zip(&terms) {
-            *gain = (term.gain * self.to.gain).in_launch(tile.arguments);
+        let (vectors, own_gain) = (tile.vectors, self.to.gain.in_launch::<f64>(tile.arguments));
+        let mut gains = [lanes.splat(T::zero()); N];
+        for which in 0..N {
+            let own = if self.multiplies && which > 0 { 1.0 } else { own_gain };
+            gains[which] =
+                lanes.splat(T::rounded(own * terms[which].gain.in_launch::<f64>(tile.arguments)));
         }
-        let (to, pitch) = (self.to, lanes.pitch(tile.vectors));
-        let (reals, mut done) = (&mut *tile.reals, 0);
-        let is_dense = L::COUNT == 1 && to.step == 1 && terms.iter().all(|term| term.step == 1);
-        while is_dense && done + GROUP as i64 <= self.count {
-            let mut sums = [T::zero(); GROUP];
-            for (which, (term, gain)) in terms.iter().zip(gains).enumerate() {
-                for (sum, real) in sums.iter_mut().zip(&reals[term.at(done) as usize..][..GROUP]) {
-                    *sum = if which == 0 { *real * gain } else { *sum + *real * gain };
+        let (cells, multiplies) = (&mut *tile.reals, self.multiplies);
+        for leg in legs::<T, L, ALONG>(terms.iter().chain([&self.to]), reals, vectors) {
+            let mut to = Walk::<ALONG>::new(lanes, self.to, leg, vectors);
+            let mut from = [to; N];
+            for which in 0..N {
+                from[which] = Walk::new(lanes, terms[which], leg, vectors);
+            }
+            for _ in 0..leg.count {
+                let mut result = lanes.splat(T::zero());
+                for which in 0..N {
+                    let term = from[which].load(lanes, cells) * gains[which];
+                    result = match which {
+                        0 => term,
+                        _ if multiplies => result * term,
+                        _ => result + term,
+                    };
                 }
-            }
-            reals[to.at(done) as usize..][..GROUP].copy_from_slice(&sums);
-            done += GROUP as i64;
-        }
-        // Cells that are two apart are evenly spaced in any tile.
-        let is_uneven = L::COUNT > 1 && terms.iter().chain([&to]).any(|it| it.step % 2 != 0);
-        let phases = 1 + i64::from(is_uneven);
-        for first in done..self.count.min(done + phases) {
-            let walk = |cells: Cells| Walk {
-                start: lanes.place(cells.at(first) as usize, pitch) as isize,
-                steps: [(cells.step * phases) as isize * pitch as isize / 2, L::SLOT as isize],
-            };
-            let (mut to, mut from) = (walk(to), [Walk::default(); N]);
-            from.iter_mut().zip(terms).for_each(|(from, term)| *from = walk(term));
-            let count = ((self.count - first) as usize).div_ceil(phases as usize);
-            let mut counts = [count, pitch / L::SLOT];
-            if counts[0] < counts[1] {
-                counts.reverse();
-                from.iter_mut().chain([&mut to]).for_each(|it| it.steps.reverse());
-            }
-            for outer in 0..counts[1] {
-                for inner in 0..counts[0] {
-                    let mut sum = lanes.splat(T::zero());
-                    for which in 0..N {
-                        let cell = lanes.load(&reals[from[which].at(inner, outer)..]);
-                        let term = cell * lanes.splat(gains[which]);
-                        sum = if which == 0 { term } else { sum + term };
-                    }
-                    lanes.store(sum, &mut reals[to.at(inner, outer)..]);
-                }
+                to.store(lanes, result, cells);
             }
         }
-    }
-}
-
-/// The reals at which some cells start, in two loops.
-#[derive(Clone, Copy, Default)]
-struct Walk {
-    start: isize,
-    steps: [isize; 2],
-}
-
-impl Walk {
-    #[inline(always)]
-    fn at(self, inner: usize, outer: usize) -> usize {
-        (self.start + inner as isize * self.steps[0] + outer as isize * self.steps[1]) as usize
     }
 }
 
