@@ -48,8 +48,11 @@ def test_random_programs(seed, device, monkeypatch):
     assert_same(program, WithoutInductor().traced(program), program.inputs, strides=True)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_random_programs_with_inductor(seed, device):
+# The last two have tables, which become constants.
+@pytest.mark.parametrize("seed", [0, 1, 1016, 1027])
+def test_random_programs_with_inductor(seed, device, monkeypatch):
+    monkeypatch.setattr(costs, "LAUNCH", costs.LAUNCH * (seed % 2))
+    monkeypatch.setattr(costs, "_FOR_EACH_TURN", 0)
     program = Program(seed, device)
     compiled = torch.compile(lambda *inputs: program(*inputs), backend="fftune", fullgraph=True)
     assert_same(program, compiled, program.inputs, strides=True)
@@ -134,6 +137,45 @@ def test_two_corners_of_a_spectrum_store_only_their_columns():
         way.traced(function)(real(1024, 128, 128), complex_(3, 3))
     assert way.report[0].startswith("r2c of 128x128, giving (1024, 128, 3)")
     assert_same(function, way.traced(function), [real(2, 8, 16).requires_grad_(), complex_(3, 3)])
+
+
+@pytest.mark.parametrize(("samples", "extent"), [(1323000, 2048), (480000, 400), (65536, 512)])
+def test_frames_are_read_from_their_signal(samples, extent):
+    def function(x, window):
+        return torch.stft(x, extent, window=window, return_complex=True).abs().pow(2)
+
+    way = WithoutInductor()
+    with torch._subclasses.FakeTensorMode():
+        way.traced(function)(real(16, samples), real(extent))
+    assert "unfold" in way.report[0]
+
+
+def mixed_modes(x, weights):
+    low = fft.rfft2(x)[..., 1:4, 1:3]
+    return fft.irfft2(F.pad(torch.einsum("bixy,ioxy->boxy", low, weights), (1, 0)), (6, 8))
+
+
+def test_views_and_tables_take_no_calls(device):
+    inputs = [it.to(device).requires_grad_() for it in (real(2, 3, 6, 8), complex_(3, 3, 3, 2))]
+    compiled = torch.compile(mixed_modes, backend="fftune")
+    for _ in range(3):
+        assert_same(mixed_modes, compiled, inputs)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        compiled(*inputs).sum().backward()
+    called = {event.name for event in profile.events()}
+    assert "fftune::_run" in called and not called & {"fftune::_steps", "aten::unsqueeze"}
+
+
+def test_a_gradient_can_arrive_conjugated(device):
+    def function(x, weights):
+        return (fft.fft(x) @ weights).mT[1:].clone()
+
+    inputs = [it.to(device).requires_grad_() for it in (complex_(3, 4), complex_(4, 5))]
+    seed = complex_(3, 4).to(device).mT.conj()
+    runs = (torch.compile(function, backend="fftune"), function)
+    got, wanted = (torch.autograd.grad(run(*inputs), inputs, seed) for run in runs)
+    for ours, theirs in zip(got, wanted, strict=True):
+        assert_close(ours, theirs)
 
 
 def test_equal_kernels_run_once_unless_they_are_outputs():

@@ -38,19 +38,19 @@ _SCHEMA = (
 _FIELDS = len(Operation._fields)
 
 
-def _unpacked(arguments: Sequence[Any]) -> tuple[Operation, list[Array]]:
+def unpacked(arguments: Sequence[Any]) -> tuple[Operation, list[Array]]:
     """What follows `x`."""
-    fields = (tuple(it) if isinstance(it, list) else it for it in arguments[:_FIELDS])
+    fields = [tuple(it) if isinstance(it, list) else it for it in arguments[:_FIELDS]]
     return Operation._make(fields), [it for it in arguments[_FIELDS:] if it is not None]
 
 
 def _compute(x: Array, *arguments: Any) -> Array:
-    operation, operands = _unpacked(arguments)
+    operation, operands = unpacked(arguments)
     return _call.compute(LIBRARY, operation, x, operands)
 
 
-def _allocate(x: Array, *arguments: Any) -> Array:
-    operation, _ = _unpacked(arguments)
+def allocate_result(x: Array, *arguments: Any) -> Array:
+    operation, _ = unpacked(arguments)
     return LIBRARY.empty(x, operation.output_shape(x.shape), LIBRARY.dtype(operation.output_type))
 
 
@@ -166,7 +166,7 @@ def _unfused(operation: Operation, x: Array, operands: Sequence[Array]) -> Array
 
 
 def _differentiate(keys: Any, x: Array, *arguments: Any) -> Array:
-    operation, operands = _unpacked(arguments)
+    operation, operands = unpacked(arguments)
     # As in compiled code, where the way below would cost more than a small transform.
     if not _call.any_traced(LIBRARY, (x, *operands)):
         return _call.compute(LIBRARY, operation, x, operands)
@@ -178,7 +178,7 @@ def _differentiate(keys: Any, x: Array, *arguments: Any) -> Array:
 
 
 def _batch(batch: Any, dimensions: tuple[Any, ...], x: Array, *arguments: Any) -> tuple[Array, int]:
-    operation, operands = _unpacked(arguments)
+    operation, operands = unpacked(arguments)
     its = dimensions[0], *dimensions[1 + _FIELDS :][: len(operands)]
     whole = _batching.batched(LIBRARY, operation, (x, *operands), its, batch.batch_size)
     return _OPERATOR(whole.x, *whole.operation, *whole.operands), whole.dimension
@@ -208,7 +208,7 @@ def define(
     return operator
 
 
-_OPERATOR = define(_SCHEMA, _compute, _allocate, _differentiate, _batch)
+_OPERATOR = define(_SCHEMA, _compute, allocate_result, _differentiate, _batch)
 
 
 def _as_tensor(operand: Any, like: Array, dtype: str) -> Array:

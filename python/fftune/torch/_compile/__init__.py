@@ -6,12 +6,14 @@
     search    which of them are made (`crops`)
     emit      a kernel as nodes of the graph (`writer`, `tables`)
     rewrite   all of that, in order, on a graph that `prepare` has tidied
+    host_time a last pass over each direction, which makes its calls cheap
 
 The pass sees the forward and the backward graph as one, before PyTorch decides what to save.
 """
 
 import functools
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from torch._inductor.compile_fx import compile_fx
 from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
 
 import fftune
+from fftune.torch._compile.host_time import shorten
 from fftune.torch._compile.rewrite import decompositions, fuse
 
 
@@ -31,24 +34,31 @@ def _fingerprint() -> bytes:
     return bytes(get_hash_for_files(tuple(map(str, files)), fftune.__version__))
 
 
+Step = Callable[[Any], Any]
+
+
 class _Pass(CustomGraphPass):  # type: ignore[misc]
-    def __init__(self, explains: bool, callers: Any) -> None:
-        """`callers` are the passes that had this place in Inductor."""
-        self.explains = explains
-        self.callers = (
-            list(callers) if isinstance(callers, list | tuple) else [callers] * bool(callers)
-        )
+    def __init__(self, steps: list[Step]) -> None:
+        self.steps = steps
 
     def __call__(self, graph: Any) -> None:
-        for line in fuse(graph):
-            if self.explains:
-                print(f"fftune: {line}", file=sys.stderr)
-        for each in self.callers:
-            each(graph)
+        for step in self.steps:
+            step(graph)
 
     def uuid(self) -> bytes | None:
         """The key in Inductor's caches. Without one the pass always runs."""
-        return None if self.explains or self.callers else _fingerprint()
+        return _fingerprint() if self.steps in ([fuse], [shorten]) else None
+
+
+def _fuse_and_explain(graph: Any) -> None:
+    for line in fuse(graph):
+        print(f"fftune: {line}", file=sys.stderr)
+
+
+def _callers(patches: dict[str, Any], place: str) -> list[Step]:
+    """The passes that had this place in Inductor."""
+    given = patches.get(place, getattr(config, place))
+    return list(given) if isinstance(given, list | tuple) else [given] * bool(given)
 
 
 def backend(
@@ -56,8 +66,9 @@ def backend(
 ) -> Any:
     """`mode` and `options` are Inductor's, but for the option `explain`."""
     options = dict(options or {})
-    explains = bool(options.pop("explain", False))
+    fusing = _fuse_and_explain if options.pop("explain", False) else fuse
     patches = torch._TorchCompileInductorWrapper(mode, options, None).config
-    callers = patches.get("joint_custom_pre_pass", config.joint_custom_pre_pass)
-    patches["joint_custom_pre_pass"] = _Pass(explains, callers)
+    first, last = "joint_custom_pre_pass", "post_grad_custom_post_pass"
+    patches[first] = _Pass([fusing, *_callers(patches, first)])
+    patches[last] = _Pass([*_callers(patches, last), shorten])
     return compile_fx(graph, inputs, config_patches=patches, decompositions=decompositions())

@@ -10,7 +10,7 @@ from fftune._expressions import Step
 from fftune._operation import CONVOLUTIONS
 from fftune.torch._compile.kernel import Kernel, type_of
 from fftune.torch._compile.nodes import Node, hint, tensor_of
-from fftune.torch._compile.rules import OVERLAP_ADD
+from fftune.torch._compile.rules import FRAMES, OVERLAP_ADD
 from fftune.torch._compile.terms import Derived, Read, Stored, Turns
 
 LAUNCH = 8e6
@@ -131,6 +131,18 @@ def _is_complex(node: Node) -> bool:
     return any(tensor is not None and tensor.is_complex() for tensor in tensors)
 
 
+def _copies_frames(root: Node, reads: list[Read]) -> bool:
+    """Overlapping frames are a view in PyTorch, but Inductor writes each of them out."""
+    tensor = tensor_of(root)
+    is_overlapping = _bytes(root) < math.prod(map(hint, tensor.shape)) * tensor.itemsize
+    return is_overlapping and any(map(_has_frames, reads))
+
+
+def _has_frames(read: Read) -> bool:
+    source = read.source
+    return isinstance(source, Derived) and (source.operator is FRAMES or _has_frames(source.read))
+
+
 def under_inductor(root: Node, computing: list[Node], reads: list[Read]) -> float:
     """It makes one kernel of the nodes that compute with reals. It has none for complex numbers,
     so each of those nodes is a pass of PyTorch's own."""
@@ -138,6 +150,8 @@ def under_inductor(root: Node, computing: list[Node], reads: list[Read]) -> floa
     cost = sum(LAUNCH + sum(map(_bytes, (node, *node.all_input_nodes))) for node in eager)
     if len(eager) < len(computing):
         cost += LAUNCH + _bytes(root) + sum(map(_of_fused_read, reads))
+    if _copies_frames(root, reads):
+        cost += LAUNCH + 2 * math.prod(map(hint, tensor_of(root).shape)) * tensor_of(root).itemsize
     if root.target is OVERLAP_ADD:
         cost += 2 * LAUNCH + _ATOMIC_ADDITION * math.prod(map(hint, tensor_of(root.args[0]).shape))
     return cost

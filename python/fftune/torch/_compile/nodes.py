@@ -63,7 +63,7 @@ def _storage(node: Node) -> int | None:
     return int(tensor.untyped_storage()._cdata) if is_strided else None
 
 
-def _writes(node: Node) -> bool:
+def writes(node: Node) -> bool:
     return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
 
 
@@ -91,11 +91,11 @@ class Promises:
         self._exact = seen | {_storage(node) for node in outputs if node not in gradients}
 
         calls = [node for node in graph.nodes if node.op == "call_function"]
-        writes = [node for node in calls if _writes(node)]
+        writing = [node for node in calls if writes(node)]
         # Writes that come last of all harm no read.
-        if not gradients and calls[len(calls) - len(writes) :] == writes:
-            writes = []
-        self._written = {_storage(node.args[0]) for node in writes if node.args}
+        if not gradients and calls[len(calls) - len(writing) :] == writing:
+            writing = []
+        self._written = {_storage(node.args[0]) for node in writing if node.args}
         if gradients:
             self._written |= {_storage(node) for node in _written_by_the_caller(graph)}
         self._written.discard(None)

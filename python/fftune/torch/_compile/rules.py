@@ -30,9 +30,9 @@ from fftune.torch._compile.terms import (
 aten, prims = torch.ops.aten, torch.ops.prims
 
 TRANSFORMS = (aten._fft_c2c.default, aten._fft_r2c.default, aten._fft_c2r.default)
-OVERLAP_ADD = aten.unfold_backward.default
+FRAMES, OVERLAP_ADD = aten.unfold.default, aten.unfold_backward.default
 # Inductor would turn these into arithmetic on indices.
-UNDECOMPOSED = (aten.roll.default, aten.unfold.default, OVERLAP_ADD)
+UNDECOMPOSED = (aten.roll.default, FRAMES, OVERLAP_ADD)
 
 
 class Result(NamedTuple):
@@ -374,7 +374,7 @@ MOVES = {
     aten.cat.default: _cat,
     aten.constant_pad_nd.default: _pad,
     aten.roll.default: _roll,
-    aten.unfold.default: _unfold,
+    FRAMES: _unfold,
     aten.view_as_real.default: _view_as_real,
     aten.view_as_complex.default: _view_as_complex,
 }

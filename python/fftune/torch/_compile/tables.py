@@ -41,6 +41,7 @@ _registry.define(f"_turns(SymInt amount, {_SPAN}) -> Tensor")
 for _name, _kernel in (("_steps", _steps), ("_turns", _turns)):
     _registry.impl(_name, hidden_from_dynamo(_kernel), "CompositeExplicitAutograd")
     torch.library.register_fake(f"fftune::{_name}", _allocate, lib=_registry)
+OPERATORS = (torch.ops.fftune._steps.default, torch.ops.fftune._turns.default)
 
 
 def call_for(table: Steps | Turns, span: Span, dtype: Any, device: Any) -> tuple[Any, ...]:
