@@ -53,7 +53,7 @@ def _(x: Tensor, maps: Tensor, mask: Tensor) -> Tensor:
         spectrum="x * mask",
         store="x * conj(maps)",
         sum=1,
-        operands={"maps": maps, "mask": fft.ifftshift(mask, PLANE)},
+        operands={"maps": maps, "mask": fftune.ifftshift(mask, PLANE)},
     )
 
 

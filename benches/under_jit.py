@@ -90,13 +90,11 @@ def time_us(function: Callable[[Any], Any], x: Any) -> float:
     return 1e6 * statistics.median(more) / count
 
 
-def start_tune_bench(jobs: list[Job]) -> subprocess.Popen[str]:
+def tune_bench(jobs: list[Job]) -> dict[str, float]:
     command = [str(TUNE), "bench", "--problems", "-", "--json", "--sample-for", "20ms"]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    assert process.stdin is not None
-    with process.stdin as table:
-        table.writelines(["group,problem\n", *(f"{it.problem},{it.problem}\n" for it in jobs)])
-    return process
+    table = "".join(["group,problem\n", *(f"{it.problem},{it.problem}\n" for it in jobs)])
+    lines = subprocess.run(command, input=table, stdout=subprocess.PIPE, text=True).stdout
+    return {row["group"]: row.get("time_us") for row in map(json.loads, lines.splitlines())}
 
 
 def report(jobs: list[Job], benched: dict[str, float]) -> None:
@@ -122,10 +120,10 @@ def report(jobs: list[Job], benched: dict[str, float]) -> None:
 def main(path: Path) -> bool:
     rows = csv.DictReader(path.read_text().splitlines())
     jobs = [Job(row) for row in rows if row.get("group") != "grids"]
-    # The GPU is left to `tune` while JAX compiles.
+    # First and alone, since JAX uses the GPU while it compiles.
+    benched = tune_bench(jobs)
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax.config.update("jax_enable_x64", True)
-    tune = start_tune_bench(jobs)
     count = 2 * max(math.prod(job.shape) for job in jobs)
 
     def draw() -> Any:
@@ -139,9 +137,6 @@ def main(path: Path) -> bool:
 
     drawn = jax.jit(draw).lower().compile()
     side_by_side(Job.compile, jax.eval_shape(draw), len(os.sched_getaffinity(0)))
-    assert tune.stdout is not None
-    benched = {row["group"]: row.get("time_us") for row in map(json.loads, tune.stdout)}
-    tune.wait()
     numbers = drawn()
     # cuFFT plans in the first run. More threads would not fit the memory.
     side_by_side(Job.check, numbers, 4)

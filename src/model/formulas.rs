@@ -16,7 +16,9 @@ const OPERAND_LATENCIES_US: [f64; 3] = [0.05, 0.3, 0.6];
 /// A formula is a chain in which each instruction waits for the last, unlike a butterfly.
 const INSTRUCTION_LATENCY_US: f64 = 0.002;
 /// How much longer that takes among the other blocks of a compute unit.
-const CROWDED_SLOWDOWN: f64 = 1.5;
+const CROWDED_SLOWDOWN: f64 = 2.0;
+/// What a pipeline's lag leaves over, beyond the life of a plain tile.
+const SPARE_LAG_US: f64 = 2.0;
 
 /// The formulas that a stage computes, with their places: the load, the spectrum and the store.
 fn formulas_in<'a>(
@@ -46,9 +48,9 @@ pub(super) fn registers(
     thread_points: u64,
 ) -> u64 {
     let of_place = |(place, formula): (usize, &FormulaTraffic)| {
-        // The butterfly's temporaries, or a filter's entries, leave room for one number a point.
+        // A filter's entries leave room for two reals a point, and a finished butterfly for one.
         let each = formula.operands.iter().map(|operand| operand.registers).sum::<u64>();
-        each.saturating_sub(1 + u64::from(place == 1)) * points.min(MOST_OPERANDS_IN_FLIGHT)
+        each.saturating_sub([0, 2, 1][place]) * points.min(MOST_OPERANDS_IN_FLIGHT)
     };
     formulas_in(profile, stages, at).map(of_place).max().unwrap_or(0)
         + sum_registers(profile, thread_points).min(MOST_SUM_REGISTERS)
@@ -82,12 +84,11 @@ pub(super) fn latency_us(
     (0..stages.len()).map(of_stage).sum()
 }
 
-/// A pipeline's lag just covers the life of a plain tile. So what formulas add to that holds up the
-/// next pass, once for each lag's worth of items.
+/// A tile that outlives a pipeline's lag holds up the next pass, once for each lag's worth of items.
 pub(super) fn stalls_us(profile: &Profile, latency_us: f64) -> f64 {
     let feeding = profile.piping.filter(|piping| piping.place + 1 < piping.passes);
     feeding.map_or(0.0, |piping| {
         let lags = profile.repeats as f64 * profile.item_bytes() / piping.lag_bytes.max(1) as f64;
-        CROWDED_SLOWDOWN * latency_us * lags
+        (CROWDED_SLOWDOWN * latency_us - SPARE_LAG_US).max(0.0) * lags
     })
 }

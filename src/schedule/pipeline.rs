@@ -194,8 +194,10 @@ impl Group {
         let (Some(pipeline), [writer, reader]) = (&self.pipeline, &self.passes[..]) else {
             return None;
         };
-        let slot_stride =
-            self.item_pitch(writer, &writer.store).and(self.item_pitch(reader, &reader.load))?;
+        let written = self.item_pitch(writer, &writer.store)?;
+        // Overlap-add gathers from the frames of its own item, whatever its strides would reach.
+        let gathers = reader.load.view.overlap.is_some();
+        let slot_stride = if gathers { written } else { self.item_pitch(reader, &reader.load)? };
         Some(Ring { slots: (2 * pipeline.lag_sixteenths()).div_ceil(16) + 1, slot_stride })
     }
 

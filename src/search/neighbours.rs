@@ -84,7 +84,9 @@ impl Neighbourhood<'_> {
         match (change, self.centre.lag) {
             (Change::RadicesAndTile(pass, axis), _) => self.radices_and_tiles(pass, axis),
             (Change::Tile, _) => self.tiles(),
-            (Change::Streaming, _) => vec![self.with_all(|settings| settings.streaming ^= true)],
+            (Change::Streaming, _) if self.may_change_streaming() => {
+                vec![self.with_all(|settings| settings.streaming ^= true)]
+            }
             (Change::TwiddleProducts(pass), _)
                 if now[pass].radices.iter().any(|axis| axis.len() > 1) =>
             {
@@ -126,6 +128,12 @@ impl Neighbourhood<'_> {
     /// For a change to what a block needs, which lets another number of blocks fit.
     fn resized(&self, pass: usize, change: impl FnOnce(&mut Settings)) -> Tuning {
         self.launch.settled(self.with(pass, change).settings)
+    }
+
+    /// A correction has not seen what it does to operands, or to an input that is needed again.
+    fn may_change_streaming(&self) -> bool {
+        self.judge != Judge::Estimates
+            || self.launch.profiles.iter().all(|it| it.formulas.is_none())
     }
 
     fn may_change_prefetch(&self) -> bool {

@@ -232,8 +232,9 @@ pub(super) fn usual_switches(
         staged_load,
         staged_store,
         padding: true,
-        // For NVIDIA's GPUs a fitted correction decides this.
-        streaming: profile.piping.is_some() || (device.family == Family::Hip && passes_through),
+        // For NVIDIA's GPUs a fitted correction decides this. A broadcast input is needed again.
+        streaming: profile.load.reuse == 1
+            && (profile.piping.is_some() || (device.family == Family::Hip && passes_through)),
         // Each wait in a pipeline empties the cache that holds the tables.
         twiddle_products: (profile.piping.is_some() || !profile.load.columns)
             && radices.iter().any(|axis| axis.len() > 1),

@@ -62,6 +62,22 @@ fn every_tree_is_right_fused_or_not() {
     );
 }
 
+#[test]
+fn overlap_add_follows_its_transform_through_a_ring() {
+    let device = interpreter("tiny");
+    let problem: Problem =
+        "c2r:f32:32:batch=140:loops=7x20:odist=12x104:store=x*r2:operand.r2=real[32]:overlap-add"
+            .parse()
+            .unwrap();
+    let recipe =
+        "EXPRESSIONS[REAL_EVEN[REAL_STEP(fuse=next), STOCKHAM(lag=1)], MAP(fuse=previous), _]";
+    let candidate =
+        space(&problem, device.description()).complete(&recipe.parse().unwrap()).unwrap();
+    let [launch] = &candidate.schedule.launches[..] else { panic!("{}", candidate.recipe) };
+    assert!(launch.spec.pipeline.as_ref().unwrap().ring.is_some());
+    check(&device, &problem, &candidate);
+}
+
 /// `function` of each argument, by a transform of one point.
 fn evaluate<T: Element + Default>(device: &Device, function: &str, arguments: &[T]) -> Vec<T>
 where

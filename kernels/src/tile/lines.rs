@@ -195,8 +195,8 @@ impl<'a> Lines<'a> {
         let mut term = Index::default();
         if let Some(Sum { terms, partials, .. }) = &self.pass.store.view.sum {
             term = &assignment.round * *partials + &coordinates[terms.finest_dimension()];
-            let is_a_term = builder.less(&term, &terms.length.into());
-            exists = builder.and(exists, is_a_term);
+            // Past the last term it wraps around to the first, which costs less than guarding every
+            // load. The store leaves those out.
             for dimension in (0..coordinates.len()).filter(|dimension| terms.spans(*dimension)) {
                 let (slower, _) = builder.divide(&term, terms.position[dimension]);
                 coordinates[dimension] = builder.remainder(&slower, self.pass.lengths[dimension]);

@@ -115,37 +115,75 @@ impl<'a> Writes<'a> {
             let (base, earlier) = self.partial_sum(builder, &terms[0].sites);
             (terms, base, earlier)
         };
-        for (terms, base, earlier) in Vec::from_iter(waiting.chunks(self.terms).map(&mut start)) {
-            let total = |(part, so_far): (usize, Loaded)| {
-                let so_far = builder.widen(so_far);
-                terms.iter().enumerate().fold(so_far, |sum, (at, term)| {
-                    let exists = term.sites[part].point.exists;
-                    let value = match &array.view.formula {
-                        Some(formula) if exists != Guard::Never => {
-                            term.arguments.apply(builder, formula, part, term.parts[part])
-                        }
-                        _ => term.parts[part],
-                    };
-                    // Without the first term, nothing is stored, now or in a later round.
-                    let counts = if at == 0 { Guard::Always } else { exists };
-                    let value = builder.select(counts, value, Complex::ZERO);
-                    builder.add(sum, value)
-                })
-            };
+        let started = Vec::from_iter(waiting.chunks(self.terms).map(&mut start));
+        let mut carried = Vec::new();
+        for (terms, base, earlier) in started {
+            let total = |(part, so_far)| self.total(builder, &terms, part, so_far);
             let mut totals: Vec<_> = earlier.sums.into_iter().enumerate().map(total).collect();
             let parts = totals.iter_mut().flat_map(|total| [&mut total.re, &mut total.im]);
-            for (target, part) in earlier.variables.into_iter().zip(parts) {
+            for (target, part) in earlier.variables.iter().zip(parts) {
                 if let Some(target) = target {
-                    *part = builder.replace(target, *part);
+                    *part = builder.replace(*target, *part);
                 }
             }
-            let site = |builder: &mut Builder, part: u64| {
-                let mut site = terms[0].sites[part as usize].clone();
-                site.point.exists = builder.and(site.point.exists, earlier.is_due);
-                site
-            };
-            array.elements.store_parts(builder, (array.grouping, &base), site, &totals);
+            let is_a_term = self.is_a_term(builder, &terms[0]);
+            let is_due = builder.and(earlier.is_due, is_a_term);
+            if earlier.variables.is_empty() {
+                self.store(builder, (&terms[0], &base, &totals), is_due);
+            } else {
+                carried.push((is_due, terms, base, totals));
+            }
         }
+        // All rounds but the last jump over these at once.
+        for alike in carried.chunk_by(|first, next| first.0 == next.0) {
+            builder.when(alike[0].0, |builder| {
+                for (_, terms, base, totals) in alike {
+                    self.store(builder, (&terms[0], base, totals), Guard::Always);
+                }
+            });
+        }
+    }
+
+    fn store(
+        &self,
+        builder: &mut Builder,
+        (term, base, totals): (&Term<'a>, &Index, &[Complex]),
+        guard: Guard,
+    ) {
+        let site = |builder: &mut Builder, part: u64| {
+            let mut site = term.sites[part as usize].clone();
+            site.point.exists = builder.and(site.point.exists, guard);
+            site
+        };
+        self.array.elements.store_parts(builder, (self.array.grouping, base), site, totals);
+    }
+
+    /// The last round of a sum may have more places than there are terms.
+    fn is_a_term(&self, builder: &mut Builder, term: &Term) -> Guard {
+        let Some(sum) = &self.array.view.sum else { return Guard::Always };
+        builder.less(&term.sites[0].point.term, &sum.terms.length.into())
+    }
+
+    /// Of one element, with each term through any formula.
+    fn total(&self, builder: &mut Builder, terms: &[Term], part: usize, so_far: Loaded) -> Complex {
+        let so_far = builder.widen(so_far);
+        terms.iter().enumerate().fold(so_far, |sum, (at, term)| {
+            let exists = term.sites[part].point.exists;
+            let value = match &self.array.view.formula {
+                Some(formula) if exists != Guard::Never => {
+                    term.arguments.apply(builder, formula, part, term.parts[part])
+                }
+                _ => term.parts[part],
+            };
+            // Without the first term, nothing is stored, now or in a later round.
+            if at == 0 {
+                return builder.add(sum, value);
+            }
+            let is_a_term = self.is_a_term(builder, term);
+            let counts = builder.and(exists, is_a_term);
+            let value = builder.select(counts, value, Complex::ZERO);
+            builder.add(sum, value)
+        })
     }
 
     fn term(&self, builder: &mut Builder, point: &Point, value: Complex) -> Term<'a> {

@@ -31,6 +31,11 @@ def _is_distributed(x: Any) -> bool:
     return module is not None and isinstance(x, module.DTensor)
 
 
+@functools.cache
+def _side_stream(device: Any) -> Any:
+    return torch.cuda.Stream(device, priority=-1)
+
+
 class PyTorch(Library):
     xp = torch
     array_class = torch.Tensor
@@ -177,12 +182,15 @@ class PyTorch(Library):
             return lambda result: result
         if not holds.is_cuda:
             return super().start_check(holds, error, message)
-        on_host = super().start_check(holds.all().to("cpu", non_blocking=True), error, message)
-        copied = torch.cuda.current_stream(holds.device).record_event()
+        check = super().start_check(holds, error, message)
+        ready = torch.cuda.current_stream(holds.device).record_event()
 
-        def finish(result: Array) -> Array:
-            copied.synchronize()
-            return on_host(result)
+        def finish() -> None:
+            # On the caller's stream, this would wait for all that was started since.
+            side = _side_stream(holds.device)
+            side.wait_event(ready)
+            with torch.cuda.stream(side):
+                check()
 
         return finish
 
