@@ -178,6 +178,16 @@ def test_a_gradient_can_arrive_conjugated(device):
         assert_close(ours, theirs)
 
 
+def test_a_saved_operand_is_not_overwritten_while_its_view_is_needed(device):
+    def function(x, weights):
+        # Inductor computes the gradient of `erf` in the memory of the saved `gain`.
+        gain = weights @ weights
+        return fft.rfft(x.view(3, 4, 4) * gain), torch.erf(gain)
+
+    inputs = [it.to(device).requires_grad_() for it in (real(3, 16), real(4, 4))]
+    assert_same(function, torch.compile(function, backend="fftune"), inputs)
+
+
 def test_equal_kernels_run_once_unless_they_are_outputs():
     def function(x):
         return fft.fft(x).angle() + fft.fft(x).angle(), fft.irfft(x), fft.irfft(x)

@@ -244,8 +244,9 @@ def apply(
             raise ValueError(f"{len(operands)} operands are past the limit of {_MOST_OPERANDS - 1}")
         return torch.ops.fftune.transform(x, *operation, *operands)
     # Only autograd is watching, and the dispatcher would cost more than a small transform.
-    result = _unfused(operation, x, operands)
-    if result is not None:
-        return result
     compute = compute or (lambda: _call.compute(LIBRARY, operation, x, operands))
-    return _record(operation, compute, x, *operands)
+    # As in most backward passes.
+    if is_constant(x) and all(map(is_constant, operands)):
+        return compute()
+    result = _unfused(operation, x, operands)
+    return _record(operation, compute, x, *operands) if result is None else result
