@@ -8,6 +8,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import fftune.torch  # noqa: E402
+from fftune._libraries import torch_shifts  # noqa: E402
 from fftune.torch import _kernels, _strides  # noqa: E402
 
 aten = torch.ops.aten
@@ -126,6 +127,15 @@ def test_shifts(device, shape, dim):
     for function in (torch.fft.fftshift, torch.fft.ifftshift):
         x = torch.randn(shape, device=device, requires_grad=True)
         check_same(lambda x: function(x, dim), x)  # noqa: B023
+
+
+@pytest.mark.parametrize("dim", [0, -1])
+def test_a_large_transposed_tensor_is_shifted_as_pytorch_does(device, dim):
+    x = torch.randn(1025, 1024, device=device).mT
+    check_same(lambda x: torch.fft.fftshift(x, dim), x)
+    # What a GPU runs, also on the host.
+    moved = torch_shifts.mover(x.shape, x.dtype, (dim,), 1, False, True)(x)
+    assert moved.is_contiguous() and torch.equal(moved, torch.fft.fftshift(x, dim))
 
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])

@@ -117,7 +117,8 @@ class PyTorch(Library):
         if not self.is_concrete(x):
             return x.roll(half_turns(x.shape, axes, sign), axes)
         x = self.aligned(x) if x.data_ptr() % WIDEST_BYTES else x
-        return torch_shifts.mover(x.shape, x.dtype, axes, sign, x.requires_grad)(x)
+        is_packed_first = x.is_cuda and not x.is_contiguous()
+        return torch_shifts.mover(x.shape, x.dtype, axes, sign, x.requires_grad, is_packed_first)(x)
 
     def flipped(self, x: Array, axes: Shape) -> Array:
         return x.flip(axes)

@@ -61,14 +61,17 @@ def _block_by_block(shape: Shape, shifts: dict[int, int]) -> Mover:
 
 
 @functools.lru_cache(maxsize=MOST_PLANS)
-def mover(shape: Shape, dtype: Any, axes: Shape, sign: int, is_trained: bool) -> Mover:
-    """What shifts a concrete tensor."""
+def mover(
+    shape: Shape, dtype: Any, axes: Shape, sign: int, is_trained: bool, is_packed_first: bool
+) -> Mover:
+    """What shifts a concrete tensor. With `is_packed_first`, `roll` would begin with a copy."""
     shifts = half_turns(shape, axes, sign)
     both = zip(axes, shifts, strict=True)
     moved = {axis % len(shape): shift % shape[axis] for axis, shift in both if shift}
     has_repeats = len(moved) < sum(map(bool, shifts))
-    if len(moved) > 1 and not has_repeats and len(shape) <= _MOST_DIMENSIONS:
-        if dtype in _FLIPPED_TYPES and all(shape[axis] % 2 == 0 for axis in moved):
+    if len(moved) + is_packed_first > 1 and not has_repeats and len(shape) <= _MOST_DIMENSIONS:
+        are_halves = len(moved) > 1 and all(shape[axis] % 2 == 0 for axis in moved)
+        if are_halves and dtype in _FLIPPED_TYPES:
             return _swapping_halves(shape, tuple(moved))
         # The gradient of each block would be as large as the whole.
         if math.prod(shape) >= _FEWEST_POINTS_IN_A_BLOCK << len(moved) and not is_trained:

@@ -101,8 +101,10 @@ def _fourier_nd(kind: str, inverse: bool, default_dim: Shape | None) -> Serve:
 def _shift(sign: int) -> Serve:
     def serve(x: Array, dim: list[int] | None = None) -> Array | None:
         axes = tuple(range(x.ndim) if dim is None else dim)
-        is_plain = len(axes) > 1 and -x.ndim <= min(axes) and max(axes) < x.ndim
-        return LIBRARY.shifted(x, axes, sign) if is_plain and x.is_contiguous() else None
+        # In these cases a pass can be saved, and the result has PyTorch's strides.
+        gains = len(axes) > 1 if x.is_contiguous() else len(axes) == 1 and x.is_cuda
+        is_ours = gains and -x.ndim <= min(axes) and max(axes) < x.ndim
+        return LIBRARY.shifted(x, axes, sign) if is_ours else None
 
     return serve
 
