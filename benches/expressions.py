@@ -36,9 +36,9 @@ def _(x: Tensor, window: Tensor) -> Tensor:
 @fused("welch")
 def _(x: Tensor, window: Tensor) -> Tensor:
     frames = x.unfold(-1, len(window), len(window) // 2)
-    scale, operands = frames.shape[1] ** -0.5, {"w": window}
+    operands = {"w": window, "share": 1 / frames.shape[1]}
     return fftune.transform(
-        frames, axes=-1, scale=scale, load="x * w", store="abs2(x)", sum=1, operands=operands
+        frames, axes=-1, load="x * w", store="abs2(x) * share", sum=1, operands=operands
     )
 
 

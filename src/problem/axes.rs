@@ -46,6 +46,11 @@ impl ProblemBuilder {
         let steps = |side: &Layout| [&side.strides[..], &side.distances].concat();
         let mut arrays = vec![steps(&output), steps(&input), self.item_steps()];
         arrays.extend(self.expressions.operands.iter().map(|(_, operand)| operand.strides.clone()));
+        // Rows with a hop of 1 continue a loop that is faster than their axis, but must stay apart.
+        for axis in axes.iter().filter(|_| self.output.overlaps) {
+            let if_slower = |step: u64| if step < output.strides[*axis] { 0 } else { step };
+            arrays.push(steps(&output).into_iter().map(if_slower).collect());
+        }
         let lengths = [self.lengths.clone(), self.loop_lengths()].concat();
         let others = (0..lengths.len()).filter(|dimension| !axes.contains(dimension));
         let others = others.map(|at| (lengths[at], arrays.iter().map(|steps| steps[at]).collect()));

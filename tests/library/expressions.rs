@@ -55,6 +55,10 @@ fn every_tree_is_right_fused_or_not() {
         "r2c:f32:64:batch=300:idist=16:load=x*r0:store=abs2(x):operand.r0=real[64]:sum=0",
     );
     check_every_tree("c2r:f64:48:batch=9:odist=20:store=x*r2:operand.r2=real[48]:overlap-add");
+    // Channels come last, and the frames have a hop of 1.
+    check_every_tree(
+        "c2c:f32:8:batch=15:loops=3x5:istride=15:idist=1x3:ostride=3:odist=1x3:overlap-add",
+    );
     check_every_tree("rconv:f32:12x10:batch=3:istorage=i16:spectrum=x/(abs(x)+1)");
     check_every_tree(
         "conv:f32:10x8:ishift:oshift:load=x*conj(c0):spectrum=x*r1:store=x*conj(c2):sum=0\

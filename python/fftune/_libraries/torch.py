@@ -181,17 +181,17 @@ class PyTorch(Library):
             whole = holds if is_dynamo_compiling() else torch.func.debug_unwrap(holds)
             torch._assert_async(whole.all(), message)
             return lambda result: result
-        if not holds.is_cuda:
-            return super().start_check(holds, error, message)
         check = super().start_check(holds, error, message)
+        if not holds.is_cuda:
+            return check
         ready = torch.cuda.current_stream(holds.device).record_event()
 
-        def finish() -> None:
+        def finish(result: Array) -> Array:
             # On the caller's stream, this would wait for all that was started since.
             side = _side_stream(holds.device)
             side.wait_event(ready)
             with torch.cuda.stream(side):
-                check()
+                return check(result)
 
         return finish
 

@@ -269,9 +269,6 @@ def of(result: Lazy | Sum, dtype: Any, has_symbols: bool) -> Kernel:
     after, summed, hop = result if isinstance(result, Sum) else Sum(result, ())
     if after.rank > MOST_DIMENSIONS or not all(span.is_whole() for span in after.spans):
         raise Unfit
-    # The library would take such frames and the loop within them for one loop.
-    if hop == 1 and summed != (after.rank - 2,):
-        raise Unfit
     last = _Stage(after)
     last.try_c2r()
     is_pair = bool(terms.transforms(last.transform.input.term))
