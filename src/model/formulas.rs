@@ -48,9 +48,9 @@ pub(super) fn registers(
     thread_points: u64,
 ) -> u64 {
     let of_place = |(place, formula): (usize, &FormulaTraffic)| {
-        // A filter's entries leave room for two reals a point, and a finished butterfly for one.
+        // A turn has room for a filter's entry already.
         let each = formula.operands.iter().map(|operand| operand.registers).sum::<u64>();
-        each.saturating_sub([0, 2, 1][place]) * points.min(MOST_OPERANDS_IN_FLIGHT)
+        each.saturating_sub(if place == 1 { 2 } else { 0 }) * points.min(MOST_OPERANDS_IN_FLIGHT)
     };
     formulas_in(profile, stages, at).map(of_place).max().unwrap_or(0)
         + sum_registers(profile, thread_points).min(MOST_SUM_REGISTERS)
