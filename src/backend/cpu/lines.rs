@@ -15,9 +15,34 @@ pub(super) type Region = Vec<Range<i64>>;
 /// As a carry: the lane has no line of its own. It repeats the one before, and so needs no mask.
 const REPEAT: u8 = MOST_LOOPS as u8;
 
-/// Counts through a region's lines, for one outer index after another.
+/// The order in which the lines of a region are taken, for all outer indices.
+pub(super) struct Course {
+    /// From the fastest loop on: its place among the slopes, and its range.
+    loops: [(usize, Range<i64>); MOST_LOOPS],
+    slowest: usize,
+}
+
+impl Course {
+    /// So many of the region's loops are faster than the outer one.
+    pub fn new(region: &Region, outer_count: u64, faster: usize) -> Self {
+        let (mut loops, slowest) = (std::array::from_fn(|at| (at, 0..0)), region.len());
+        for ((_, own), range) in loops.iter_mut().zip(region) {
+            *own = range.clone();
+        }
+        loops[slowest].1.end = outer_count as i64;
+        loops[faster..=slowest].rotate_right(1);
+        Self { loops, slowest }
+    }
+
+    #[inline(always)]
+    fn loops(&self) -> &[(usize, Range<i64>)] {
+        &self.loops[..=self.slowest]
+    }
+}
+
+/// Counts through the lines of a course. Its loops are numbered as there.
 pub(super) struct Lines<'a> {
-    region: &'a Region,
+    course: &'a Course,
     next: Slopes,
     /// The coordinates of the first line of the tile at hand.
     first: Slopes,
@@ -26,14 +51,13 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn from(region: &'a Region, first: u64) -> Self {
+    pub fn from(course: &'a Course, first: u64) -> Self {
         let (mut next, mut rest) = (Slopes::default(), first as i64);
-        for (coordinate, range) in next.iter_mut().zip(region) {
-            let length = range.end - range.start;
+        for (coordinate, (_, range)) in next.iter_mut().zip(course.loops()) {
+            let length = (range.end - range.start).max(1);
             (*coordinate, rest) = (range.start + rest % length, rest / length);
         }
-        next[region.len()] = rest;
-        Self { region, next, first: next, carries: [0; _] }
+        Self { course, next, first: next, carries: [0; _] }
     }
 
     /// Goes on to a tile of so many lines.
@@ -45,7 +69,7 @@ impl<'a> Lines<'a> {
         }
         let mut done = 0;
         while done < count {
-            let in_a_row = self.region.first().map_or(i64::MAX, |it| it.end - self.next[0]);
+            let in_a_row = self.course.loops[0].1.end - self.next[0];
             let skipped = in_a_row.min((count - done) as i64);
             done += skipped as usize;
             self.carries[done - 1] = self.skip(skipped);
@@ -58,8 +82,9 @@ impl<'a> Lines<'a> {
     fn skip(&mut self, count: i64) -> u8 {
         self.next[0] += count;
         let mut at = 0;
-        while let Some(range) = self.region.get(at).filter(|range| self.next[at] == range.end) {
-            (self.next[at], self.next[at + 1]) = (range.start, self.next[at + 1] + 1);
+        while at < self.course.slowest && self.next[at] == self.course.loops[at].1.end {
+            (self.next[at], self.next[at + 1]) =
+                (self.course.loops[at].1.start, self.next[at + 1] + 1);
             at += 1;
         }
         at as u8
@@ -68,9 +93,10 @@ impl<'a> Lines<'a> {
     /// The sum of slope times coordinate, for the first line.
     #[inline(always)]
     pub fn first_sum(&self, slopes: &Slopes) -> i64 {
-        let (mut sum, mut at) = (slopes[0].wrapping_mul(self.first[0]), self.region.len());
+        let term = |at: usize| slopes[self.course.loops[at].0].wrapping_mul(self.first[at]);
+        let (mut sum, mut at) = (term(0), self.course.slowest);
         while at > 0 {
-            (sum, at) = (sum.wrapping_add(slopes[at].wrapping_mul(self.first[at])), at - 1);
+            (sum, at) = (sum.wrapping_add(term(at)), at - 1);
         }
         sum
     }
@@ -79,33 +105,45 @@ impl<'a> Lines<'a> {
     #[inline(always)]
     pub fn sums(&self, slopes: &Slopes) -> Sums<'_> {
         let (mut jumps, mut rewound) = ([0; MOST_LOOPS + 1], 0i64);
-        for (at, range) in self.region.iter().enumerate() {
-            jumps[at] = slopes[at].wrapping_sub(rewound);
-            rewound = rewound.wrapping_add(slopes[at].wrapping_mul(range.end - range.start - 1));
+        let (mut step, mut last_straight) = (None, 0);
+        for (at, (place, range)) in self.course.loops().iter().enumerate() {
+            let (slope, steps) = (slopes[*place], range.end - range.start - 1);
+            jumps[at] = slope.wrapping_sub(rewound);
+            rewound = rewound.wrapping_add(slope.wrapping_mul(steps));
+            if at <= last_straight + 1
+                && (steps == 0 || *step.get_or_insert(jumps[at]) == jumps[at])
+            {
+                last_straight = at;
+            }
         }
-        jumps[self.region.len()] = slopes[self.region.len()].wrapping_sub(rewound);
-        Sums { next: self.first_sum(slopes), jumps, carries: &self.carries }
+        let (step, last_straight) = (step.unwrap_or(0), last_straight as u8);
+        Sums { next: self.first_sum(slopes), step, last_straight, jumps, carries: &self.carries }
     }
 }
 
 /// Goes through a tile's lanes.
 pub(super) struct Sums<'a> {
     next: i64,
+    /// From one line to the next, along the fastest loop that moves.
+    pub step: i64,
+    /// The loops up to this one continue each other, so their carries add the step too.
+    last_straight: u8,
     /// What each carry adds.
     jumps: [i64; MOST_LOOPS + 1],
     carries: &'a [u8],
 }
 
 impl Sums<'_> {
-    /// How many of the next vectors have lines that differ only along the fastest loop, up to `most`.
+    /// How many of the next vectors have lines that are all one step apart, up to `most`.
     #[inline(always)]
     pub fn straight_vectors(&self, lanes: usize, most: usize) -> usize {
-        let are_zero = |carries: &[u8]| carries.iter().fold(0, |any, it| any | it) == 0;
-        if !are_zero(&self.carries[..lanes - 1]) {
+        let are_straight =
+            |carries: &[u8]| carries.iter().fold(0, |most, it| most.max(*it)) <= self.last_straight;
+        if !are_straight(&self.carries[..lanes - 1]) {
             return 0;
         }
         let later = self.carries[lanes - 1..].chunks_exact(lanes).take(most - 1);
-        1 + later.take_while(|carries| are_zero(carries)).count()
+        1 + later.take_while(|carries| are_straight(carries)).count()
     }
 
     /// Those of the next vector. It goes on by so many, which [`Self::straight_vectors`] gave.
@@ -114,8 +152,7 @@ impl Sums<'_> {
         let (mut sums, count) = ([0; MOST_LANES], lanes * straight_vectors.max(1));
         let after = |sum: i64, carry: u8| sum.wrapping_add(self.jumps[usize::from(carry)]);
         if straight_vectors > 0 {
-            let along =
-                |line: usize| self.next.wrapping_add(self.jumps[0].wrapping_mul(line as i64));
+            let along = |line: usize| self.next.wrapping_add(self.step.wrapping_mul(line as i64));
             for (lane, sum) in sums[..lanes].iter_mut().enumerate() {
                 *sum = along(lane);
             }

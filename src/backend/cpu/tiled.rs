@@ -1,14 +1,14 @@
 //! Runs any pass: chooses its lines and lanes, and takes tile after tile through its programs.
 
 use super::lanes::{MOST_LANES, MOST_VECTORS, Real, Width};
-use super::lines::{Lines, MOST_LOOPS};
+use super::lines::{Course, Lines, MOST_LOOPS};
 use super::lower::{LINE_RANK, Layout, Program, plain_sum, programs};
 use super::step::Tile;
 use super::workers;
 use crate::backend::{HostPass, PassArguments};
 use crate::error::{Error, Result};
 use fearless_simd::Level;
-use fftune_kernels::pass::{Map, Pass};
+use fftune_kernels::pass::{Map, Pass, View};
 use fftune_kernels::spec::TunedPass;
 use fftune_kernels::traffic::is_columns;
 
@@ -22,10 +22,16 @@ const TILE_BYTES: u64 = 128 << 10;
 const DISTANT_BYTES: u64 = 4 << 20;
 /// Columns that come from there gain more from long runs of memory than from a small tile.
 const DISTANT_COLUMNS_TILE_BYTES: u64 = 1 << 20;
+/// Addresses that are a multiple of this apart compete for one set of the first-level cache.
+const CACHE_PERIOD_BYTES: u64 = 4096;
+/// Lines that do so on either side count as so many times further apart.
+const COLLISION_PENALTY: u64 = 4;
 
 pub(super) struct Tiled<T> {
     width: Width,
     has_columns: bool,
+    /// How many loops are. A batch may lie between two axes, and so be one of the nearest.
+    faster_than_outer: usize,
     programs: Vec<Program<T>>,
 }
 
@@ -52,6 +58,14 @@ fn along_a_copy(pass: &Pass) -> (Option<usize>, bool) {
     (along, !along.is_some_and(is_long) || along != free.min_by_key(|at| store.spacing(*at)))
 }
 
+/// How far apart the lines are along a loop. Tiles take theirs along the least remote loops.
+fn remoteness(pass: &Pass, spacing: impl Fn(&View) -> u64) -> u64 {
+    let spacings = [spacing(&pass.load.view), spacing(&pass.store.view)];
+    let period = CACHE_PERIOD_BYTES / pass.precision.complex_bytes();
+    let collides = spacings.iter().any(|it| *it > 0 && it.is_multiple_of(period));
+    spacings[0].min(spacings[1]).saturating_mul(if collides { COLLISION_PENALTY } else { 1 })
+}
+
 impl<T: Real> Tiled<T> {
     pub fn new(TunedPass { pass, settings }: &TunedPass, level: Level) -> Result<Self> {
         let (along, is_wide) = match pass.rank {
@@ -67,15 +81,23 @@ impl<T: Real> Tiled<T> {
         let step = |at: usize| piece.filter(|piece| piece.0 == at).unwrap_or((at, 1));
         let mut loops: Vec<_> = (pass.rank..pass.lengths.len()).map(step).collect();
         loops.retain(|&(at, step)| pass.lengths[at] > step);
-        let spacing = |at: usize| pass.load.view.spacing(at).min(pass.store.view.spacing(at));
-        loops.sort_by_key(|&(at, step)| spacing(at).saturating_mul(step));
+        let of_loop = |&(at, step): &(usize, u64)| {
+            remoteness(pass, |view| view.spacing(at).saturating_mul(step))
+        };
+        loops.sort_by_key(of_loop);
+        let of_outer =
+            remoteness(
+                pass,
+                |view| if view.outer_stride == 0 { u64::MAX } else { view.outer_stride },
+            );
+        let faster_than_outer = loops.partition_point(|it| of_loop(it) <= of_outer);
         if pass.rank > LINE_RANK || loops.len() >= MOST_LOOPS {
             let most = format!("{LINE_RANK} axes or {} loops", MOST_LOOPS - 1);
             return Err(Error::Unsupported(format!("a pass on the host with more than {most}")));
         }
         let has_columns = is_columns(pass, &pass.load) || is_columns(pass, &pass.store);
         let programs = programs(pass, &Layout { loops, piece }, width);
-        Ok(Self { width, has_columns, programs })
+        Ok(Self { width, has_columns, faster_than_outer, programs })
     }
 
     /// # Safety
@@ -92,10 +114,11 @@ impl<T: Real> Tiled<T> {
         let most_vectors = if lanes == 1 { 1 } else { MOST_VECTORS as u64 };
         let vectors = (room.min(bytes) / vector_bytes).clamp(1, most_vectors) as usize;
         let tile_lines = width.lanes * vectors;
+        let course = Course::new(&program.region, arguments.outer_count, self.faster_than_outer);
         workers::run(lines.div_ceil(tile_lines as u64), bytes, &|tiles, scratch| {
             let (reals, registers) = scratch.parts(program.cells * tile_lines);
             let first = tiles.start * tile_lines as u64;
-            let own = Lines::from(&program.region, first);
+            let own = Lines::from(&course, first);
             let mut tile = Tile { reals, vectors, registers, lines: own, is_distant, arguments };
             for number in tiles {
                 let count = tile_lines.min((lines - number * tile_lines as u64) as usize);

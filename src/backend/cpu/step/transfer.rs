@@ -134,7 +134,7 @@ impl<T: Real> Transfer<T> {
         let (mut sums, pitch) = (tile.lines.sums(slopes), lanes.pitch(tile.vectors));
         let mut turns = cycle.as_ref().map(|cycle| (cycle, tile.lines.sums(&cycle.slopes)));
         let scale = Gain { scalings: self.scalings, ..Gain::ONE }.in_launch(arguments);
-        let goes_across = is_full && slopes[0].unsigned_abs() <= NEAR_REALS;
+        let goes_across = is_full && sums.step.unsigned_abs() <= NEAR_REALS;
         let mut done = 0;
         while done < tile.vectors {
             let most = if goes_across { tile.vectors - done } else { 1 };
@@ -158,7 +158,7 @@ impl<T: Real> Transfer<T> {
                 vectors,
                 onwards: tile
                     .is_distant
-                    .then_some(slopes[0].wrapping_mul((vectors * L::COUNT) as i64)),
+                    .then_some(sums.step.wrapping_mul((vectors * L::COUNT) as i64)),
                 reals: &mut tile.reals[done * L::SLOT..],
                 pitch,
                 is_inverse: arguments.inverse,
