@@ -1,10 +1,12 @@
 //! Evaluates an expression's routine for a batch of points, with a loop for each statement.
 
+use super::fusion::{Field, Fused};
 use super::registers::{Home, Loop, Register, Target, unless};
 use super::routine::{Flat, FlatRoutine};
 use fearless_simd::{Level, Simd, dispatch};
 use fftune_kernels::ir::{Computation, Operator, Type, Value};
 use fftune_kernels::leaf::HostReal;
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
 pub struct Evaluator<T> {
@@ -74,6 +76,7 @@ impl<T: HostReal> Evaluator<T> {
         let to = |value| Target { simd, register: home(value).register };
         match *statement {
             Flat::Define(value, how) => self.definition(to(value), value, how),
+            Flat::Fuse(value, ref fused) => self.fused(to(value), fused),
             Flat::Replace { target, value, condition } => {
                 self.select(to(target), [condition, value])
             }
@@ -97,11 +100,34 @@ impl<T: HostReal> Evaluator<T> {
         }
     }
 
-    /// Its exponent, for an integer constant that is a power of two.
-    fn as_shift(&self, divisor: Value) -> Option<u32> {
-        let (_, bits) = self.routine.constants.iter().find(|it| it.0 == divisor)?;
-        (self.routine.type_of(divisor) != Type::Real && bits.is_power_of_two())
-            .then(|| bits.ilog2())
+    fn fused(&self, target: Target<impl Simd>, fused: &Fused) -> Loop {
+        let home = |value| self.routine.home(value);
+        match *fused {
+            Fused::Polynomial { of, ref coefficients } => {
+                target.polynomial(home(of), coefficients.iter().map(|it| T::rounded(*it)).collect())
+            }
+            Fused::Field(Field { of, before, shift, mask, after }) if self.is_wide(of) => target
+                .set([home(of)], move |[it]: [u64; 1]| {
+                    (it.wrapping_add(before) >> shift & mask).wrapping_add(after)
+                }),
+            Fused::Field(Field { of, before, shift, mask, after }) => {
+                let [before, mask, after] = [before, mask, after].map(|it| it as u32);
+                target.set([home(of)], move |[it]: [u32; 1]| {
+                    (it.wrapping_add(before) >> shift & mask).wrapping_add(after)
+                })
+            }
+            Fused::IfLess(all) => target.set(all.map(home), |[a, b, then, otherwise]: [T; 4]| {
+                select_unpredictable(a < b, then, otherwise)
+            }),
+            Fused::IfEqual(all) => target.set(all.map(home), |[a, b, then, otherwise]: [T; 4]| {
+                select_unpredictable(a == b, then, otherwise)
+            }),
+            Fused::IfBetween(all) => {
+                target.set(all.map(home), |[low, it, high, then, otherwise]: [T; 5]| {
+                    select_unpredictable((low < it) & (it < high), then, otherwise)
+                })
+            }
+        }
     }
 
     fn definition(&self, target: Target<impl Simd>, value: Value, how: Computation) -> Loop {
@@ -120,12 +146,6 @@ impl<T: HostReal> Evaluator<T> {
                 target.set([home(of)], |[it]: [T; 1]| -it)
             }
             Computation::Negate(of) => target.set([home(of)], |[it]: [u32; 1]| it ^ 1),
-            Computation::Binary(Operator::Divide, of, by) if let Some(bits) = self.as_shift(by) => {
-                match self.is_wide(of) {
-                    true => target.set([home(of)], move |[it]: [u64; 1]| it >> bits),
-                    false => target.set([home(of)], move |[it]: [u32; 1]| it >> bits),
-                }
-            }
             Computation::Binary(operator, left, right) => {
                 let both = [home(left), home(right)];
                 match self.routine.type_of(left) {

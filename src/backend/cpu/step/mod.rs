@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod evaluator;
+mod fusion;
 mod groups;
 mod positions;
 mod registers;

@@ -3,6 +3,7 @@
 use super::Around;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::Simd;
+use fftune_kernels::leaf::HostReal;
 use std::hint::select_unpredictable;
 
 /// Of a batch's reals. With so many, starting a loop costs little beside running it.
@@ -121,6 +122,23 @@ impl<S: Simd> Target<S> {
                     *result = function(values);
                 }
                 *results = computed;
+            },
+        )
+    }
+
+    /// By Horner's rule, from the highest power down.
+    pub fn polynomial<T: HostReal>(self, of: Home, coefficients: Vec<T>) -> Loop {
+        self.chunks(
+            [of],
+            #[inline(always)]
+            move |results: &mut [T; CHUNK], at, [of]| {
+                let (points, mut sums) = (*of.chunk::<T>(at), [coefficients[0]; CHUNK]);
+                for coefficient in &coefficients[1..] {
+                    for point in 0..CHUNK {
+                        sums[point] = sums[point].mul_add(points[point], *coefficient);
+                    }
+                }
+                *results = sums;
             },
         )
     }

@@ -1,5 +1,6 @@
 //! An expression's routine as a flat list of statements, with a register for each value.
 
+use super::fusion::{Fused, Fuser};
 use super::registers::Home;
 use fftune_kernels::expression::Routine;
 use fftune_kernels::ir::{Computation, Memory, Operator, Parameter, Statement, Type, Value};
@@ -8,6 +9,7 @@ use fftune_kernels::pass::Precision;
 /// A statement with no others inside it.
 pub enum Flat {
     Define(Value, Computation),
+    Fuse(Value, Fused),
     Replace {
         target: Value,
         value: Value,
@@ -29,9 +31,10 @@ pub enum Flat {
 impl Flat {
     pub fn target(&self) -> Option<Value> {
         match *self {
-            Self::Define(target, _) | Self::Replace { target, .. } | Self::Look { target, .. } => {
-                Some(target)
-            }
+            Self::Define(target, _)
+            | Self::Fuse(target, _)
+            | Self::Replace { target, .. }
+            | Self::Look { target, .. } => Some(target),
             Self::Unless { .. } => None,
         }
     }
@@ -39,6 +42,7 @@ impl Flat {
     fn reads(&self) -> Vec<Value> {
         match *self {
             Self::Define(_, computation) => computation.operands(),
+            Self::Fuse(_, ref fused) => fused.operands(),
             Self::Replace { target, value, condition } => vec![target, value, condition],
             Self::Look { index: value, .. } | Self::Unless { condition: value, .. } => vec![value],
         }
@@ -61,6 +65,8 @@ pub struct FlatRoutine {
     pub constants: Vec<(Value, u64)>,
     pub registers: usize,
     types: Vec<Type>,
+    /// Of each value, the one whose register it lives in: itself, unless it only renames some bits.
+    owners: Vec<Value>,
     homes: Vec<Option<Home>>,
 }
 
@@ -69,21 +75,43 @@ impl FlatRoutine {
     pub fn new(routine: Routine, are_numbers: &[bool], precision: Precision) -> Self {
         let Routine { inputs, result, parameters, types, body } = routine;
         let (statements, constants, registers, homes) = Default::default();
-        let mut flat = Self { inputs, result, statements, constants, registers, types, homes };
-        flat.add(&body, None, (&parameters, precision));
+        let owners = (0..types.len() as u32).map(Value).collect();
+        let mut fuser = Fuser::new(types.clone());
+        let mut flat =
+            Self { inputs, result, statements, constants, registers, types, owners, homes };
+        flat.add(&body, None, (&parameters, precision), &mut fuser);
         flat.copy_results();
+        flat.drop_unread();
         flat.assign_registers(are_numbers);
         flat
     }
 
-    fn add(&mut self, body: &[Statement], within: Option<Value>, with: (&[Parameter], Precision)) {
+    fn add(
+        &mut self,
+        body: &[Statement],
+        within: Option<Value>,
+        with: (&[Parameter], Precision),
+        fuser: &mut Fuser,
+    ) {
         for statement in body {
+            let fused = match *statement {
+                Statement::Define(target, computation) => fuser.define(target, computation),
+                _ => None,
+            };
             let flat = match *statement {
                 Statement::Define(value, Computation::Integer(bits) | Computation::Real(bits)) => {
                     self.constants.push((value, bits));
                     continue;
                 }
-                Statement::Define(target, computation) => Flat::Define(target, computation),
+                Statement::Define(target, Computation::Reinterpret(of))
+                    if !fuser.may_change(of) =>
+                {
+                    self.owners[target.0 as usize] = self.owners[of.0 as usize];
+                    continue;
+                }
+                Statement::Define(target, computation) => {
+                    fused.map_or(Flat::Define(target, computation), |it| Flat::Fuse(target, it))
+                }
                 Statement::Replace { target, value } => {
                     Flat::Replace { target, value, condition: within.expect("it is in an `If`") }
                 }
@@ -98,7 +126,7 @@ impl FlatRoutine {
                 }
                 Statement::If { condition, ref body } => {
                     let start = self.statements.len();
-                    self.add(body, Some(condition), with);
+                    self.add(body, Some(condition), with, fuser);
                     let skipped = self.statements.len() - start;
                     self.statements.insert(start, Flat::Unless { condition, skipped });
                     continue;
@@ -117,10 +145,35 @@ impl FlatRoutine {
             if !defined.chain(parts(self.inputs[0])).any(|value| value == *result) {
                 let copy = Value(self.types.len() as u32);
                 self.types.push(Type::Real);
+                self.owners.push(copy);
                 self.statements.push(Flat::Define(copy, Computation::Variable(*result)));
                 *result = copy;
             }
         }
+    }
+
+    /// The owners of the values that a statement reads.
+    fn owners_read(&self, statement: &Flat) -> Vec<Value> {
+        statement.reads().iter().map(|value| self.owners[value.0 as usize]).collect()
+    }
+
+    /// Drops the statements whose work later ones have taken over.
+    fn drop_unread(&mut self) {
+        let mut are_read = vec![false; self.types.len()];
+        parts(self.result).for_each(|value| are_read[value.0 as usize] = true);
+        // From the end: how many statements are kept, from each place on.
+        let (mut kept, mut counts) = (Vec::new(), vec![0]);
+        while let Some(mut statement) = self.statements.pop() {
+            if let Flat::Unless { skipped, .. } = &mut statement {
+                *skipped = kept.len() - counts[counts.len() - 1 - *skipped];
+            }
+            if statement.target().is_none_or(|value| are_read[value.0 as usize]) {
+                self.owners_read(&statement).iter().for_each(|it| are_read[it.0 as usize] = true);
+                kept.push(statement);
+            }
+            counts.push(kept.len());
+        }
+        self.statements.extend(kept.into_iter().rev());
     }
 
     /// A register is used again once its value is dead, so that all of them fit the first cache.
@@ -134,7 +187,7 @@ impl FlatRoutine {
         }
         let mut last_reads = vec![usize::MAX; self.types.len()];
         for (at, statement) in self.statements.iter().enumerate() {
-            statement.reads().iter().for_each(|value| last_reads[value.0 as usize] = at);
+            self.owners_read(statement).iter().for_each(|value| last_reads[value.0 as usize] = at);
         }
         parts(self.result).for_each(|value| last_reads[value.0 as usize] = usize::MAX);
         let mut free = Vec::new();
@@ -146,7 +199,10 @@ impl FlatRoutine {
                     Home { register, is_uniform: false }
                 });
             }
-            let dead = statement.reads().into_iter().filter(|it| last_reads[it.0 as usize] == at);
+            let dead = self
+                .owners_read(statement)
+                .into_iter()
+                .filter(|it| last_reads[it.0 as usize] == at);
             for home in dead.map(|value| self.home(value)) {
                 if !home.is_uniform && !free.contains(&home.register) {
                     free.push(home.register);
@@ -157,7 +213,8 @@ impl FlatRoutine {
 
     #[inline(always)]
     pub fn home(&self, value: Value) -> Home {
-        self.homes[value.0 as usize].expect("a value is defined before it is read")
+        self.homes[self.owners[value.0 as usize].0 as usize]
+            .expect("a value is defined before it is read")
     }
 
     pub fn type_of(&self, value: Value) -> Type {
