@@ -117,11 +117,18 @@ def test_numpy_views(view, name):
 
 
 @pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn", "dctn"])
-@pytest.mark.parametrize("shape", [(8, 7, 13), (16, 16, 16), (6, 8, 7, 13)])
+@pytest.mark.parametrize("shape", [(8, 7, 13), (16, 16, 16), (6, 8, 7, 13), (40, 101, 36)])
 def test_the_order_in_memory_changes_no_bit(name, shape):
     x, function = noise(shape, input_type(name)), getattr(fftune, name)
     for permuted in (np.asfortranarray(x), x.swapaxes(0, 1).copy().swapaxes(0, 1)):
         np.testing.assert_array_equal(function(permuted), function(x))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("shape", [(5, 3, 37, 6), (4, 9, 16, 1), (3, 7, 2, 2)])
+def test_a_batch_between_the_axes(shape, dtype):
+    x = noise(shape, dtype)
+    assert_close(fftune.fftn(x, axes=(1, 3, 0)), scipy.fft.fftn(x, axes=(1, 3, 0)))
 
 
 def test_strided_view(place):
