@@ -64,12 +64,14 @@ class Cache(Generic[Entry]):
     def add(self, key: Hashable, entry: Entry) -> Entry:
         entry.last_use = next(self._clock)
         self.entries[key] = entry
-        newest_first = sorted(self.entries.copy().items(), key=lambda item: -item[1].last_use)
-        points = 0
-        for newer, (its_key, each) in enumerate(newest_first):
-            points += each.points
-            if newer >= MOST_PLANS or (newer >= FEWEST_PLANS and points > MOST_POINTS):
-                self.entries.pop(its_key, None)
+        entries = self.entries.copy()
+        keys, kept = list(entries), list(entries.values())
+        uses, points = [each.last_use for each in kept], sum([each.points for each in kept])
+        while len(kept) > MOST_PLANS or (len(kept) > FEWEST_PLANS and points > MOST_POINTS):
+            oldest = uses.index(min(uses))
+            del uses[oldest]
+            points -= kept.pop(oldest).points
+            self.entries.pop(keys.pop(oldest), None)
         return entry
 
 

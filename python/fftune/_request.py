@@ -171,6 +171,8 @@ def _within_the_limit(operation: Operation, dimensions: list[_Dimension]) -> lis
 def fits_library(
     operation: Operation, source: Layout, result: Layout, operands: Sequence[OperandLayout]
 ) -> bool:
+    if len(operation.points(source.shape)) < MOST_DIMENSIONS:
+        return True
     dimensions = _dimensions(operation, source, result, operands)
     return len(_within_the_limit(operation, dimensions)) <= MOST_DIMENSIONS
 
@@ -231,12 +233,12 @@ def request(
     operands: Sequence[OperandLayout],
     in_place: bool,
 ) -> Request:
-    if not fits_library(operation, source, result, operands):
+    dimensions = _within_the_limit(operation, _dimensions(operation, source, result, operands))
+    if len(dimensions) > MOST_DIMENSIONS:
         raise NotImplementedError(
             f"fftune takes {MOST_DIMENSIONS} dimensions, counting neighbours that are not "
             f"transformed as one; axes {operation.axes} of shape {source.shape} need more"
         )
-    dimensions = _within_the_limit(operation, _dimensions(operation, source, result, operands))
     shape, strides, _, numbers = zip(*dimensions, strict=True)
     input_strides, output_strides, *_ = zip(*strides, strict=True)
     kind, reads, writes = operation.kind, TYPES[operation.input_type], TYPES[operation.output_type]
