@@ -38,7 +38,9 @@ def substituted(text: str | None, name: str, value: str) -> str | None:
     """With another expression in the place of a name. None stands for `x` alone."""
     if value == name or (text is None and name != VALUE):
         return text
-    return value if text is None else re.sub(rf"\b{re.escape(name)}\b", f"({value})", text)
+    # After a point, a letter is part of a number, as in `1.e-6`.
+    whole_name = rf"(?<![\w.]){re.escape(name)}\b"
+    return value if text is None else re.sub(whole_name, f"({value})", text)
 
 
 def names(expression: tuple[Step, ...]) -> set[str]:

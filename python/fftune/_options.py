@@ -1,6 +1,7 @@
 """Reads the options of `fftune.plan` and `fftune.transform`."""
 
 import numbers
+import sys
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -60,7 +61,11 @@ def operand(library: Library, value: Any, name: str) -> Any:
     """A `float`, a `complex`, or an array of this library."""
     if type(value) in NUMBERS or type(value) is library.array_class:
         return value
-    if isinstance(value, numbers.Real):
+    if value is None or isinstance(value, str | bytes):
+        raise TypeError(f"the operand {name} must be an array or a number, not {value!r}")
+    # NumPy's booleans are its only scalars that do not count as numbers.
+    numpy = sys.modules.get("numpy")
+    if isinstance(value, numbers.Real) or (numpy is not None and isinstance(value, numpy.bool_)):
         return float(value)
     return complex(value) if isinstance(value, numbers.Complex) else own(library, value, name)
 

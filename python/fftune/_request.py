@@ -201,6 +201,14 @@ def _weighted(value: str, weights: list[Weights], conjugates: bool) -> str:
     return f"conj({value})" if conjugates else value
 
 
+def _as_stored(name: str, layout: Layout) -> str:
+    """An array's value, from what its memory holds."""
+    if layout.dtype == "bool":
+        # Any byte but 0 is true. Pillow's masks, for one, hold 255.
+        return f"{name} != 0"
+    return f"conj({name})" if layout.is_conjugated else name
+
+
 def _with_all_work(
     operation: Operation, source: Layout, operands: Sequence[OperandLayout]
 ) -> list[str | None]:
@@ -209,13 +217,13 @@ def _with_all_work(
     kind, inverse = operation.kind, operation.inverse
     loaded = _weighted(VALUE, _end_weights.of_input(operation), kind == "c2r" and not inverse)
     result = _weighted(VALUE, _end_weights.of_output(operation), kind == "r2c" and inverse)
-    load = substituted(operation.load, VALUE, "conj(x)" if source.is_conjugated else VALUE)
+    load = substituted(operation.load, VALUE, _as_stored(VALUE, source))
     if loaded != VALUE:
         load = substituted(loaded, VALUE, load or VALUE)
     texts = [load, operation.spectrum, substituted(operation.store, VALUE, result)]
     for name, layout in zip(operation.names, operation.named(operands), strict=True):
-        if isinstance(layout, Layout) and layout.is_conjugated:
-            texts = [substituted(text, name, f"conj({name})") for text in texts]
+        if isinstance(layout, Layout):
+            texts = [substituted(text, name, _as_stored(name, layout)) for text in texts]
     return texts
 
 

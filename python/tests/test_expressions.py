@@ -93,6 +93,25 @@ def test_in_place_and_into_an_operand(mutable_place):
         assert_close(mutable_place.back(arrays[target]), scipy.fft.fft(x * w))
 
 
+def test_every_byte_but_zero_is_true(mutable_place):
+    stored = np.array([[255, 0, 2, 1, 0, 0, 128, 0]] * 2, np.uint8)
+    mask, ones = mutable_place.there(stored.view(bool)), 1.0 * (stored != 0)
+    for name in ("fft", "fft2", "rfft", "irfft", "hfft", "ihfft", "dct"):
+        got = getattr(fftune, name)(mask)
+        assert_close(mutable_place.back(got), getattr(scipy.fft, name)(ones))
+    # The operand's name is also a letter of the number.
+    got = fftune.transform(mask, "c2c", axes=1, store="x * e * 1.e-1", operands={"e": mask})
+    assert_close(mutable_place.back(got), scipy.fft.fft(ones) * ones / 10)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int64", "float64", "complex128"])
+def test_scalars_and_arrays_of_no_dimensions_are_operands(place, dtype):
+    x, gain = noise((8,), np.complex64), np.array(3).astype(dtype)
+    for operand in (gain[()], place.there(gain)):
+        got = fftune.transform(place.there(x), store="x * g", operands={"g": operand})
+        assert_close(place.back(got), scipy.fft.fft(x) * gain.item())
+
+
 def test_a_sum_of_nothing_is_zero():
     got = fftune.transform(np.ones((0, 8)), axes=1, store="abs(x) + 1", sum=0)
     np.testing.assert_array_equal(got, np.zeros(5))
@@ -114,6 +133,8 @@ def test_precedence_is_numpys():
         ({"load": "x * w", "operands": {"w": np.ones((2, 8))}}, ValueError, "w .*broadcast"),
         ({"load": "x", "operands": {"w": 1}}, ValueError, "no expression uses w"),
         ({"load": "x", "operands": [1]}, TypeError, "must map names"),
+        ({"load": "x * w", "operands": {"w": None}}, TypeError, "w must be an array or a number"),
+        ({"load": "x * w", "operands": {"w": "2"}}, TypeError, "w must be an array or a number"),
         ({"load": abs}, TypeError, "is a string"),
         ({"load": " + ".join(f"x * {n}" for n in range(99))}, ValueError, "128"),
         ({"sum": 1}, ValueError, "axis 1 is transformed"),

@@ -78,7 +78,7 @@ class PyTorch(Library):
         if not is_dynamo_compiling() and like.is_conj():
             like = like.conj()
         # It parses separate sizes a microsecond sooner than a tuple.
-        return like.new_empty(*shape, dtype=dtype)
+        return like.new_empty(*shape, dtype=dtype) if shape else like.new_empty((), dtype=dtype)
 
     def copy(self, x: Array, dtype: str) -> Array:
         x = self.aligned(x)
