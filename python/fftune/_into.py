@@ -8,7 +8,7 @@ from fftune import _call, _numbers, _planners
 from fftune._call import NUMBERS, Call, Operands
 from fftune._layout import Layout
 from fftune._libraries import Array, Library, adopt, cut, own
-from fftune._operation import Operation, Shape, replaced
+from fftune._operation import Operation, Shape, reads_complex, replaced
 from fftune._request import has_whole_pairs
 
 
@@ -51,6 +51,12 @@ def check(library: Library, operation: Operation, shape: Shape, out: Array) -> N
         )
 
 
+def _can_be_in_place(operation: Operation) -> bool:
+    """With expressions, only if the array is real or complex as the transform's own input is."""
+    is_complex = operation.takes_pairs or _numbers.is_complex(operation.input_type)
+    return not operation.has_expressions() or is_complex == reads_complex(operation.kind)
+
+
 def placement(
     library: Library, operation: Operation, x: Array, operands: Operands, out: Array
 ) -> bool | None:
@@ -58,7 +64,7 @@ def placement(
     source, result = library.inspect(x), library.inspect(out)
     others = [library.inspect(it) for it in operands if type(it) not in NUMBERS]
     keeps_its_points = operation.input_extents == operation.output_extents and not operation.sum
-    in_place = source == result and keeps_its_points
+    in_place = source == result and keeps_its_points and _can_be_in_place(operation)
     if _span_bytes(library, result[0]) is None or _is_conjugated(library, result[0]):
         return None
     if any(_may_overlap(library, result, it) for it in (others if in_place else [source, *others])):

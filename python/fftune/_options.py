@@ -57,6 +57,15 @@ def integers(value: Any, name: str) -> Shape | None:
     return (value,) if type(value) is int else _arguments.integers(value, name)
 
 
+def factor(scale: Any) -> float:
+    """Its value now. As a key, a tensor would stand for the value that it had at first."""
+    if type(scale) is float:
+        return scale
+    if isinstance(scale, numbers.Complex) and not isinstance(scale, numbers.Real):
+        raise TypeError(f"scale must be real, not {scale}: a store can multiply by that")
+    return float(scale)
+
+
 def operand(library: Library, value: Any, name: str) -> Any:
     """A `float`, a `complex`, or an array of this library."""
     if type(value) in NUMBERS or type(value) is library.array_class:
@@ -191,7 +200,7 @@ def _typed(library: Library, x: Array, named: Operands, options: Options) -> Ope
         input_type,
         output_type,
         inverse=bool(options.inverse) or kind == "c2r",
-        scale=float(options.scale),
+        scale=options.scale,
         input_shift=bool(options.ishift),
         output_shift=bool(options.oshift),
         orthogonalize=bool(options.orthogonalize),

@@ -12,7 +12,7 @@ from fftune._call import Call, Operands
 from fftune._layout import Layout
 from fftune._libraries import Array, Library, adopt, own
 from fftune._operation import CONVOLUTIONS, Operation, Shape
-from fftune._options import Options, integers
+from fftune._options import Options, factor, integers
 
 
 class Plan:
@@ -259,9 +259,10 @@ def plan(
     library, array = adopt(array)
     names, named = _options.named_operands(library, operands)
     options = Options(
-        kind, integers(axes, "axes"), integers(s, "shape"), inverse, scale, precision, istorage,
-        ostorage, integers(iextent, "iextent"), integers(oextent, "oextent"), ishift, oshift,
-        correlate, orthogonalize, load, spectrum, store, integers(sum, "sum"), names, recipe,
+        kind, integers(axes, "axes"), integers(s, "shape"), inverse, factor(scale), precision,
+        istorage, ostorage, integers(iextent, "iextent"), integers(oextent, "oextent"), ishift,
+        oshift, correlate, orthogonalize, load, spectrum, store, integers(sum, "sum"), names,
+        recipe,
     )  # fmt: skip
     operation = _options.describe(library, array, named, options)
     made = Plan(library, operation, library.layout_of(array), named)
@@ -309,9 +310,10 @@ def transform(
     library, x = adopt(x)
     names, named = _options.named_operands(library, operands)
     options = Options(
-        kind, integers(axes, "axes"), integers(s, "shape"), inverse, scale, precision, istorage,
-        ostorage, integers(iextent, "iextent"), integers(oextent, "oextent"), ishift, oshift,
-        correlate, orthogonalize, load, spectrum, store, integers(sum, "sum"), names, recipe,
+        kind, integers(axes, "axes"), integers(s, "shape"), inverse, factor(scale), precision,
+        istorage, ostorage, integers(iextent, "iextent"), integers(oextent, "oextent"), ishift,
+        oshift, correlate, orthogonalize, load, spectrum, store, integers(sum, "sum"), names,
+        recipe,
     )  # fmt: skip
     if filters is None and out is None and (spectrum is not None or kind not in CONVOLUTIONS):
         return _call.transform(_options.describe, (options,), x, workers, named)

@@ -93,6 +93,24 @@ def test_in_place_and_into_an_operand(mutable_place):
         assert_close(mutable_place.back(arrays[target]), scipy.fft.fft(x * w))
 
 
+@pytest.mark.parametrize("kind", ["c2c", "conv", "rconv", "dct2"])
+@pytest.mark.parametrize(("dtype", "store"), [(float, "abs(x)"), (complex, "x * 1j")])
+def test_into_the_input_whatever_its_type(mutable_place, kind, dtype, store):
+    x = mutable_place.there(noise((4, 12), dtype))
+    options = {"load": "real(x)", "spectrum": "x * x" if "conv" in kind else None, "store": store}
+    expected = mutable_place.back(fftune.transform(x, kind, **options))
+    fftune.transform(x, kind, **options, out=x)
+    assert_close(mutable_place.back(x), expected)
+
+
+def test_a_scale_is_read_at_each_call(mutable_place):
+    x, scale = noise((8,), complex), mutable_place.there(np.array(1.0))
+    for value in (2, 4):
+        scale *= 2
+        got = fftune.transform(mutable_place.there(x), scale=scale)
+        assert_close(mutable_place.back(got), scipy.fft.fft(x) * value)
+
+
 def test_every_byte_but_zero_is_true(mutable_place):
     stored = np.array([[255, 0, 2, 1, 0, 0, 128, 0]] * 2, np.uint8)
     mask, ones = mutable_place.there(stored.view(bool)), 1.0 * (stored != 0)
@@ -135,6 +153,7 @@ def test_precedence_is_numpys():
         ({"load": "x", "operands": [1]}, TypeError, "must map names"),
         ({"load": "x * w", "operands": {"w": None}}, TypeError, "w must be an array or a number"),
         ({"load": "x * w", "operands": {"w": "2"}}, TypeError, "w must be an array or a number"),
+        ({"scale": np.complex128(2j)}, TypeError, "scale must be real"),
         ({"load": abs}, TypeError, "is a string"),
         ({"load": " + ".join(f"x * {n}" for n in range(99))}, ValueError, "128"),
         ({"sum": 1}, ValueError, "axis 1 is transformed"),

@@ -81,3 +81,10 @@ def test_exported(device):
     arguments = torch.randn(3, 64, device=device), torch.hann_window(16, device=device)
     exported = torch.export.export(Welch(), arguments).module()
     torch.testing.assert_close(exported(*arguments), welch(*arguments))
+
+
+def test_an_operand_on_the_meta_device_is_refused(device):
+    x, w = torch.ones(8, device=device), torch.ones(8, device="meta")
+    with pytest.raises(ValueError, match="meta"):
+        fftune.transform(x, load="x * w", operands={"w": w})
+    assert fftune.transform(w, load="x * w", operands={"w": w}).is_meta

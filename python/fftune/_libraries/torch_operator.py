@@ -195,6 +195,18 @@ def hidden_from_dynamo(kernel: Kernel) -> Kernel:
     return kernel
 
 
+def _refusing_meta_operands(allocate: Kernel) -> Kernel:
+    """One tensor on the meta device sends a call here, which would give memory as it found it."""
+
+    def checked(x: Array, *arguments: Any) -> Array:
+        devices = [it.device.type for it in arguments if isinstance(it, torch.Tensor)]
+        if "meta" in devices and x.device.type != "meta":
+            raise ValueError(f"a tensor is on the meta device, and the data on {x.device}")
+        return allocate(x, *arguments)
+
+    return checked
+
+
 def define(
     schema: str, compute: Kernel, allocate: Kernel, differentiate: Kernel, batch: Kernel
 ) -> Any:
@@ -203,7 +215,7 @@ def define(
     operator = getattr(torch.ops.fftune, name).default
     _registry.impl(name, hidden_from_dynamo(compute), "CompositeExplicitAutograd")
     _registry.impl(name, hidden_from_dynamo(differentiate), "Autograd", with_keyset=True)
-    torch.library.register_fake(operator, allocate, lib=_registry)
+    torch.library.register_fake(operator, _refusing_meta_operands(allocate), lib=_registry)
     torch.library.register_vmap(operator, batch, lib=_registry)
     return operator
 
