@@ -135,6 +135,18 @@ def test_a_sum_of_nothing_is_zero():
     np.testing.assert_array_equal(got, np.zeros(5))
 
 
+def test_powers_of_special_values_are_numpys():
+    special = np.array([0, 1, -1, 0.5, -2, 3, np.inf, -np.inf, np.nan])
+    x, b = (it.reshape(-1, 1) for it in np.meshgrid(special, special))
+    got = fftune.transform(x, axes=1, load="x ** b", store="real(x)", operands={"b": b})
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(got, x**b, rtol=1e-14)
+    b = np.array([[2], [0], [-1], [1j]])
+    got = fftune.transform(0 * b, axes=1, load="x ** b", operands={"b": b})
+    np.testing.assert_array_equal(got[:, 0], [0, 1, np.nan, np.nan])
+    assert fftune.transform([complex(-np.inf, np.inf)], load="exp(x)") == 0
+
+
 def test_precedence_is_numpys():
     x, text = noise((8,)), "-x ** 2 / 2 * 3 - -2 ** -x + (x > 0) - 1 - 1"
     assert_close(fftune.transform(x, load=text), scipy.fft.rfft(evaluated(text, x, {})))

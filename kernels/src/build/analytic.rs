@@ -63,7 +63,10 @@ impl Builder {
             return Complex { re, im };
         }
         let size = self.exp(z.re);
-        self.multiply(Complex { re, im }, size.into())
+        let power = self.multiply(Complex { re, im }, size.into());
+        // Zero needs no phase.
+        let vanishes = self.are_equal(size, Real::Zero);
+        self.select(vanishes, Complex::ZERO, power)
     }
 
     pub fn complex_log(&mut self, z: Complex) -> Complex {
@@ -89,11 +92,14 @@ impl Builder {
         let log = self.complex_log(base);
         let product = self.multiply(exponent, log);
         let (power, one) = (self.complex_exp(product), self.number(1.0));
+        let is_positive = self.is_less(Real::Zero, exponent.re);
         let [base, exponent] = [base, exponent].map(|z| {
             let [re, im] = [z.re, z.im].map(|part| self.are_equal(part, Real::Zero));
             self.and(re, im)
         });
-        let power = self.select(base, Complex::ZERO, power);
+        let nothing = self.number(f64::NAN);
+        let of_zero = self.select(is_positive, Complex::ZERO, Complex { re: nothing, im: nothing });
+        let power = self.select(base, of_zero, power);
         self.select(exponent, one.into(), power)
     }
 

@@ -261,7 +261,10 @@ impl Builder {
     pub fn real_power(&mut self, base: Real, exponent: Real) -> Real {
         let (size, exponent) = (self.absolute(base), self.rounded(exponent));
         let log = self.log(size);
-        let product = self.multiply_reals(exponent, log);
+        let (product, is_unit) =
+            (self.multiply_reals(exponent, log), self.are_equal(log, Real::Zero));
+        // One stays one, even to an infinite power.
+        let product = self.pick(is_unit, Real::Zero, product);
         let power = self.exp(product);
         // A negative base has only whole powers, of which the odd ones are negative.
         let (steps, units) = (self.absolute(exponent), (1u64 << self.precision.format().0) as f64);
@@ -273,8 +276,9 @@ impl Builder {
         let (is_even, counts_ones) = (self.lacks(bits, 1), self.is_below(steps, 2.0 * units));
         let signed = self.pick(is_even, power, -power);
         let signed = self.pick(counts_ones, signed, power);
-        let is_fraction = self.not(is_whole);
-        let of_negative = self.pick_number(is_fraction, f64::NAN, signed);
+        let is_finite = self.is_below(size, f64::INFINITY);
+        let of_fraction = self.pick_number(is_finite, f64::NAN, power);
+        let of_negative = self.pick(is_whole, signed, of_fraction);
         let is_negative = self.is_below(base, 0.0);
         let power = self.pick(is_negative, of_negative, power);
         let is_empty = self.are_equal(exponent, Real::Zero);
