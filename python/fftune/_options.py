@@ -29,16 +29,17 @@ _HALVES = ("f16", "bf16")
 class Options(NamedTuple):
     """In a form that can be a key. `fftune.plan` explains them."""
 
-    kind: str | None
     axes: Shape | None
     s: Shape | None
-    inverse: bool
     scale: float
+    iextent: Shape | None
+    oextent: Shape | None
+    sum: Shape | None
+    kind: str | None
+    inverse: bool
     precision: str | None
     istorage: str | None
     ostorage: str | None
-    iextent: Shape | None
-    oextent: Shape | None
     ishift: bool
     oshift: bool
     correlate: bool
@@ -46,24 +47,38 @@ class Options(NamedTuple):
     load: str | None
     spectrum: str | None
     store: str | None
-    sum: Shape | None
     names: tuple[str, ...]
     recipe: str | None
 
 
-def integers(value: Any, name: str) -> Shape | None:
+def _integers(value: Any, name: str) -> Shape | None:
     if value is None:
         return None
     return (value,) if type(value) is int else _arguments.integers(value, name)
 
 
-def factor(scale: Any) -> float:
+def _factor(scale: Any) -> float:
     """Its value now. As a key, a tensor would stand for the value that it had at first."""
     if type(scale) is float:
         return scale
     if isinstance(scale, numbers.Complex) and not isinstance(scale, numbers.Real):
         raise TypeError(f"scale must be real, not {scale}: a store can multiply by that")
     return float(scale)
+
+
+def read(
+    axes: Any, s: Any, scale: Any, iextent: Any, oextent: Any, sum: Any, *others: Any
+) -> Options:
+    """From a caller's values, in the order of the fields. The `others` are keys as they are."""
+    return Options(
+        _integers(axes, "axes"),
+        _integers(s, "shape"),
+        _factor(scale),
+        _integers(iextent, "iextent"),
+        _integers(oextent, "oextent"),
+        _integers(sum, "sum"),
+        *others,
+    )
 
 
 def operand(library: Library, value: Any, name: str) -> Any:

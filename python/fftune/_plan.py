@@ -12,7 +12,6 @@ from fftune._call import Call, Operands
 from fftune._layout import Layout
 from fftune._libraries import Array, Library, adopt, own
 from fftune._operation import CONVOLUTIONS, Operation, Shape
-from fftune._options import Options, factor, integers
 
 
 class Plan:
@@ -258,11 +257,9 @@ def plan(
     """
     library, array = adopt(array)
     names, named = _options.named_operands(library, operands)
-    options = Options(
-        kind, integers(axes, "axes"), integers(s, "shape"), inverse, factor(scale), precision,
-        istorage, ostorage, integers(iextent, "iextent"), integers(oextent, "oextent"), ishift,
-        oshift, correlate, orthogonalize, load, spectrum, store, integers(sum, "sum"), names,
-        recipe,
+    options = _options.read(
+        axes, s, scale, iextent, oextent, sum, kind, inverse, precision, istorage, ostorage, ishift,
+        oshift, correlate, orthogonalize, load, spectrum, store, names, recipe,
     )  # fmt: skip
     operation = _options.describe(library, array, named, options)
     made = Plan(library, operation, library.layout_of(array), named)
@@ -309,15 +306,13 @@ def transform(
     """
     library, x = adopt(x)
     names, named = _options.named_operands(library, operands)
-    options = Options(
-        kind, integers(axes, "axes"), integers(s, "shape"), inverse, factor(scale), precision,
-        istorage, ostorage, integers(iextent, "iextent"), integers(oextent, "oextent"), ishift,
-        oshift, correlate, orthogonalize, load, spectrum, store, integers(sum, "sum"), names,
-        recipe,
+    options = _options.read(
+        axes, s, scale, iextent, oextent, sum, kind, inverse, precision, istorage, ostorage, ishift,
+        oshift, correlate, orthogonalize, load, spectrum, store, names, recipe,
     )  # fmt: skip
     if filters is None and out is None and (spectrum is not None or kind not in CONVOLUTIONS):
         return _call.transform(_options.describe, (options,), x, workers, named)
-    operation, values = _options.describe(library, x, named, options), named
+    operation, values = _call.described(library, _options.describe, (options,), x, named), named
     if operation.has_filters():
         if filters is None:
             raise TypeError(f"{kind} needs filters, or an expression for its spectrum")
