@@ -125,6 +125,13 @@ class Operation(NamedTuple):
         axis = self.axes[0] - 1
         return [(axis, 0, (points[axis] - 1) * self.input_hop + self.input_extents[0])]
 
+    def margins(self, input_shape: Sequence[int]) -> list[tuple[int, int]]:
+        """For each dimension, how many points before and after those that are read."""
+        margins = [(0, 0)] * len(input_shape)
+        for axis, start, extent in self.parts_read(input_shape):
+            margins[axis] = start, input_shape[axis] - start - extent
+        return margins
+
     def cuts(self, input_shape: Sequence[int]) -> list[tuple[int, int, int]]:
         """Those of them that are not read whole."""
         return [it for it in self.parts_read(input_shape) if input_shape[it[0]] > it[2]]

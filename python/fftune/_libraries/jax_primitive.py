@@ -165,9 +165,7 @@ def _of_input(
         result = _bind(-turn, adjoint, cotangent.conj(), operands).conj()
     else:
         result = _bind(-turn, adjoint, cotangent, operands)
-    margins = [(0, 0)] * x.ndim
-    for axis, start, extent in operation.cuts(x.shape):
-        margins[axis] = start, x.shape[axis] - start - extent
+    margins = operation.margins(x.shape)
     result = jnp.pad(result, margins) if any(map(any, margins)) else result
     repeated = [axis for axis, n in enumerate(x.shape) if n != result.shape[axis]]
     return result.sum(repeated, keepdims=True) if repeated else result

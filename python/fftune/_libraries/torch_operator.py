@@ -113,9 +113,7 @@ def _padded(operation: Operation, gradient: Array, shape: Shape) -> Array:
     is_open = operation.input_hop and LIBRARY.has_symbolic_shape(gradient)
     if not is_open and gradient.shape == shape:
         return gradient
-    margins = [(0, 0)] * len(shape)
-    for axis, start, extent in operation.parts_read(shape):
-        margins[axis] = (start, shape[axis] - start - extent)
+    margins = operation.margins(shape)
     return torch.constant_pad_nd(gradient, [n for both in reversed(margins) for n in both])
 
 
