@@ -1,5 +1,6 @@
 //! NVIDIA's driver.
 
+use super::early_starts::{self, CaptureInfo};
 use super::green::GreenCalls;
 use super::launch::{CountClusters, ExtendedLaunch};
 use super::libraries::{LibrarySearch, file_of, function};
@@ -45,8 +46,6 @@ const LARGE_CLUSTERS_ALLOWED: c_int = 14;
 // CUresult
 const CONTEXT_IS_DESTROYED: Status = 709;
 
-/// CUDA 12.3, the first whose graphs can hold a launch that starts early. Before it, ours do not.
-const FIRST_WITH_EARLY_STARTS: c_int = 12_030;
 /// CUDA 12.1, the first whose PTX can send to another block of a cluster.
 const FIRST_WITH_CLUSTERS: c_int = 12_010;
 
@@ -70,7 +69,8 @@ pub struct Cuda {
     set_attribute: unsafe extern "C" fn(Handle, c_int, c_int) -> Status,
     extended_launch: Option<ExtendedLaunch>,
     count_clusters: Option<CountClusters>,
-    allows_early_starts: bool,
+    /// Without it, no kernel starts early.
+    capture_info: Option<CaptureInfo>,
     allows_clusters: bool,
 }
 
@@ -126,7 +126,7 @@ impl Cuda {
                 count_clusters: find!(optional "cuOccupancyMaxActiveClusters"),
                 graph_calls: GraphCalls::find(Family::Cuda, &|name| library.address(name)),
                 green_calls: GreenCalls::find(library),
-                allows_early_starts: version >= FIRST_WITH_EARLY_STARTS,
+                capture_info: find!(optional "cuStreamGetCaptureInfo_v3"),
                 allows_clusters: version >= FIRST_WITH_CLUSTERS,
                 calls,
             })
@@ -352,15 +352,21 @@ impl Driver for Cuda {
     }
 
     unsafe fn launch(&self, mut grid: Grid) -> Status {
-        grid.shape.starts_early &= self.allows_early_starts;
+        let (stream, can_start_early) = (grid.stream, grid.shape.starts_early);
         // SAFETY: the caller vouches for the context and the parameters.
-        unsafe {
+        let launch = |starts_early| unsafe {
+            grid.shape.starts_early = starts_early;
             match self.extended_launch {
-                Some(launch) if grid.shape.starts_early || grid.shape.cluster_blocks > 1 => {
+                Some(launch) if starts_early || grid.shape.cluster_blocks > 1 => {
                     grid.launch_with_attributes(launch)
                 }
                 _ => grid.launch_plainly(&self.calls),
             }
+        };
+        match self.capture_info.filter(|_| can_start_early) {
+            // SAFETY: the caller vouches for the stream.
+            Some(info) => unsafe { early_starts::where_they_gain(info, stream, launch) },
+            None => launch(false),
         }
     }
 }

@@ -4,6 +4,7 @@
 //! linking exclude each other, so an application that uses cudarc could no longer choose its own.
 
 pub mod cuda;
+mod early_starts;
 mod graphs;
 mod green;
 pub mod hip;
