@@ -125,6 +125,9 @@ def every_training_sort(seed: int, reserved: set[str]) -> Iterator[Row]:
         others += [unlike(judged, with_expressions, group) for group in ("frames", "fields")]
         yield from (row | {"overwrite-input": generator.choice(["yes", "no"])} for row in others)
         yield from in_turn([*EVERYDAY_SORTS, generator.choice(list(SUITE_SORTS))])
+    # The model chooses worst for these.
+    for group in list(WIDE_KINDS) * 70:
+        yield unlike(judged, wide_row, group) | {"overwrite-input": generator.choice(["yes", "no"])}
 
 
 def main() -> None:

@@ -118,7 +118,7 @@ impl KernelSpec {
             builder.finish(first.settings.threads, first.settings.resident_blocks, shared_bytes);
         kernel.cluster_blocks = first.settings.cluster_blocks();
         if self.limits.overlaps_launches {
-            kernel.overlap_with_neighbours(first.settings.admits_next);
+            kernel.overlap_with_neighbours(&first.settings);
         }
         Ok(kernel)
     }

@@ -6,6 +6,7 @@
 //! has admitted it. That hides more of its launch, but can crowd its blocks onto the units that are idle.
 
 use crate::ir::{Access, Exchange, Kernel, Memory, Parameter, Statement};
+use crate::spec::Settings;
 
 impl Kernel {
     /// Whether it may be launched before the kernel ahead of it has ended.
@@ -13,7 +14,7 @@ impl Kernel {
         self.body.contains(&Statement::AwaitEarlierKernel)
     }
 
-    pub(crate) fn overlap_with_neighbours(&mut self, admits_next: bool) {
+    pub(crate) fn overlap_with_neighbours(&mut self, settings: &Settings) {
         // Their source may read memory in ways that a compiler moves above the wait.
         if self.parameters.iter().any(|parameter| matches!(parameter, Parameter::Callback { .. })) {
             return;
@@ -27,8 +28,12 @@ impl Kernel {
             use Statement::{AwaitEarlierKernel, Barrier, Cluster};
             matches!(statement, AwaitEarlierKernel | Barrier | Cluster(Exchange::Receive))
         };
-        if let Some(last) = self.body.iter().rposition(begins_a_phase).filter(|_| admits_next) {
-            self.body.insert(last + 1, Statement::AdmitNextKernel);
+        let phase = match settings.ushers_next {
+            true => self.body.iter().position(|it| *it == Statement::AwaitEarlierKernel),
+            false => self.body.iter().rposition(begins_a_phase),
+        };
+        if let Some(start) = phase.filter(|_| settings.overlaps_next()) {
+            self.body.insert(start + 1, Statement::AdmitNextKernel);
         }
     }
 }

@@ -44,6 +44,8 @@ pub struct Settings {
     pub keeps_result: bool,
     /// Lets the next kernel take its place on the device as the last phase begins, where launches overlap.
     pub admits_next: bool,
+    /// Likewise, but already as the first phase begins, whatever `admits_next` says.
+    pub ushers_next: bool,
     /// Asks the cache for the tile that this compute unit is likely to get next.
     pub prefetch: bool,
     /// Visits the tiles diagonally.
@@ -56,6 +58,11 @@ pub struct Settings {
 impl Settings {
     pub fn cluster_blocks(&self) -> u32 {
         self.cluster.max(1)
+    }
+
+    /// Whether the next kernel may start before this one's blocks exit.
+    pub fn overlaps_next(&self) -> bool {
+        self.admits_next || self.ushers_next
     }
 }
 

@@ -167,8 +167,8 @@ pub(super) fn timing(
     let starting_us = constants.block_interval_us.max(constants.ticket_interval_us * is_piped)
         / profile.rounds as f64;
     // This limit costs nothing until it is reached.
-    let admitting_us =
-        constants.admitting_interval_us * f64::from(settings.admits_next) / profile.rounds as f64;
+    let admitting_us = constants.admitting_interval_us * f64::from(settings.overlaps_next())
+        / profile.rounds as f64;
     let pace_us =
         overlapped([moving_us, computing_us, local_us, alone_us / blocks as f64, starting_us])
             .max(admitting_us);

@@ -99,6 +99,7 @@ impl Profile {
                     .unwrap_or_default(),
                 shifted: has(&format!("shift-{side}")),
                 reflected: has(&format!("cosine-{side}")),
+                alternates: false,
                 unfolds: false,
                 reuse: 1,
                 held_sixteenths: (1..=32)

@@ -48,8 +48,7 @@ fn edge_instructions(profile: &Profile, settings: &Settings, constants: &Constan
 fn copy_instructions(profile: &Profile, edge: Traffic, threads: u64, constants: &Constants) -> f64 {
     let Some(&row) = profile.axes.first() else { return 0.0 };
     let keeps_place = threads.is_multiple_of(row) || row.is_multiple_of(threads);
-    let has_gaps = !edge.columns && edge.run < u64::MAX;
-    f64::from(has_gaps && !keeps_place)
+    f64::from(edge.has_gaps() && !keeps_place)
         * (constants.row_finding_instructions
             + constants.mirror_finding_instructions * f64::from(edge.sixteenths < 16))
 }

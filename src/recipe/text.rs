@@ -16,7 +16,7 @@ const ROTATIONS: &[(&str, Rotation)] =
 const AXES: &[(&str, OtherAxes)] = &[("columns", OtherAxes::Columns), ("rows", OtherAxes::Rows)];
 
 /// Each on-or-off setting, with its name.
-pub(crate) fn switches(settings: &mut Settings) -> [(&'static str, &mut bool); 13] {
+pub(crate) fn switches(settings: &mut Settings) -> [(&'static str, &mut bool); 14] {
     [
         ("pad", &mut settings.padding),
         ("half", &mut settings.exchange_in_parts),
@@ -28,6 +28,7 @@ pub(crate) fn switches(settings: &mut Settings) -> [(&'static str, &mut bool); 1
         ("stream", &mut settings.streaming),
         ("keep", &mut settings.keeps_result),
         ("admit", &mut settings.admits_next),
+        ("usher", &mut settings.ushers_next),
         ("prefetch", &mut settings.prefetch),
         ("diagonal", &mut settings.diagonal),
         ("wide", &mut settings.wide),

@@ -10,7 +10,7 @@ use fftune_kernels::numbers::divisors;
 use fftune_kernels::pass::{Edge, Pass};
 use fftune_kernels::spec::{Pipeline, Ring};
 
-/// Where items are slices of the contiguous dimension, each gets at least this much of it.
+/// An item is in pieces of memory of at least this size.
 const MIN_SLICE_BYTES: u64 = 256;
 
 /// The passes of one launch, with their loops arranged.
@@ -101,6 +101,16 @@ fn common_loop(passes: &[Pass], in_first: usize, taken: usize) -> Option<Vec<usi
     (!passes.iter().zip(&dimensions).any(reaches_across)).then_some(dimensions)
 }
 
+/// How many lines along a loop must stay in one item, since items are far apart in time.
+fn least_slice(pass: &Pass, dimension: usize) -> u64 {
+    let points = MIN_SLICE_BYTES / pass.precision.complex_bytes();
+    let for_edge = |edge: &Edge| match edge.view.spacing(dimension) {
+        spacing if edge.view.spacings().into_iter().all(|other| other >= spacing) => points,
+        spacing => points.div_ceil(spacing),
+    };
+    for_edge(&pass.load).max(for_edge(&pass.store))
+}
+
 /// Moves the loops that all passes share to the end of each, and counts them.
 fn gather_item_loops(passes: &mut [Pass]) -> usize {
     let mut candidates: Vec<_> = passes[0].store.view.strides[passes[0].rank..].to_vec();
@@ -113,17 +123,11 @@ fn gather_item_loops(passes: &mut [Pass]) -> usize {
         else {
             continue;
         };
-        let is_fastest = |(pass, dimension): (&Pass, &usize)| {
-            [&pass.load, &pass.store].iter().any(|edge| {
-                edge.view.spacings().into_iter().min() == Some(edge.view.spacing(*dimension))
-            })
-        };
         let length = passes[0].lengths[dimensions[0]];
-        let wide_enough =
-            |slice: &u64| slice * passes[0].precision.complex_bytes() >= MIN_SLICE_BYTES;
-        let slice = match passes.iter().zip(&dimensions).any(is_fastest) {
-            true => divisors(length).into_iter().find(wide_enough).unwrap_or(length),
-            false => 1,
+        let least = passes.iter().zip(&dimensions).map(|(pass, it)| least_slice(pass, *it)).max();
+        let slice = match least.unwrap_or(1) {
+            1 => 1,
+            least => divisors(length).into_iter().find(|it| *it >= least).unwrap_or(length),
         };
         if slice == length {
             continue;

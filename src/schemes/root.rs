@@ -2,6 +2,7 @@
 
 use super::cosine::Cosine;
 use super::expressions::Around;
+use super::subproblem::NEAR_DISTANCES;
 use super::{End, LayoutOwner, Subproblem};
 use crate::problem::{ArrayType, Kind, Layout, PlanOptions, Problem, Transform, span};
 use fftune_kernels::expression::Expression;
@@ -16,12 +17,16 @@ use std::sync::Arc;
 const MOST_AXES_WITH_REAL_MIDDLE: usize = 3;
 
 /// Whether the last loop is a dimension like the others, and not the outer count of each launch.
-/// Threads must run along it if it is the innermost on either side.
+/// Threads must run along it if it is the innermost on either side. And where it lies between two
+/// axes, near items must be visited together, or each piece of memory would be moved for every one.
 fn has_inner_batch(problem: &Problem, axes: &[usize]) -> bool {
     let last = problem.loops.len() - 1;
     let is_inner = |side: &Layout| {
-        let is_broadcast = side.distances[last] == 0 && problem.has_expressions();
-        !is_broadcast && axes.iter().all(|axis| side.distances[last] < side.strides[*axis])
+        let distance = side.distances[last];
+        let is_broadcast = distance == 0 && problem.has_expressions();
+        let is_near = NEAR_DISTANCES.contains(&distance);
+        let slower_axes = axes.iter().filter(|axis| distance < side.strides[**axis]).count();
+        !is_broadcast && (slower_axes == axes.len() || (is_near && slower_axes > 0))
     };
     let is_added_up = problem.summed_loops().contains(&last)
         || problem.expressions.overlap.is_some_and(|(_, frames)| frames == last);

@@ -35,7 +35,7 @@ fn layout_between(between: &Subproblem, late: &[usize]) -> End {
         late.iter().any(holds_axis)
     };
     let lookalike = result.lookalike().filter(|_| late_crops.iter().all(has_room));
-    lookalike.unwrap_or_else(|| between.temporary_in_kind(&between.axes))
+    lookalike.unwrap_or_else(|| between.temporary_in_kind(&between.axes_and_near_loops()))
 }
 
 /// The first step has as many axes as `split` says, or else all but the last.

@@ -9,6 +9,9 @@ use crate::problem::{Kind, Named, Precision};
 use fftune_kernels::pass::{Axis, Filter, Form, Format, Formula, Map, Side, Weights};
 use std::fmt;
 
+/// In elements. Lines that are this near share the pieces that memory moves at once.
+pub(super) const NEAR_DISTANCES: std::ops::Range<u64> = 1..32;
+
 /// Forward transforms along some dimensions of a box; with no axes, only a move.
 ///
 /// A scheme's steps share their parent's dimensions, so any two neighbours can be fused.
@@ -180,6 +183,20 @@ impl Subproblem {
         let mut inner: Vec<_> = (0..self.lengths.len()).filter(is_inner).collect();
         inner.sort_by_key(|dimension| strides[*dimension]);
         self.temporary(&[&inner, order].concat(), None)
+    }
+
+    /// The axes, with the loops of near lines where they lie between two of them.
+    pub fn axes_and_near_loops(&self) -> Vec<usize> {
+        let (strides, mut order) = (self.load.edge.view.spacings(), self.axes.clone());
+        for dimension in (0..self.lengths.len()).filter(|it| !self.axes.contains(it)) {
+            let is_near =
+                self.lengths[dimension] > 1 && NEAR_DISTANCES.contains(&strides[dimension]);
+            let next_slower = order.iter().position(|other| strides[*other] > strides[dimension]);
+            if let Some(place @ 1..) = next_slower.filter(|_| is_near) {
+                order.insert(place, dimension);
+            }
+        }
+        order
     }
 
     /// Data laid out like the result, so that the next step can work in place.

@@ -11,6 +11,10 @@ use fftune_kernels::spec::{Settings, TunedPass};
 /// stores less than the second. Less stays there anyway, and of more, too small a share does.
 const HINTED_CACHES: (f64, f64) = (0.6, 1.5);
 
+/// Launches that take less than this many empty ones gain from ushering: a sixth of the time, after
+/// another library's kernel. Longer ones lose about as often as they gain.
+const BRIEF_LAUNCH: f64 = 2.15;
+
 /// The settings of each launch, if any of them changes. What the measurements behind this do not
 /// cover is left alone: other vendors, and rules.
 fn handed_over(finisher: &Finisher, candidate: &Candidate) -> Option<Vec<Vec<Settings>>> {
@@ -22,6 +26,8 @@ fn handed_over(finisher: &Finisher, candidate: &Candidate) -> Option<Vec<Vec<Set
         is_worth_keeping(&finisher.picker.profiles(&launch.group()), device.cache_bytes)
     };
     let has_hints = launches[..launches.len() - 1].iter().any(feeds_next);
+    let launch_us = candidate.estimated_us / launches.len() as f64;
+    let are_brief = launch_us < BRIEF_LAUNCH * finisher.picker.model.least_us(0.0, false);
     let of_launch = |(at, launch): (usize, &Launch)| {
         let is_last = at + 1 == launches.len();
         let can_admit = device.overlaps_launches && launch.spec.pipeline.is_none();
@@ -32,6 +38,7 @@ fn handed_over(finisher: &Finisher, candidate: &Candidate) -> Option<Vec<Vec<Set
                 keeps_result: is_hinted && !is_last,
                 streaming: settings.streaming || (is_hinted && is_last),
                 admits_next: settings.admits_next || (is_hinted && !is_last && can_admit),
+                ushers_next: are_brief && !is_last && can_admit,
                 ..settings.clone()
             }
         };

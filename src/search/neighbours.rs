@@ -31,6 +31,7 @@ pub(super) enum Change {
     Tile,
     Streaming,
     Admitting,
+    Ushering,
     Keeping,
     TwiddleProducts(usize),
     Lag,
@@ -70,7 +71,7 @@ pub(super) fn changes(launch: &Retuner, judge: Judge) -> Vec<Change> {
         let rarer = [vec![Threads, Cluster], each(Switches)].concat();
         return passes.flat_map(axes).chain([Tile]).chain(finer).chain(rarer).collect();
     }
-    let launch_wide = vec![Keeping, HalveLag, ResidentBlocks, Threads, Cluster];
+    let launch_wide = vec![Keeping, Ushering, HalveLag, ResidentBlocks, Threads, Cluster];
     [shared, launch_wide, each(Width), each(Radices), each(Switches)].concat()
 }
 
@@ -94,6 +95,9 @@ impl Neighbourhood<'_> {
             }
             (Change::Admitting, None) if self.launch.model().device.overlaps_launches => {
                 vec![self.with_all(|settings| settings.admits_next ^= true)]
+            }
+            (Change::Ushering, None) if self.may_usher() => {
+                vec![self.with_all(|settings| settings.ushers_next ^= true)]
             }
             (Change::Keeping, _) if self.may_keep() => {
                 vec![self.with_all(|settings| settings.keeps_result ^= true)]
@@ -145,6 +149,12 @@ impl Neighbourhood<'_> {
     fn may_change_streaming(&self) -> bool {
         self.judge != Judge::Estimates
             || self.launch.profiles.iter().all(|it| it.formulas.is_none())
+    }
+
+    fn may_usher(&self) -> bool {
+        let Retuner { finisher, .. } = self.launch;
+        let is_short = finisher.picker.regime.fits_cache;
+        self.launch.model().device.overlaps_launches && is_short && !self.launch.is_last()
     }
 
     fn may_keep(&self) -> bool {

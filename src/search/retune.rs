@@ -39,7 +39,7 @@ impl Tuning {
                 radices & threads & width & cluster;
                 resident_blocks; padding; exchange_in_parts; twiddle_products;
                 staged_load; staged_store; mirror_butterflies; skips;
-                streaming; keeps_result; admits_next; prefetch; diagonal; wide;
+                streaming; keeps_result; admits_next; ushers_next; prefetch; diagonal; wide;
             }
         }
         self

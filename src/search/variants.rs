@@ -74,7 +74,8 @@ pub(super) fn variants(launch: &Retuner, effort: Effort, count: usize) -> Vec<Ca
         for (new, old) in settings.iter_mut().zip(&current.settings) {
             (new.streaming, new.diagonal, new.prefetch) =
                 (old.streaming, old.diagonal, old.prefetch);
-            (new.keeps_result, new.admits_next) = (old.keeps_result, old.admits_next);
+            (new.keeps_result, new.admits_next, new.ushers_next) =
+                (old.keeps_result, old.admits_next, old.ushers_next);
         }
         Tuning { settings, lag: current.lag }
     };

@@ -41,6 +41,7 @@ fn kinds_of_step(device: &Device) -> Vec<Step> {
         // A few blocks, which leave the next kernel the most room, and fill only a part of the output.
         ("c2c:f32:4096:batch=3:scale=0.015625", "_"),
         ("c2c:f32:4096:batch=3:scale=0.015625", "STOCKHAM(admit)"),
+        ("c2c:f32:64x64:batch=3:scale=0.015625", "2D_RC[STOCKHAM(usher), STOCKHAM(usher)]"),
         ("conv:f32:256:batch=4096:filters=4096:scale=0.00390625", "_"),
     ];
     if device.description().pipelining_verified {

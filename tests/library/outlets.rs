@@ -191,7 +191,7 @@ fn ptx_gives_the_bits_of_the_interpreter() {
 
 #[test]
 fn the_ptx_of_the_runner_gives_the_bits_of_the_interpreter() {
-    assert_gives_the_bits_of_the_interpreter(Way::RunnerPtx, 120, 1 << 18);
+    assert_gives_the_bits_of_the_interpreter(Way::RunnerPtx, 160, 1 << 18);
 }
 
 #[test]

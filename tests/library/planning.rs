@@ -4,7 +4,7 @@ use crate::execution::interpreter;
 use crate::harness::{check, h100, space};
 use fftune::internal::devices::DeviceDescription;
 use fftune::internal::methods::{DeviceInternals, PlanInternals};
-use fftune::internal::recipes::{PlanOptions, Scheme};
+use fftune::internal::recipes::{Launch, PlanOptions, Scheme};
 use fftune::internal::search::{Effort, SearchSpace};
 use fftune::{Device, Error, Problem, Recipe};
 use proptest::prelude::*;
@@ -358,4 +358,38 @@ fn admitting_the_next_kernel_is_dear_only_for_very_brief_blocks() {
         estimate("admit") / estimate("")
     };
     assert!(slowdown(8) > 1.1 && slowdown(64) == 1.0, "{} {}", slowdown(8), slowdown(64));
+}
+
+#[test]
+fn only_a_brief_launch_ushers_in_the_next_of_its_plan() {
+    let ushers = |text: &str, device: &DeviceDescription| -> Vec<_> {
+        let best = space(&problem(text), device).best().unwrap();
+        best.schedule
+            .launches
+            .iter()
+            .map(|launch| launch.spec.passes[0].settings.ushers_next)
+            .collect()
+    };
+    let (brief, device) = ("c2c:f32:30x36x40", DeviceDescription { cluster_blocks: 0, ..h100() });
+    assert_eq!(ushers(brief, &device), [true, false]);
+    assert_eq!(ushers("c2c:f32:120x128x160", &device), [false, false]);
+    let in_turn = DeviceDescription { overlaps_launches: false, ..device };
+    assert_eq!(ushers(brief, &in_turn), [false, false]);
+}
+
+#[test]
+fn near_items_between_two_axes_are_visited_together() {
+    let of_lengths = |lengths: [u64; 4]| Problem::c2r(lengths).axes([0, 1, 3]).build().unwrap();
+    let (near, far) = (of_lengths([4, 56, 512, 125]), of_lengths([256, 56, 64, 25]));
+    let device = h100();
+    assert_eq!(space(&far, &device).best().unwrap().schedule.launches[0].outer_count, 56);
+    for tree in space(&near, &device).trees(Effort::Rapid) {
+        for Launch { spec, outer_count, .. } in &tree.schedule.launches {
+            assert_eq!(*outer_count, 1);
+            let (pass, items) = (&spec.passes[0].pass, spec.pipeline.as_ref());
+            let item_strides = pass.load.view.strides.iter().rev();
+            let mut item_strides = item_strides.take(items.map_or(0, |it| it.item_loops));
+            assert!(item_strides.all(|stride| *stride >= 32), "{}", tree.recipe);
+        }
+    }
 }

@@ -87,6 +87,7 @@ mod tests {
             storage: Storage::Full,
             shifted: false,
             reflected: false,
+            alternates: false,
             unfolds: false,
             sixteenths: 16,
             held_sixteenths: 16,

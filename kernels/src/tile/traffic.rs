@@ -1,7 +1,7 @@
 //! How the loads or the stores of a tile meet global memory.
 
 use crate::pass::{
-    Axis, Bound, Edge, Format, Map, Operand, Pass, Precision, Source, Spectra, Storage, View,
+    Axis, Bound, Crop, Edge, Format, Map, Operand, Pass, Precision, Source, Spectra, Storage, View,
 };
 
 /// The least that memory moves at a time.
@@ -24,6 +24,8 @@ pub struct Traffic {
     pub shifted: bool,
     /// Whether the array is that of a cosine or sine transform.
     pub reflected: bool,
+    /// Whether that gives neighbouring points every other element of a row.
+    pub alternates: bool,
     /// Whether half of a spectrum is read as the whole, so that two points have each number.
     pub unfolds: bool,
     /// The share of the pass's points, as complex numbers, that crosses this edge: in sixteenths.
@@ -38,6 +40,11 @@ impl Traffic {
     /// The bytes that move, over those of a complex number for every point.
     pub fn share(&self) -> f64 {
         (self.sixteenths * self.held_sixteenths) as f64 / 256.0
+    }
+
+    /// Whether these are rows that do not follow each other in memory.
+    pub fn has_gaps(&self) -> bool {
+        !self.columns && self.run < u64::MAX
     }
 
     /// What each point adds to a run of neighbours in memory.
@@ -123,11 +130,18 @@ pub fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
         storage: edge.view.storage,
         shifted: edge.view.crops.iter().any(|crop| crop.origin > 0),
         reflected: edge.view.is_reflected(),
+        alternates: edge.view.crops.iter().any(|crop| alternates(&edge.view, crop)),
         unfolds: edge.unfolds(),
         sixteenths: (16.0 * crossing_share(pass, edge)).round().max(1.0) as u64,
         held_sixteenths: (16.0 * edge.view.held_share(pass.precision)).ceil() as u64,
         reuse: reuse(pass, &edge.view),
     }
+}
+
+fn alternates(view: &View, crop: &Crop) -> bool {
+    let mut weights = crop.axis.position.iter().zip(&view.strides);
+    let is_a_row = weights.any(|(weight, stride)| *weight > 0 && weight == stride);
+    is_a_row && crop.runs(0).is_some_and(|runs| runs.iter().any(|run| run.step.abs() > 1))
 }
 
 fn reuse(pass: &Pass, view: &View) -> u64 {

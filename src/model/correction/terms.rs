@@ -83,6 +83,7 @@ pub(crate) const TERMS: &[Term] = &[
     ("load-offset", |pass| pass.offset(pass.profile.load, false, pass.first().facts.load_run)),
     ("load-pitch", |pass| pass.offset(pass.profile.load, true, pass.profile.load.run)),
     ("load-unfolds", |pass| flag(pass.profile.load.unfolds)),
+    ("load-alternates", |pass| alternation(pass.profile.load)),
     ("store-columns", |pass| flag(pass.profile.store.columns)),
     ("store-half", |pass| flag(pass.profile.store.sixteenths < 16)),
     ("store-unaligned-rows", |pass| flag(is_unaligned(pass.profile.store, false))),
@@ -92,6 +93,8 @@ pub(crate) const TERMS: &[Term] = &[
     ("store-run", |pass| pass.row_run(pass.profile.store, pass.last().facts.store_run)),
     ("store-offset", |pass| pass.offset(pass.profile.store, false, pass.last().facts.store_run)),
     ("store-pitch", |pass| pass.offset(pass.profile.store, true, pass.profile.store.run)),
+    ("store-alternates", |pass| alternation(pass.profile.store)),
+    ("store-gaps", |pass| 2.0 * pass.unfinished_sectors()),
     ("column-run", |pass| {
         let bytes = u64::from(pass.settings.width) * pass.point_bytes();
         flag(pass.has_columns()) * doublings(bytes as f32, LINE_BYTES as f32)
@@ -185,8 +188,9 @@ pub(crate) const TERMS: &[Term] = &[
         let Timing { load, store, .. } = pass.timing;
         flag(pass.settings.streaming) * (load.sectors * store.sectors).log2().min(2.0) as f32
     }),
+    ("stream-with-gaps", |pass| 3.0 * flag(pass.settings.streaming) * pass.unfinished_sectors()),
     ("prefetch", |pass| flag(pass.settings.prefetch)),
-    ("admits", |pass| flag(pass.settings.admits_next)),
+    ("admits", |pass| flag(pass.settings.overlaps_next())),
     ("keeps", |pass| flag(pass.settings.keeps_result)),
     ("skipped", |pass| {
         let points = pass.occupancy.tile_points;
@@ -240,6 +244,11 @@ fn doublings(value: f32, usual: f32) -> f32 {
 
 fn is_unaligned(traffic: Traffic, columns: bool) -> bool {
     traffic.columns == columns && !traffic.aligned
+}
+
+/// In a line that is split, the elements in between belong to another tile.
+fn alternation(traffic: Traffic) -> f32 {
+    flag(traffic.alternates) * (1.0 + flag(traffic.columns))
 }
 
 /// The share of a tile's sectors that another tile has a part of, roughly.
@@ -303,6 +312,12 @@ impl PricedPass<'_> {
     fn idle_share(&self, stage: &Stage) -> f32 {
         let room = self.rounds(stage) * stage.radix * u64::from(self.block_threads());
         1.0 - stage.points(self.occupancy.tile_points) as f32 / room as f32
+    }
+
+    /// The share of the stored sectors that the gap after a row leaves partly unwritten, roughly.
+    /// Once such a sector has left the cache, memory must be read to complete it.
+    fn unfinished_sectors(&self) -> f32 {
+        flag(self.profile.store.has_gaps()) * shared_sectors(self.timing.store)
     }
 
     fn has_columns(&self) -> bool {

@@ -11,7 +11,8 @@ use fftune_kernels::numbers::scramble;
 use rayon::prelude::*;
 
 /// These were chosen by cross-validation on the H100's measurements.
-const STEPS: usize = 4000;
+const FEWEST_STEPS: usize = 4000;
+const STEPS_A_PROBLEM: usize = 4;
 const TOP_RATE: f32 = 0.007;
 const PROBLEMS_A_STEP: usize = 8;
 /// Units that start out equal would stay so.
@@ -91,13 +92,14 @@ fn train(
     }
     let mut moments = vec![(0.0, 0.0); (TERMS.len() + 1) * UNITS];
     let pull = training.pull / problems.len() as f32;
-    for step in 0..STEPS {
+    let steps = FEWEST_STEPS.max(STEPS_A_PROBLEM * problems.len());
+    for step in 0..steps {
         let mut gradient = Network::zero();
         for draw in draws.take(PROBLEMS_A_STEP) {
             let problem = &problems[(draw % problems.len() as u64) as usize];
             add_gradient(&mut gradient, problem, &network);
         }
-        let progress = (step + 1) as f32 / STEPS as f32;
+        let progress = (step + 1) as f32 / steps as f32;
         let rate = TOP_RATE * (10.0 * progress).min(1.0 - progress);
         let weights = network.rows.as_flattened_mut().iter_mut().zip(start.rows.as_flattened());
         let slopes = gradient.rows.as_flattened().iter().zip(&mut moments);
