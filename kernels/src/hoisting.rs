@@ -8,6 +8,9 @@ use crate::overlap::is_unsettled;
 
 /// The most table values that are read ahead. Twice as many gained little more.
 const MOST_VALUES: u32 = 16;
+/// The most indices and guards of the data's loads. Each holds a register across the wait, and a
+/// pass that reads mirror images can have one for every point.
+const MOST_ADDRESSES: usize = 8;
 /// Every GPU that overlaps launches has four files of this many registers for each lane.
 const FILE_REGISTERS: u32 = 512;
 const THREAD_REGISTERS: u32 = 255;
@@ -30,6 +33,8 @@ struct Hoister<'a> {
     /// For each value.
     places: Vec<Place>,
     spare_values: u32,
+    /// The indices and guards of the data's loads that are computed ahead.
+    addresses: Vec<Value>,
     is_in_first_phase: bool,
 }
 
@@ -42,8 +47,14 @@ impl Kernel {
             places[value.0 as usize] = Place::Moved;
         }
         let Self { parameters, types, .. } = self;
-        let mut hoister =
-            Hoister { parameters, types, places, spare_values, is_in_first_phase: true };
+        let mut hoister = Hoister {
+            parameters,
+            types,
+            places,
+            spare_values,
+            addresses: Vec::new(),
+            is_in_first_phase: true,
+        };
         hoister.choose(&rest, &[]);
         let mut ahead = Vec::new();
         hoister.take(&mut rest, &[], &mut ahead);
@@ -106,6 +117,14 @@ impl Hoister<'_> {
         values.iter().all(|value| !matches!(self.places[value.0 as usize], Place::Fixed))
     }
 
+    /// Whether there was room for them.
+    fn reserve_addresses(&mut self, values: &[Value]) -> bool {
+        let new = Vec::from_iter(values.iter().copied().filter(|it| !self.addresses.contains(it)));
+        let fits = self.addresses.len() + new.len() <= MOST_ADDRESSES;
+        self.addresses.extend(new.into_iter().filter(|_| fits));
+        fits
+    }
+
     /// Moves a value that can be moved, and all that it is computed from.
     fn mark(&mut self, value: Value) {
         let place = &mut self.places[value.0 as usize];
@@ -135,6 +154,7 @@ impl Hoister<'_> {
                         values.iter().for_each(|it| self.places[it.0 as usize] = Place::Moved);
                     } else if !self.is_in_first_phase
                         || !is_unsettled(address.memory, self.parameters)
+                        || !self.reserve_addresses(&needs)
                     {
                         continue;
                     }

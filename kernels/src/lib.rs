@@ -29,5 +29,5 @@ pub use tile::{
     MOST_SUM_REGISTERS, Share, Spread, TICKET_BYTES, phases, rounds_in_flight, touches, traffic,
 };
 
-/// Rises whenever the same settings give different code, so that stored timings can be flagged.
+/// Rises whenever the same settings give code of another speed, so that stored timings can be flagged.
 pub const GENERATOR_VERSION: u32 = 3;

@@ -96,10 +96,13 @@ pub fn assemble_with(
         && let Some(roomier) = with_fewer_blocks(&ptx)
     {
         let other = code_of(&roomier)?;
-        if other.spill_bytes >= code.spill_bytes {
+        if other.spill_bytes < code.spill_bytes {
+            code = other;
+        } else if other.registers > code.registers {
+            // Otherwise the blocks were still too many for the next step in registers.
             break;
         }
-        (ptx, code) = (roomier.into(), other);
+        ptx = roomier.into();
     }
     Ok(code)
 }

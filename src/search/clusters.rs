@@ -15,6 +15,8 @@ const LARGEST_PART: u64 = 2;
 const SMALLEST_PART: u64 = 12;
 /// Where there are too few tiles for the device, smaller parts put more of it to work.
 const SMALLEST_PART_OF_FEW: u64 = 64;
+/// With more of those for each compute unit, an H100's times show almost no winner.
+const MOST_SMALL_PARTS_A_UNIT: u64 = 6;
 /// A spread radix near this keeps enough accesses in flight, in few enough registers.
 const USUAL_SPREAD_RADIX: u32 = 16;
 
@@ -27,8 +29,10 @@ pub(super) fn is_worth_spreading(
     let (width, blocks) = (u64::from(width), u64::from(blocks));
     let tile_bytes = profile.line_points() * width * profile.precision.complex_bytes();
     let most_bytes = u64::from(device.block_shared_bytes);
-    let are_few = profile.lines.div_ceil(width) < device.compute_units.into();
-    let smallest = most_bytes / if are_few { SMALLEST_PART_OF_FEW } else { SMALLEST_PART };
+    let (tiles, units) = (profile.lines.div_ceil(width), u64::from(device.compute_units));
+    let are_few = tiles < units;
+    let has_room = are_few && tiles * blocks <= MOST_SMALL_PARTS_A_UNIT * units;
+    let smallest = most_bytes / if has_room { SMALLEST_PART_OF_FEW } else { SMALLEST_PART };
     // Rows gain nothing from company, and a tile that leaves room for several others needs no help.
     let needs_width = profile.load.columns || profile.store.columns || width == 1;
     let is_large = are_few || 4 * tile_bytes > most_bytes;

@@ -146,9 +146,12 @@ impl Neighbourhood<'_> {
     }
 
     /// A correction has not seen what it does to operands, or to an input that is needed again.
+    /// Data that fits the cache gains nothing on average, and the caller's next kernel wants it there.
     fn may_change_streaming(&self) -> bool {
+        let Retuner { finisher, profiles, .. } = self.launch;
         self.judge != Judge::Estimates
-            || self.launch.profiles.iter().all(|it| it.formulas.is_none())
+            || (!finisher.picker.regime.fits_cache
+                && profiles.iter().all(|it| it.formulas.is_none()))
     }
 
     fn may_usher(&self) -> bool {

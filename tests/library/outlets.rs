@@ -242,10 +242,13 @@ fn report_and_cubin(ptx: &str, arch: &str) -> (String, Vec<u8>) {
 #[ignore = "needs ptxas"]
 fn ptxas_gets_a_kernel_that_spills_much_again_for_fewer_blocks() {
     let problem = "c2c:f64:1024:batch=4096".parse().unwrap();
-    for arch in ["sm_80", "sm_90", "sm_120"] {
+    // Nine blocks of one wavefront get no more registers than twelve.
+    let (usual, narrow) =
+        ("radices=16x16x4 threads=128 width=2", "radices=32x32 threads=32 width=1 half products");
+    for (arch, tile) in [("sm_80", usual), ("sm_90", usual), ("sm_120", usual), ("sm_90", narrow)] {
         let device = DeviceDescription::named(arch).unwrap();
         let reports_and_code = |blocks: u32| {
-            let recipe = format!("STOCKHAM(radices=16x16x4 threads=128 width=2 blocks={blocks})");
+            let recipe = format!("STOCKHAM({tile} blocks={blocks})");
             let plan = space(&problem, &device).complete(&recipe.parse().unwrap()).unwrap();
             let kernel = plan.schedule.launches[0].spec.generate().unwrap();
             let source = KernelSource::of_ptx(print::ptx(&kernel).unwrap(), &device).unwrap();
@@ -264,6 +267,19 @@ fn ptxas_gets_a_kernel_that_spills_much_again_for_fewer_blocks() {
         assert!(last.contains(&format!("Used {} registers", code.registers)), "{last}");
         assert!(last.contains(&format!(" {} bytes stack frame", code.spill_bytes)), "{last}");
     }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn ptxas_has_the_registers_for_what_is_done_ahead_of_the_wait() {
+    let problem = "c2r:f32:19x8:batch=9999:in".parse().unwrap();
+    let recipe = "2D_SINGLE(radices=19/2x2 threads=32 width=16 blocks=12 pad)".parse().unwrap();
+    let device = DeviceDescription::named("sm_90").unwrap();
+    let plan = space(&problem, &device).complete(&recipe);
+    let kernel = plan.unwrap().schedule.launches[0].spec.generate().unwrap();
+    let source = KernelSource::of_ptx(print::ptx(&kernel).unwrap(), &device).unwrap();
+    let code = assemble_with(&source, "ptxas", |ptx| Ok(report_and_cubin(ptx, "sm_90").1.into()));
+    assert!(kernel.starts_early() && code.unwrap().spill_bytes <= 48);
 }
 
 #[test]
