@@ -94,6 +94,22 @@ fn doublings_along(length: u64) -> f64 {
     slowdown * (smooth as f64).log2() + of_the_rest
 }
 
+/// Short bare rows, which RustFFT transforms where they lie. Its first butterflies are slow for a
+/// length that has a prime over 3, and no factor of 8 or 12.
+fn direct_ns(profile: &Profile, rates: &Rates) -> f64 {
+    const SLOW_START_DOUBLINGS: f64 = 12.0;
+    let (length, prime) = (profile.axes[0], largest_prime_factor(profile.axes[0]));
+    let is_one_stage = prime == length && prime <= 11;
+    let is_slow = prime > 3 && !is_one_stage && length % 8 > 0 && length % 12 > 0;
+    let doublings = doublings_along(length) + SLOW_START_DOUBLINGS * f64::from(is_slow);
+    profile.points() * rates.doubling * doublings
+}
+
+fn memory_ns(profile: &Profile) -> f64 {
+    let bytes = profile.bytes();
+    bytes * BYTE_NS[usize::from(bytes > 4.0 * CACHED_TILE_BYTES[0])]
+}
+
 /// `None` if the tile is too large.
 pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription) -> Option<f64> {
     let (traits, point_bytes) = (profile.traits, profile.precision.complex_bytes());
@@ -105,6 +121,11 @@ pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription)
         true => (&core.many_lanes, (u64::from(device.wavefront) * 8).div_ceil(point_bytes), 1.0),
         false => (&core.one_lane, 1, over_f32),
     };
+    if traits.has_short_bare_rows && !has_lanes {
+        return Some(
+            (PASS_NS + slowdown * direct_ns(profile, rates) + memory_ns(profile)) / 1000.0,
+        );
+    }
     let tile_bytes = (profile.line_points().checked_mul(together * lanes * point_bytes))
         .filter(|bytes| *bytes <= device.block_shared_bytes.into())?;
 
@@ -136,9 +157,8 @@ pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription)
         + turn;
     let transforms =
         1.0 + f64::from(traits.is_convolution) + 2.0 * f64::from(traits.is_between_chirps);
-    // Real points take half of the bytes of complex ones.
     let is_symmetric =
-        if profile.load.unfolds { profile.axes.len() == 1 } else { profile.load.sixteenths == 8 };
+        if profile.load.unfolds { profile.axes.len() == 1 } else { profile.load.is_real };
     // Only the first axis of a lone line has vectors.
     let axis = |(at, length): (usize, &u64)| match has_lanes || at > 0 {
         true => core.many_lanes.doubling * doublings_across(*length, is_symmetric && at == 0),
@@ -170,7 +190,5 @@ pub(super) fn host_us(profile: &Profile, width: u64, device: &DeviceDescription)
     let tile_ns = profile.line_points() as f64 * point_ns * slowdown * spilling
         + steps_ns / sharing
         + LOOK_UP_NS * f64::from(traits.twiddles) * lanes as f64;
-    let bytes = profile.bytes();
-    let memory_ns = bytes * BYTE_NS[usize::from(bytes > 4.0 * CACHED_TILE_BYTES[0])];
-    Some((PASS_NS * rounds as f64 + tiles * tile_ns + memory_ns) / 1000.0)
+    Some((PASS_NS * rounds as f64 + tiles * tile_ns + memory_ns(profile)) / 1000.0)
 }

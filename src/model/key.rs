@@ -101,6 +101,7 @@ impl Profile {
                 reflected: has(&format!("cosine-{side}")),
                 alternates: false,
                 unfolds: false,
+                is_real: false,
                 reuse: 1,
                 held_sixteenths: (1..=32)
                     .find(|held| has(&format!("{held}/16-{side}")))

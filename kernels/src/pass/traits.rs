@@ -1,7 +1,12 @@
 //! What sets one pass apart from another of the same lengths. The generator lays out its phases by
 //! this, the cost model prices it, and a kernel key spells it out.
 
-use super::{Axis, Filter, Form, MOST_AXES, Map, Mirror, Pass, Side, Source, Symmetry, View};
+use super::{
+    Axis, Edge, Filter, Form, Format, MOST_AXES, Map, Mirror, Pass, Side, Source, Symmetry, View,
+};
+
+/// Longer rows hardly notice a tile's steps, and may compete with their results for places in the cache.
+const LONGEST_SHORT_ROW_BYTES: u64 = 32 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Traits {
@@ -26,6 +31,9 @@ pub struct Traits {
     /// As [`Pass::mixing_side`].
     pub mixing_side: Option<Side>,
     pub transposes: bool,
+    /// Whether it only transforms short rows of complex numbers, with signs and a scale, and those of
+    /// one outer index follow each other in memory. The host needs no tile for that.
+    pub has_short_bare_rows: bool,
     /// Whether its store adds up terms.
     pub sums: bool,
     /// The large twiddles on its edges.
@@ -67,6 +75,7 @@ impl Pass {
             mirrors_lines: self.mirrored_loops() > 0,
             mixing_side: self.mixing_side,
             transposes: self.cross_dimension().is_some(),
+            has_short_bare_rows: self.has_short_bare_rows(),
             sums: self.store.view.sum.is_some(),
             symmetry: self.symmetry(),
             held_lengths: [Side::Load, Side::Store].map(|side| self.held_lengths(side)),
@@ -75,6 +84,27 @@ impl Pass {
                 map.operand().is_some_and(|it| matches!(it.source, Source::Table(_)))
             }),
         }
+    }
+
+    fn has_short_bare_rows(&self) -> bool {
+        let is_bare = |Edge { view, at_memory, mirror, at_tile }: &Edge| {
+            let mut dimensions = self.lengths.iter().zip(&view.strides).filter(|it| *it.0 > 1);
+            let span =
+                dimensions.try_fold(1, |span, (length, it)| (*it == span).then(|| span * length));
+            span.is_some()
+                && mirror.is_none()
+                && at_memory.bounds.is_empty()
+                && at_tile.bounds.is_empty()
+                && *view
+                    == View::plain(Format::Interleaved, view.strides.clone(), view.outer_stride)
+        };
+        self.rank == 1
+            && self.lengths[0] <= LONGEST_SHORT_ROW_BYTES / self.precision.complex_bytes()
+            && self.convolution.is_none()
+            && self.mixing_side.is_none()
+            && self.maps().all(|map| matches!(map, Map::Conjugate | Map::Direction | Map::Scale))
+            && is_bare(&self.load)
+            && is_bare(&self.store)
     }
 
     fn has_mirror_butterflies(&self) -> bool {

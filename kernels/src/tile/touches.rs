@@ -89,6 +89,7 @@ mod tests {
             reflected: false,
             alternates: false,
             unfolds: false,
+            is_real: false,
             sixteenths: 16,
             held_sixteenths: 16,
             reuse: 1,

@@ -28,6 +28,8 @@ pub struct Traffic {
     pub alternates: bool,
     /// Whether half of a spectrum is read as the whole, so that two points have each number.
     pub unfolds: bool,
+    /// Whether each point is one real.
+    pub is_real: bool,
     /// The share of the pass's points, as complex numbers, that crosses this edge: in sixteenths.
     pub sixteenths: u64,
     /// Of those bytes, the share that the storage, padding, cropping or a formula leaves, rounded up.
@@ -132,6 +134,7 @@ pub fn traffic(pass: &Pass, edge: &Edge) -> Traffic {
         reflected: edge.view.is_reflected(),
         alternates: edge.view.crops.iter().any(|crop| alternates(&edge.view, crop)),
         unfolds: edge.unfolds(),
+        is_real: edge.view.format == Format::Real,
         sixteenths: (16.0 * crossing_share(pass, edge)).round().max(1.0) as u64,
         held_sixteenths: (16.0 * edge.view.held_share(pass.precision)).ceil() as u64,
         reuse: reuse(pass, &edge.view),

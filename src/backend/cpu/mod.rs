@@ -2,7 +2,9 @@
 //!
 //! `lower` turns a pass into lists of `step`s, and `tiled` takes each tile through those. A tile has
 //! one line, which RustFFT transforms, or a line in each of some vectors' `lanes`, which `fft` does.
+//! Short rows with no other work need no tile, and go to `direct`.
 
+mod direct;
 mod fft;
 #[cfg(target_arch = "x86_64")]
 mod halves;
@@ -129,5 +131,8 @@ impl Backend for Cpu {
 }
 
 fn prepare<T: Real>(tuned: &TunedPass, level: Level) -> Result<Box<dyn HostPass>> {
+    if tuned.settings.width == 1 && tuned.pass.traits().has_short_bare_rows {
+        return Ok(Box::new(direct::Direct::<T>::new(&tuned.pass)));
+    }
     Ok(Box::new(tiled::Tiled::<T>::new(tuned, level)?))
 }

@@ -332,3 +332,24 @@ fn callbacks_are_refused() {
     tuned.pass.store.view.callback = Some("".into());
     assert!(matches!(Cpu::new().load_pass(&tuned), Err(Error::Unsupported(_))));
 }
+
+#[test]
+fn bare_rows_without_a_tile_match_those_in_lanes() {
+    let (length, rows, outer_count) = (48, 50, 3);
+    let maps: [[&[Map]; 2]; 3] =
+        [[&[Direction], &[Scale, Direction]], [&[Direction], &[]], [&[], &[Conjugate]]];
+    for ([load, store], gap) in maps.into_iter().zip([0, 5, 0]) {
+        let (packed, points) = (length * rows, (length * rows * outer_count) as usize);
+        let (load, store) =
+            (complex(&[1, length], packed + gap, load), complex(&[1, length], packed, store));
+        let in_lanes = pass(&[length, rows], 1, load, store);
+        let settings = Settings { width: 1, ..in_lanes.settings.clone() };
+        let direct = TunedPass { settings, ..in_lanes.clone() };
+        assert!(direct.pass.traits().has_short_bare_rows);
+        let input =
+            Vec::from_iter((0..points as u64 + 10).map(|at| unit_root((at * at).into(), 997)));
+        let [actual, expected] =
+            [&direct, &in_lanes].map(|it| run(it, outer_count, &input, points));
+        assert_close(&actual, &expected);
+    }
+}

@@ -10,7 +10,7 @@ mod stage;
 use super::lanes::{Lanes, Real};
 use super::roots::powers;
 use fftune_kernels::numbers::prime_factors;
-use stage::{Batch, Inputs, LARGEST_DIRECT_PRIME, Stage, Symmetry};
+use stage::{Batch, Inputs, LARGEST_DIRECT_PRIME, Results, Stage};
 
 /// A part this small goes through its stages one by one, within the first-level cache.
 const CACHED_BYTES: usize = 16 << 10;
@@ -56,13 +56,13 @@ impl<T: Real> LaneFft<T> {
                     firsts.push(firsts[at - count] + step);
                 }
             }
-            // Stages that make no use of a symmetry have the larger radices, so none gets a half.
-            let symmetry = match is_real && length % 2 == 1 {
-                true if span * radix == length => Symmetry::Whole,
-                true => Symmetry::Half,
-                false => Symmetry::None,
+            // Stages that make no use of the symmetry have the larger radices, so none gets a half.
+            let results = match is_real && length % 2 == 1 {
+                true if span * radix == length => Results::Hermitian,
+                true => Results::HalfOfHermitian,
+                false => Results::Complex,
             };
-            stages.push(Stage::new(radix, span, &roots, symmetry));
+            stages.push(Stage::new(radix, span, &roots, results));
             span *= radix;
         }
         Self { length, stages, firsts }

@@ -22,11 +22,11 @@ enum Method<T> {
 
 /// A transform of real points is Hermitian, so half of its butterflies give the other half.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Symmetry {
-    None,
+pub(super) enum Results {
+    Complex,
     /// The stage gives its transforms up to their middles, which is all that the next one reads.
-    Half,
-    Whole,
+    HalfOfHermitian,
+    Hermitian,
 }
 
 pub(super) struct Stage<T> {
@@ -37,7 +37,7 @@ pub(super) struct Stage<T> {
     twiddles: Vec<Complex<T>>,
     method: Method<T>,
     /// Only unrolled butterflies of an odd radix make use of it.
-    symmetry: Symmetry,
+    results: Results,
 }
 
 /// Where the butterflies of a first stage find their points. Distances count reals.
@@ -83,7 +83,7 @@ fn rows<T, const RADIX: usize>(mut reals: &mut [T], length: usize) -> [&mut [T];
 
 impl<T: Real> Stage<T> {
     /// `roots` are those of a multiple of `radix * span`.
-    pub fn new(radix: usize, span: usize, roots: &[Complex<T>], symmetry: Symmetry) -> Self {
+    pub fn new(radix: usize, span: usize, roots: &[Complex<T>], results: Results) -> Self {
         let step = roots.len() / (radix * span);
         let mut twiddles = Vec::with_capacity((span - 1) * (radix - 1));
         for at in 1..span {
@@ -103,12 +103,12 @@ impl<T: Real> Stage<T> {
         } else {
             Method::Chirp(Box::new(Chirp::new(radix)))
         };
-        Self { radix, span, twiddles, method, symmetry }
+        Self { radix, span, twiddles, method, results }
     }
 
     /// Whether, as a first stage, it reads no imaginary parts.
     pub fn takes_reals(&self) -> bool {
-        self.symmetry != Symmetry::None && UNROLLED.contains(&self.radix)
+        self.results != Results::Complex && UNROLLED.contains(&self.radix)
     }
 
     pub fn scratch_slots(&self) -> usize {
@@ -149,9 +149,9 @@ impl<T: Real> Stage<T> {
         roots: &[Complex<T>],
         batch: Batch<T>,
     ) {
-        match self.symmetry {
-            Symmetry::None => self.unrolled::<L, RADIX, false>(lanes, roots, batch),
-            Symmetry::Half | Symmetry::Whole => {
+        match self.results {
+            Results::Complex => self.unrolled::<L, RADIX, false>(lanes, roots, batch),
+            Results::HalfOfHermitian | Results::Hermitian => {
                 self.unrolled::<L, RADIX, true>(lanes, roots, batch)
             }
         }
@@ -183,7 +183,8 @@ impl<T: Real> Stage<T> {
         Batch { reals, count, pitch, .. }: Batch<T>,
     ) {
         let mut points = [lanes.splat_point(Complex::default()); RADIX];
-        let (mut from_rows, is_whole) = ([from; RADIX], !REAL || self.symmetry == Symmetry::Whole);
+        let (mut from_rows, is_whole) =
+            ([from; RADIX], !REAL || self.results == Results::Hermitian);
         unrolled!(which < RADIX => from_rows[which] = &from[which * step..][..step]);
         for (transform, first) in firsts[..count].iter().enumerate() {
             let rows = rows::<T, RADIX>(&mut reals[transform * RADIX * pitch..], pitch);
@@ -209,7 +210,7 @@ impl<T: Real> Stage<T> {
         Batch { reals, count, pitch, .. }: Batch<T>,
     ) {
         let mut points = [lanes.splat_point(Complex::default()); RADIX];
-        let (span, is_whole) = (self.span, !REAL || self.symmetry == Symmetry::Whole);
+        let (span, is_whole) = (self.span, !REAL || self.results == Results::Hermitian);
         for transform in 0..count {
             let step = span * pitch;
             let rows = rows::<T, RADIX>(&mut reals[transform * RADIX * step..], step);

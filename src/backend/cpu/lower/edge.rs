@@ -13,7 +13,7 @@ fn has_twiddle(view: &View) -> bool {
 }
 
 /// The length of the rows that a load's mirror step reads, if a line has all of its own images.
-fn held_row_length(mirror: &Mirror, block: &Block) -> Option<i64> {
+pub fn held_row_length(mirror: &Mirror, block: &Block) -> Option<i64> {
     let is_own = |(dimension, axis): (usize, &Axis)| {
         dimension < block.rank && axis.position.iter().sum::<u64>() == 1 && axis.spans(dimension)
     };

@@ -6,20 +6,19 @@
 use super::affine::Lowered;
 use super::block::Block;
 use super::builder::Builder;
-use super::edge::has_plain_reals;
+use super::edge::{has_plain_reals, held_row_length};
 use super::values::Values;
 use crate::backend::cpu::lanes::Real;
 use fftune_kernels::pass::{Edge, Mirror, Pass};
 
 impl<'a, T: Real> Builder<'a, T> {
     /// The load's mirror step, if it alone stands between memory and the transform of such a line.
-    pub fn hartley_mirror(&self) -> Option<&'a Mirror> {
+    pub fn hartley_mirror(&self, block: &Block) -> Option<&'a Mirror> {
         let Pass { lengths, rank, load, store, convolution, .. } = self.pass;
-        let Edge { mirror: Some(mirror @ Mirror::Unfold { axes }), at_tile, .. } = load else {
+        let Edge { mirror: Some(mirror @ Mirror::Unfold { .. }), at_tile, .. } = load else {
             return None;
         };
-        let is_whole_line =
-            matches!(&axes[..], [axis] if axis.length == lengths[0] && axis.position[0] == 1);
+        let is_whole_line = held_row_length(mirror, block).is_some();
         let is_bare = at_tile.maps.is_empty() && at_tile.bounds.is_empty() && convolution.is_none();
         let is_faster = self.width.lanes > 1 && lengths[0] > 1 && lengths[0] % 2 == 1;
         (*rank == 1 && is_whole_line && is_bare && is_faster && has_plain_reals(store))

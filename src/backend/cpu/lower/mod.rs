@@ -19,6 +19,7 @@ mod values;
 mod view;
 
 pub(super) use block::LINE_RANK;
+pub(super) use map::gains;
 pub(super) use sum::plain_sum;
 
 use super::lanes::{Real, Width};
@@ -81,7 +82,7 @@ impl<T: Real> Builder<'_, T> {
             self.round = term.range(self.region)[0] / sum.partials as i64;
             self.is_below(term, (self.round as u64 + 1) * sum.partials)?;
         }
-        if let Some(mirror) = self.hartley_mirror() {
+        if let Some(mirror) = self.hartley_mirror(&block) {
             let reals = self.transform_hermitian(mirror, block)?;
             return self.store(reals);
         }

@@ -150,13 +150,9 @@ impl<T: Real> Access<'_, T> {
 
         let is_long = order != Order::Apart && span.count * SIZE >= FEWEST_PREFETCHED_REALS;
         let together = if goes_across { self.vectors } else { 1 };
-        let lead =
-            (self.is_distant && is_long).then(|| (LEAD / (SIZE * together)).clamp(1, span.count));
-        // Near the end of a span, the start of the next lines is asked for.
-        let rewind = self
-            .usual_step
-            .wrapping_mul((together * L::COUNT) as i64)
-            .wrapping_sub(span.count as i64 * span.step);
+        let to_next_lines = self.usual_step.wrapping_mul((together * L::COUNT) as i64);
+        let lookahead = (self.is_distant && is_long)
+            .then(|| Lookahead::new(span, SIZE * together, to_next_lines));
 
         let (starts, tile) = (self.starts, self.reals.as_mut_ptr());
         for round in 0..outer.count {
@@ -167,9 +163,8 @@ impl<T: Real> Access<'_, T> {
                 cells[at] = tile.wrapping_add(origins[at]).wrapping_offset(round as isize * outer.places[at])
             });
             for _ in 0..inner.count {
-                if let Some(lead) = lead {
-                    let wrap = if group + lead < span.count { 0 } else { rewind };
-                    let address = (address + lead as i64 * span.step).wrapping_add(wrap);
+                if let Some(lookahead) = lookahead {
+                    let address = address.wrapping_add(lookahead.distance_at(group));
                     Place::<T, SIZE> { starts, address, order }.prefetch::<L>();
                 }
                 // SAFETY: see above.
@@ -325,5 +320,30 @@ impl<T: Real, const SIZE: usize> Place<'_, T, SIZE> {
                 self.real::<L>(vector, at * piece).copy_from_nonoverlapping(from.as_ptr(), piece)
             }
         }
+    }
+}
+
+/// How far ahead of a span's group memory is prefetched.
+#[derive(Clone, Copy)]
+struct Lookahead {
+    /// From this group on, what lies ahead is the start of the next lines.
+    first_wrapping: usize,
+    /// Before that group, and from it on.
+    distances: [i64; 2],
+}
+
+impl Lookahead {
+    /// Each group moves so many vectors.
+    #[inline(always)]
+    fn new(span: Span, vectors: usize, to_next_lines: i64) -> Self {
+        let groups = (LEAD / vectors).clamp(1, span.count);
+        let first_wrapping = span.count - groups;
+        let wrapped = to_next_lines.wrapping_sub(first_wrapping as i64 * span.step);
+        Self { first_wrapping, distances: [groups as i64 * span.step, wrapped] }
+    }
+
+    #[inline(always)]
+    fn distance_at(self, group: usize) -> i64 {
+        if group < self.first_wrapping { self.distances[0] } else { self.distances[1] }
     }
 }

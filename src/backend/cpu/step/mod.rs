@@ -47,7 +47,7 @@ impl Gain {
     }
 
     #[inline(always)]
-    fn in_launch<T: Real>(self, arguments: &PassArguments) -> T {
+    pub fn in_launch<T: Real>(self, arguments: &PassArguments) -> T {
         let [forward, inverse] = self.by_direction;
         let factor = if arguments.inverse { inverse } else { forward };
         T::rounded(match self.scalings {

@@ -176,9 +176,8 @@ impl<T: Real> Product<T> {
         let sign = self.sign(lanes);
         for (points, factors) in points.chunks_exact_mut(L::SLOT).zip(factors.chunks_exact(L::SLOT))
         {
-            let Slot { re, im } =
-                lanes.product(lanes.load_shuffled(points, 0), lanes.load_shuffled(factors, 0));
-            lanes.store_shuffled(Slot { re, im: im * sign }, points, 0);
+            let (point, factor) = (lanes.load_shuffled(points, 0), lanes.load_shuffled(factors, 0));
+            lanes.store_shuffled(Self::product(lanes, point, factor, sign), points, 0);
         }
     }
 
@@ -212,7 +211,17 @@ impl<T: Real> Product<T> {
 
     #[inline(always)]
     fn multiply<L: Lanes<T>>(lanes: L, slot: &mut [T], factor: Slot<L::Cell>, sign: L::Cell) {
-        let Slot { re, im } = lanes.product(lanes.load_slot(slot, 0), factor);
-        lanes.store_slot(Slot { re, im: im * sign }, slot, 0);
+        lanes.store_slot(Self::product(lanes, lanes.load_slot(slot, 0), factor, sign), slot, 0);
+    }
+
+    #[inline(always)]
+    fn product<L: Lanes<T>>(
+        lanes: L,
+        point: Slot<L::Cell>,
+        factor: Slot<L::Cell>,
+        sign: L::Cell,
+    ) -> Slot<L::Cell> {
+        let Slot { re, im } = lanes.product(point, factor);
+        Slot { re, im: im * sign }
     }
 }
