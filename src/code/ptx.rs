@@ -96,10 +96,10 @@ pub fn assemble_with(
         && let Some(roomier) = with_fewer_blocks(&ptx)
     {
         let other = code_of(&roomier)?;
+        // Registers come in steps, so it can take another round before a thread gets more.
         if other.spill_bytes < code.spill_bytes {
             code = other;
         } else if other.registers > code.registers {
-            // Otherwise the blocks were still too many for the next step in registers.
             break;
         }
         ptx = roomier.into();
