@@ -178,12 +178,15 @@ fn default_recipes_are_right() {
 #[test]
 fn the_shipped_measurements_and_rules_give_right_plans() {
     // Few random problems are large enough to meet a measurement.
-    let workloads = ["r2c:f32:20:batch=137:in", "c2r:f32:16x16:batch=192", "c2c:f32:839:batch=64"];
-    // Its best tile has fewer threads than lines.
-    let workloads = [&workloads[..], &["c2r:f64:2:batch=2:itype=R:overwrite-input"]].concat();
+    let workloads = [
+        "r2c:f32:20:batch=137:in",
+        "c2r:f32:16x16:batch=192",
+        "c2c:f32:839:batch=64",
+        // Its best tile has fewer threads than lines.
+        "c2r:f64:2:batch=2:itype=R:overwrite-input",
+    ];
     let drawn = (0..cases(150)).map(|seed| any_problem(seed + (5 << 20)).0);
-    let problems: Vec<_> =
-        drawn.chain(workloads.iter().map(|text| text.parse().unwrap())).collect();
+    let problems: Vec<_> = drawn.chain(workloads.map(|text| text.parse().unwrap())).collect();
     for (arch, advised) in [("sm_90", Source::Measured), ("gfx90a", Source::Imported)] {
         let planner = Planner::new(&interpreter(arch)).database(Database::embedded());
         let one = |problem| {

@@ -87,16 +87,14 @@ impl Pass {
     }
 
     fn has_short_bare_rows(&self) -> bool {
-        let is_bare = |Edge { view, at_memory, mirror, at_tile }: &Edge| {
-            let mut dimensions = self.lengths.iter().zip(&view.strides).filter(|it| *it.0 > 1);
+        let is_bare = |edge: &Edge| {
+            let mut dimensions = self.lengths.iter().zip(&edge.view.strides).filter(|it| *it.0 > 1);
             let span =
                 dimensions.try_fold(1, |span, (length, it)| (*it == span).then(|| span * length));
             span.is_some()
-                && mirror.is_none()
-                && at_memory.bounds.is_empty()
-                && at_tile.bounds.is_empty()
-                && *view
-                    == View::plain(Format::Interleaved, view.strides.clone(), view.outer_stride)
+                && edge.mirror.is_none()
+                && edge.bounds().next().is_none()
+                && edge.view.is_plain(Format::Interleaved)
         };
         self.rank == 1
             && self.lengths[0] <= LONGEST_SHORT_ROW_BYTES / self.precision.complex_bytes()

@@ -136,6 +136,22 @@ impl View {
         (0..self.strides.len()).map(|dimension| self.spacing(dimension)).collect()
     }
 
+    /// Whether it is as [`View::plain`] makes it.
+    pub(super) fn is_plain(&self, format: Format) -> bool {
+        matches!(self, Self {
+            format: own,
+            storage: Storage::Full,
+            strides: _,
+            outer_stride: _,
+            crops,
+            callback: None,
+            formula: None,
+            images,
+            sum: None,
+            overlap: None,
+        } if *own == format && crops.is_empty() && images.is_empty())
+    }
+
     /// Sees two reals as one point. `gap` gives the step from the first to the second, from the
     /// strides of the data or of an operand.
     pub fn pair(&mut self, gap: impl Fn(&[u64]) -> u64) {
